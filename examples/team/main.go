@@ -6,6 +6,7 @@ import (
 	"context"
 	"log"
 
+	"github.com/setpoint/setpoint/libs/monitoring"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -61,5 +62,5 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	provider.Main(teams)
+	provider.Main(teams, monitoring.Enable)
 }

@@ -6,8 +6,10 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// CreateToken makes a token. If an answer is lost, a token whose secret no one has may remain.
-func (c *Client) CreateToken(ctx context.Context, request *apiv1.CreateTokenRequest) (*apiv1.CreateTokenResponse, error) {
+// CreateToken creates a token. If the response is lost, a token may remain whose secret nobody knows.
+func (c *Client) CreateToken(
+	ctx context.Context, request *apiv1.CreateTokenRequest,
+) (*apiv1.CreateTokenResponse, error) {
 	return call(ctx, c, c.api.CreateToken, request)
 }
 
@@ -16,8 +18,10 @@ func (c *Client) ListTokens(ctx context.Context, request *apiv1.ListTokensReques
 	return call(ctx, c, c.api.ListTokens, request)
 }
 
-// RevokeToken ends a token.
-func (c *Client) RevokeToken(ctx context.Context, request *apiv1.RevokeTokenRequest) (*apiv1.RevokeTokenResponse, error) {
+// RevokeToken revokes a token, so that it no longer works.
+func (c *Client) RevokeToken(
+	ctx context.Context, request *apiv1.RevokeTokenRequest,
+) (*apiv1.RevokeTokenResponse, error) {
 	return call(ctx, c, c.api.RevokeToken, request)
 }
 
@@ -33,7 +37,7 @@ func (c *Client) GetCaller(ctx context.Context, request *apiv1.GetCallerRequest)
 	return call(ctx, c, c.api.GetCaller, request)
 }
 
-// ListAudit returns one page of what callers have changed or revealed.
+// ListAudit returns one page of the audit log.
 func (c *Client) ListAudit(ctx context.Context, request *apiv1.ListAuditRequest) (*apiv1.ListAuditResponse, error) {
 	return call(ctx, c, c.api.ListAudit, request)
 }

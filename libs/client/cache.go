@@ -12,10 +12,10 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Key is a resource's name in full. Names are reused, so over time one Key may stand
-// for resources with different UIDs.
+// Key is a resource's kind, namespace and name. Names are reused, so over time one Key may identify resources with
+// different UIDs.
 type Key struct {
-	// Kind is spelled as KeyOf spells it: "role.postgres.setpoint.dev", "pod.core".
+	// Kind is in the form that KeyOf returns: "role.postgres.setpoint.dev", "pod.core".
 	Kind      string
 	Namespace string
 	Name      string
@@ -27,7 +27,7 @@ func KeyOf(r *apiv1.Resource) Key {
 	return Key{Kind: ref.GetKind(), Namespace: ref.GetNamespace(), Name: ref.GetName()}
 }
 
-// RefOf returns a reference to r that no namesake answers to.
+// RefOf returns a reference to r that includes its UID, so it never matches a later resource with the same name.
 func RefOf(r *apiv1.Resource) *apiv1.ResourceRef {
 	ref := manifest.Ref(r)
 	ref.Uid = r.GetMetadata().GetUid()
@@ -35,12 +35,13 @@ func RefOf(r *apiv1.Resource) *apiv1.ResourceRef {
 }
 
 func compareKeys(a, b Key) int {
-	return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Namespace, b.Namespace),
+		strings.Compare(a.Name, b.Name))
 }
 
 type transition struct{ before, after *apiv1.Resource }
 
-// cache is an Informer's copy.
+// cache is an Informer's local copy of the resources.
 type cache struct {
 	mu        sync.RWMutex
 	resources resourcesByKey
@@ -73,7 +74,7 @@ func (c *cache) list() []*apiv1.Resource {
 	return c.resources.sorted()
 }
 
-// replace makes the cache hold what a list returned.
+// replace replaces the cache's contents with the result of a list, and returns what changed.
 func (c *cache) replace(listed []*apiv1.Resource) (done []transition) {
 	fresh := resourcesByKey{}
 	for _, r := range listed {
@@ -94,8 +95,8 @@ func (c *cache) replace(listed []*apiv1.Resource) (done []transition) {
 	return done
 }
 
-// apply passes over the changes that the list had shown already: its later pages are
-// read after the cursor from which the watch starts.
+// apply applies changes from a watch, and skips those that the list already included. There can be such changes
+// because a list's later pages are read after the cursor from which the watch starts.
 func (c *cache) apply(changes []*apiv1.Change) (done []transition) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -104,7 +105,7 @@ func (c *cache) apply(changes []*apiv1.Change) (done []transition) {
 		key := KeyOf(r)
 		switch had := c.resources[key]; {
 		case had == nil && change.GetType() != apiv1.ChangeType_CHANGE_TYPE_ADDED:
-		case had != nil && includes(versionOf(had), versionOf(r)):
+		case had != nil && isAtLeast(versionOf(had), versionOf(r)):
 		case change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED:
 			done = append(done, c.set(key, nil)...)
 		default:
@@ -116,8 +117,10 @@ func (c *cache) apply(changes []*apiv1.Change) (done []transition) {
 
 func (c *cache) set(key Key, after *apiv1.Resource) []transition {
 	before := c.resources[key]
-	if c.resources[key] = after; after == nil {
+	if after == nil {
 		delete(c.resources, key)
+	} else {
+		c.resources[key] = after
 	}
 	for _, x := range c.indexes {
 		x.move(key, before, after)
@@ -130,10 +133,9 @@ func (c *cache) set(key Key, after *apiv1.Resource) []transition {
 
 func versionOf(r *apiv1.Resource) string { return r.GetMetadata().GetResourceVersion() }
 
-// includes reports whether version is known to be other, or later. Versions are opaque
-// to users. Should a server spell them otherwise than EPOCH-REVISION, every change is
-// applied, and the cache still ends up right.
-func includes(version, other string) bool {
+// isAtLeast reports whether version is known to be the same as other, or later. Versions are opaque to users. If a
+// server uses a format other than EPOCH-REVISION, every change is applied, and the cache is still correct in the end.
+func isAtLeast(version, other string) bool {
 	epoch, digits, _ := strings.Cut(version, "-")
 	otherEpoch, otherDigits, _ := strings.Cut(other, "-")
 	revision, err := strconv.ParseUint(digits, 10, 64)
@@ -143,13 +145,13 @@ func includes(version, other string) bool {
 
 type index struct {
 	valuesOf func(*apiv1.Resource) []string
-	filed    map[string]resourcesByKey
+	byValue  map[string]resourcesByKey
 }
 
 func (c *cache) addIndex(valuesOf func(*apiv1.Resource) []string) func(string) []*apiv1.Resource {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	x := index{valuesOf: valuesOf, filed: map[string]resourcesByKey{}}
+	x := index{valuesOf: valuesOf, byValue: map[string]resourcesByKey{}}
 	for key, r := range c.resources {
 		x.move(key, nil, r)
 	}
@@ -157,24 +159,25 @@ func (c *cache) addIndex(valuesOf func(*apiv1.Resource) []string) func(string) [
 	return func(value string) []*apiv1.Resource {
 		c.mu.RLock()
 		defer c.mu.RUnlock()
-		return x.filed[value].sorted()
+		return x.byValue[value].sorted()
 	}
 }
 
 func (x index) move(key Key, before, after *apiv1.Resource) {
 	if before != nil {
 		for _, value := range x.valuesOf(before) {
-			if delete(x.filed[value], key); len(x.filed[value]) == 0 {
-				delete(x.filed, value)
+			delete(x.byValue[value], key)
+			if len(x.byValue[value]) == 0 {
+				delete(x.byValue, value)
 			}
 		}
 	}
 	if after != nil {
 		for _, value := range x.valuesOf(after) {
-			if x.filed[value] == nil {
-				x.filed[value] = resourcesByKey{}
+			if x.byValue[value] == nil {
+				x.byValue[value] = resourcesByKey{}
 			}
-			x.filed[value][key] = after
+			x.byValue[value][key] = after
 		}
 	}
 }

@@ -10,24 +10,34 @@ import (
 
 func TestTheCacheNeverGoesBackBehindItsList(t *testing.T) {
 	at := func(uid string, revision int) *apiv1.Resource {
-		return &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: "s", Uid: uid, ResourceVersion: fmt.Sprint("e-", revision)}}
+		return &apiv1.Resource{
+			ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{
+				Name: "s", Uid: uid, ResourceVersion: fmt.Sprint("e-", revision),
+			},
+		}
 	}
 	of := func(what apiv1.ChangeType) func(string, int) *apiv1.Change {
 		return func(uid string, revision int) *apiv1.Change {
 			return &apiv1.Change{Type: what, Resource: at(uid, revision)}
 		}
 	}
-	added, modified, deleted := of(apiv1.ChangeType_CHANGE_TYPE_ADDED), of(apiv1.ChangeType_CHANGE_TYPE_MODIFIED), of(apiv1.ChangeType_CHANGE_TYPE_DELETED)
+	added := of(apiv1.ChangeType_CHANGE_TYPE_ADDED)
+	modified := of(apiv1.ChangeType_CHANGE_TYPE_MODIFIED)
+	deleted := of(apiv1.ChangeType_CHANGE_TYPE_DELETED)
 	for _, c := range []struct {
 		name    string
 		listed  []*apiv1.Resource
 		watched []*apiv1.Change
 		want    string
 	}{
-		{"edits that the page had", []*apiv1.Resource{at("a", 10)}, []*apiv1.Change{modified("a", 9), modified("a", 10), modified("a", 11)}, "e-10>e-11"},
-		{"the end of a predecessor", []*apiv1.Resource{at("b", 10)}, []*apiv1.Change{modified("a", 8), deleted("a", 9), added("b", 10)}, ""},
-		{"what had gone before its page", nil, []*apiv1.Change{modified("a", 8), deleted("a", 9)}, ""},
-		{"what came after its page", nil, []*apiv1.Change{added("a", 8), deleted("a", 9)}, ">e-8 e-8>"},
+		{"edits that the page already included", []*apiv1.Resource{at("a", 10)}, []*apiv1.Change{
+			modified("a", 9), modified("a", 10), modified("a", 11),
+		}, "e-10>e-11"},
+		{"the delete of an earlier resource with the name", []*apiv1.Resource{at("b", 10)}, []*apiv1.Change{
+			modified("a", 8), deleted("a", 9), added("b", 10),
+		}, ""},
+		{"a resource deleted before its page was read", nil, []*apiv1.Change{modified("a", 8), deleted("a", 9)}, ""},
+		{"a resource added after its page was read", nil, []*apiv1.Change{added("a", 8), deleted("a", 9)}, ">e-8 e-8>"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			cache := newCache()
@@ -37,7 +47,7 @@ func TestTheCacheNeverGoesBackBehindItsList(t *testing.T) {
 				heard = append(heard, versionOf(step.before)+">"+versionOf(step.after))
 			}
 			if got := strings.Join(heard, " "); got != c.want {
-				t.Errorf("handlers hear %q, want %q", got, c.want)
+				t.Errorf("the handlers got %q, want %q", got, c.want)
 			}
 		})
 	}

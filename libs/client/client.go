@@ -1,9 +1,8 @@
 // Package client is the Go client of Setpoint's API.
 //
-// A call that finds the server unavailable or overloaded is retried for a bounded
-// time, and a mutation keeps one request id throughout, so it takes effect at
-// most once. A watch resumes across reconnects without gap or repeat. Requests
-// are never modified, and a Client is safe for concurrent use.
+// A call that finds the server unavailable or overloaded is retried for a limited time. A mutation uses the same
+// request id in every attempt, so it takes effect at most once. A watch resumes after a reconnect without losing
+// or repeating a change. Requests are never modified, and a Client is safe for concurrent use.
 package client
 
 import (
@@ -27,7 +26,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Client calls one Setpoint server. What the server refuses comes back as an *Error.
+// Client calls one Setpoint server. An error from the server is returned as an *Error.
 type Client struct {
 	address string
 	conn    *grpc.ClientConn
@@ -48,9 +47,8 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 	return func(s *settings) { s.tracing = provider }
 }
 
-// New returns a client of the server at address, which is HOST:PORT, or several
-// with commas between them. It connects on the first call. Calls go to each replica in
-// turn, and a DNS name's replicas are followed as they come and go.
+// New returns a client of the server at address, which is one HOST:PORT or a comma-separated list. It connects on
+// the first call. Calls are balanced over the replicas, and a DNS name is resolved again periodically.
 func New(address, token string, options ...Option) (*Client, error) {
 	if address == "" {
 		return nil, errors.New("connect to Setpoint: no address; give the server's HOST:PORT")
@@ -77,28 +75,28 @@ func New(address, token string, options ...Option) (*Client, error) {
 	return (&Client{address: address, conn: conn}).As(token), nil
 }
 
-// As returns a client that presents another token on the same connection, for a program
-// that calls on behalf of many. It costs nothing, and closing either closes both.
+// As returns a client that sends another token on the same connection, for a program that calls on behalf of many
+// users. It is cheap, and closing either client closes both.
 func (c *Client) As(token string) *Client {
 	return &Client{address: c.address, conn: c.conn, api: apiv1.NewResourceServiceClient(bearer.Token(token).On(c.conn))}
 }
 
-// Close ends the connection, and with it every call under way.
+// Close closes the connection, which cancels the calls in progress.
 func (c *Client) Close() error {
 	return c.conn.Close()
 }
 
-// Apply creates or updates resources, all or nothing.
+// Apply creates or updates resources atomically.
 func (c *Client) Apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
 	return call(ctx, c, c.api.Apply, withRequestID(request))
 }
 
-// Plan says what an Apply would change outside, from live observations.
+// Plan returns the changes that an Apply would make to external resources, based on live observations.
 func (c *Client) Plan(ctx context.Context, request *apiv1.PlanRequest) (*apiv1.PlanResponse, error) {
 	return call(ctx, c, c.api.Plan, request)
 }
 
-// Discover returns manifests for the things that exist and have no resource.
+// Discover returns manifests for the external resources that no resource manages.
 func (c *Client) Discover(ctx context.Context, request *apiv1.DiscoverRequest) (*apiv1.DiscoverResponse, error) {
 	return call(ctx, c, c.api.Discover, request)
 }
@@ -113,8 +111,8 @@ func (c *Client) List(ctx context.Context, request *apiv1.ListRequest) (*apiv1.L
 	return call(ctx, c, c.api.List, request)
 }
 
-// Pages yields every page of what selector matches, at least one. Each carries
-// the cursor from which a Watch misses nothing. An error ends the sequence.
+// Pages yields every page of the resources that selector matches, and always at least one. Each page has a cursor
+// from which a Watch misses no change. An error ends the sequence.
 func (c *Client) Pages(ctx context.Context, selector *apiv1.Selector) iter.Seq2[*apiv1.ListResponse, error] {
 	return func(yield func(*apiv1.ListResponse, error) bool) {
 		for token := ""; ; {
@@ -127,14 +125,16 @@ func (c *Client) Pages(ctx context.Context, selector *apiv1.Selector) iter.Seq2[
 	}
 }
 
-// Delete asks for resources to be removed, all or nothing. To see them go, pass
-// the resources of its results to Wait with UntilDeleted.
+// Delete requests the deletion of resources atomically. To wait until they are gone, pass the resources of its
+// results to Wait with UntilDeleted.
 func (c *Client) Delete(ctx context.Context, request *apiv1.DeleteRequest) (*apiv1.DeleteResponse, error) {
 	return call(ctx, c, c.api.Delete, withRequestID(request))
 }
 
-// CancelDelete withdraws deletes that have not been carried out.
-func (c *Client) CancelDelete(ctx context.Context, request *apiv1.CancelDeleteRequest) (*apiv1.CancelDeleteResponse, error) {
+// CancelDelete cancels deletes that have not been carried out yet.
+func (c *Client) CancelDelete(
+	ctx context.Context, request *apiv1.CancelDeleteRequest,
+) (*apiv1.CancelDeleteResponse, error) {
 	return call(ctx, c, c.api.CancelDelete, withRequestID(request))
 }
 
@@ -144,11 +144,13 @@ func (c *Client) Patch(ctx context.Context, request *apiv1.PatchRequest) (*apiv1
 }
 
 // UpdateStatus replaces the status of a resource whose kind is external.
-func (c *Client) UpdateStatus(ctx context.Context, request *apiv1.UpdateStatusRequest) (*apiv1.UpdateStatusResponse, error) {
+func (c *Client) UpdateStatus(
+	ctx context.Context, request *apiv1.UpdateStatusRequest,
+) (*apiv1.UpdateStatusResponse, error) {
 	return call(ctx, c, c.api.UpdateStatus, withRequestID(request))
 }
 
-// ReadLog returns a piece of what a Pod's container has written.
+// ReadLog returns a part of the log of a Pod's container.
 func (c *Client) ReadLog(ctx context.Context, request *apiv1.ReadLogRequest) (*apiv1.ReadLogResponse, error) {
 	return call(ctx, c, c.api.ReadLog, request)
 }
@@ -158,13 +160,15 @@ func (c *Client) Reconcile(ctx context.Context, request *apiv1.ReconcileRequest)
 	return call(ctx, c, c.api.Reconcile, request)
 }
 
-// Resolve frees a resource that is parked for a person.
+// Resolve lets a parked resource continue.
 func (c *Client) Resolve(ctx context.Context, request *apiv1.ResolveRequest) (*apiv1.ResolveResponse, error) {
 	return call(ctx, c, c.api.Resolve, withRequestID(request))
 }
 
-// RotatePassword asks for a new generated password. It is in force once the returned resource is Ready.
-func (c *Client) RotatePassword(ctx context.Context, request *apiv1.RotatePasswordRequest) (*apiv1.RotatePasswordResponse, error) {
+// RotatePassword requests a new generated password. It is in effect once the returned resource is Ready.
+func (c *Client) RotatePassword(
+	ctx context.Context, request *apiv1.RotatePasswordRequest,
+) (*apiv1.RotatePasswordResponse, error) {
 	return call(ctx, c, c.api.RotatePassword, withRequestID(request))
 }
 
@@ -173,12 +177,12 @@ func (c *Client) Pause(ctx context.Context, request *apiv1.PauseRequest) (*apiv1
 	return call(ctx, c, c.api.Pause, withRequestID(request))
 }
 
-// Resume ends pauses.
+// Resume resumes paused resources.
 func (c *Client) Resume(ctx context.Context, request *apiv1.ResumeRequest) (*apiv1.ResumeResponse, error) {
 	return call(ctx, c, c.api.Resume, withRequestID(request))
 }
 
-// Freeze stops outside writes in a scope. Once it returns, none starts.
+// Freeze stops external writes in a scope. Once it returns, no write starts.
 func (c *Client) Freeze(ctx context.Context, request *apiv1.FreezeRequest) (*apiv1.FreezeResponse, error) {
 	return call(ctx, c, c.api.Freeze, withRequestID(request))
 }
@@ -188,28 +192,34 @@ func (c *Client) Unfreeze(ctx context.Context, request *apiv1.UnfreezeRequest) (
 	return call(ctx, c, c.api.Unfreeze, withRequestID(request))
 }
 
-// ListFreezes returns the freezes in force.
-func (c *Client) ListFreezes(ctx context.Context, request *apiv1.ListFreezesRequest) (*apiv1.ListFreezesResponse, error) {
+// ListFreezes returns the active freezes.
+func (c *Client) ListFreezes(
+	ctx context.Context, request *apiv1.ListFreezesRequest,
+) (*apiv1.ListFreezesResponse, error) {
 	return call(ctx, c, c.api.ListFreezes, request)
 }
 
 // ListHistory returns a resource's recent generations.
-func (c *Client) ListHistory(ctx context.Context, request *apiv1.ListHistoryRequest) (*apiv1.ListHistoryResponse, error) {
+func (c *Client) ListHistory(
+	ctx context.Context, request *apiv1.ListHistoryRequest,
+) (*apiv1.ListHistoryResponse, error) {
 	return call(ctx, c, c.api.ListHistory, request)
 }
 
-// Rollback makes an earlier spec the next generation.
+// Rollback restores an earlier spec as a new generation.
 func (c *Client) Rollback(ctx context.Context, request *apiv1.RollbackRequest) (*apiv1.RollbackResponse, error) {
 	return call(ctx, c, c.api.Rollback, withRequestID(request))
 }
 
-// Move renames a resource, and leaves its thing untouched.
+// Move renames a resource, and leaves its external resource untouched.
 func (c *Client) Move(ctx context.Context, request *apiv1.MoveRequest) (*apiv1.MoveResponse, error) {
 	return call(ctx, c, c.api.Move, withRequestID(request))
 }
 
 // ListRelations returns a resource with those that it uses, owns or is used by.
-func (c *Client) ListRelations(ctx context.Context, request *apiv1.ListRelationsRequest) (*apiv1.ListRelationsResponse, error) {
+func (c *Client) ListRelations(
+	ctx context.Context, request *apiv1.ListRelationsRequest,
+) (*apiv1.ListRelationsResponse, error) {
 	return call(ctx, c, c.api.ListRelations, request)
 }
 
@@ -218,18 +228,20 @@ func (c *Client) ListEvents(ctx context.Context, request *apiv1.ListEventsReques
 	return call(ctx, c, c.api.ListEvents, request)
 }
 
-// GetStatus says how the installation is doing.
+// GetStatus returns the system status.
 func (c *Client) GetStatus(ctx context.Context, request *apiv1.GetStatusRequest) (*apiv1.GetStatusResponse, error) {
 	return call(ctx, c, c.api.GetStatus, request)
 }
 
-// GetSummary counts resources by health, and tells how fast they converge and what has drifted.
+// GetSummary counts resources by health, and reports how fast they converge and which have drifted.
 func (c *Client) GetSummary(ctx context.Context, request *apiv1.GetSummaryRequest) (*apiv1.GetSummaryResponse, error) {
 	return call(ctx, c, c.api.GetSummary, request)
 }
 
-// ListActions says what the client's token may do to a resource now.
-func (c *Client) ListActions(ctx context.Context, request *apiv1.ListActionsRequest) (*apiv1.ListActionsResponse, error) {
+// ListActions returns the actions that the client's token is currently allowed to take on a resource.
+func (c *Client) ListActions(
+	ctx context.Context, request *apiv1.ListActionsRequest,
+) (*apiv1.ListActionsResponse, error) {
 	return call(ctx, c, c.api.ListActions, request)
 }
 
@@ -243,8 +255,8 @@ type mutation interface {
 	GetRequestId() string
 }
 
-// withRequestID fills in the id on a shallow copy: a caller who edits a request
-// and sends it again must not get the first answer back.
+// withRequestID returns a shallow copy of the request with a new id, unless it has one. The original is not
+// changed, because a caller who edits it and sends it again must not get the first response back.
 func withRequestID[R mutation](request R) R {
 	if request.GetRequestId() != "" {
 		return request

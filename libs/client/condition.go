@@ -9,7 +9,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Condition is one statement about a resource.
+// Condition is one condition in a resource's status.
 type Condition struct {
 	// Type is "Ready", "Synced", "UpToDate" or one of a controller's own.
 	Type string
@@ -22,10 +22,9 @@ type Condition struct {
 	LastTransitionTime time.Time
 }
 
-// ConditionOf returns r's condition of a type, in any case, or the zero
-// Condition if it has none.
+// ConditionOf returns r's condition of the given type, ignoring case, or the zero Condition if it has none.
 func ConditionOf(r *apiv1.Resource, conditionType string) Condition {
-	s, _ := status.Parse(r.GetStatus()) // A status that cannot be read states nothing.
+	s, _ := status.Parse(r.GetStatus()) // An invalid status has no conditions.
 	for _, c := range s.Conditions {
 		if strings.EqualFold(c.Type, conditionType) {
 			return Condition(c)
@@ -37,19 +36,19 @@ func ConditionOf(r *apiv1.Resource, conditionType string) Condition {
 // IsReady reports whether r is Ready at its current generation, which means that
 // its latest edit is live.
 func IsReady(r *apiv1.Resource) bool {
-	return holds(r, status.Ready, status.True, r.GetMetadata().GetGeneration())
+	return hasCondition(r, status.Ready, status.True, r.GetMetadata().GetGeneration())
 }
 
-// HealthOf sums up r's conditions, as List and GetSummary do.
+// HealthOf returns the health that summarises r's conditions, as List and GetSummary report it.
 func HealthOf(r *apiv1.Resource) apiv1.Health { return health.Of(r) }
 
-func holds(r *apiv1.Resource, conditionType, value string, generation int64) bool {
+func hasCondition(r *apiv1.Resource, conditionType, value string, generation int64) bool {
 	c := ConditionOf(r, conditionType)
 	switch {
 	case c.Type == "" || !strings.EqualFold(c.Status, value):
 		return false
 	case c.Type == status.Ready && c.Status != status.True:
-		// Ready's generation advances only on convergence, so an unready one is never current.
+		// Ready's generation advances only when the resource converges, so Ready=False never has the current one.
 		return true
 	case c.Type == status.Ready && r.GetMetadata().GetDeletionTimestamp() != nil:
 		return false

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -14,14 +15,19 @@ const (
 	lastDependantPoll  = time.Second
 )
 
-// ListDependants returns what the changes of some resources have reached and has yet to take them up.
-func (c *Client) ListDependants(ctx context.Context, request *apiv1.ListDependantsRequest) (*apiv1.ListDependantsResponse, error) {
+// ListDependants returns the resources that changes to the given resources affect, and that are not Ready again yet.
+func (c *Client) ListDependants(
+	ctx context.Context, request *apiv1.ListDependantsRequest,
+) (*apiv1.ListDependantsResponse, error) {
 	return call(ctx, c, c.api.ListDependants, request)
 }
 
-// WaitForDependants returns once all that the changes of some resources have reached is Ready again. Call
-// it when those resources are Ready themselves. Check sees what is left each time, and its error ends the wait.
-func (c *Client) WaitForDependants(ctx context.Context, resources []*apiv1.Resource, check func(*apiv1.ListDependantsResponse) error) error {
+// WaitForDependants waits until every resource that is affected by changes to the given resources is Ready again.
+// Call it once the given resources are Ready themselves. After each poll, check is called with the remaining
+// dependants, and an error from it ends the wait.
+func (c *Client) WaitForDependants(
+	ctx context.Context, resources []*apiv1.Resource, check func(*apiv1.ListDependantsResponse) error,
+) error {
 	for part := range slices.Chunk(resources, limits.RequestResources) {
 		request := &apiv1.ListDependantsRequest{Uids: uidsOf(part)}
 		for pause := firstDependantPoll; ; pause = min(pause*3/2, lastDependantPoll) {
@@ -37,9 +43,7 @@ func (c *Client) WaitForDependants(ctx context.Context, resources []*apiv1.Resou
 			} else if !transient(err) {
 				return err
 			}
-			select {
-			case <-time.After(pause):
-			case <-ctx.Done():
+			if !loop.Sleep(ctx, pause) {
 				return interrupted(ctx, err)
 			}
 		}
@@ -47,8 +51,10 @@ func (c *Client) WaitForDependants(ctx context.Context, resources []*apiv1.Resou
 	return nil
 }
 
-// Patched returns, of those among some resources that have any, the fields that their last apply did not have.
-func (c *Client) Patched(ctx context.Context, resources []*apiv1.Resource) (patched []*apiv1.PatchedResource, err error) {
+// Patched returns the fields that a patch has set and the last apply did not, for each resource that has any.
+func (c *Client) Patched(
+	ctx context.Context, resources []*apiv1.Resource,
+) (patched []*apiv1.PatchedResource, err error) {
 	for part := range slices.Chunk(resources, limits.PageSize) {
 		response, err := call(ctx, c, c.api.ListPatched, &apiv1.ListPatchedRequest{Uids: uidsOf(part)})
 		if err != nil {

@@ -14,8 +14,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// The causes of an error, for errors.Is. Each stands for the apiv1.ErrorReason
-// of the same name.
+// These errors are for use with errors.Is. Each corresponds to the apiv1.ErrorReason of the same name.
 var (
 	ErrInvalid          error = cause(apiv1.ErrorReason_ERROR_REASON_INVALID)
 	ErrLimitExceeded    error = cause(apiv1.ErrorReason_ERROR_REASON_LIMIT_EXCEEDED)
@@ -46,19 +45,18 @@ func (c cause) Error() string {
 	return strings.ToLower(strings.ReplaceAll(name, "_", " "))
 }
 
-// Error is a call that failed. One that ended with its context is not an Error:
-// it wraps the context's.
+// Error is the error of a failed call. A call whose context ended returns the context's error, wrapped, instead.
 type Error struct {
-	// Reason is unspecified when the failure is not one that Setpoint names.
+	// Reason is unspecified if the server gave none of Setpoint's reasons.
 	Reason  apiv1.ErrorReason
 	Message string
-	// Violations says which parts of the request are at fault.
+	// Violations lists the invalid parts of the request.
 	Violations []Violation
 
 	status *status.Status
 }
 
-// Violation is a fault at one place in a request.
+// Violation is a problem with one field of a request.
 type Violation struct {
 	// Field is a path such as resources[2].spec.forProvider.owner.
 	Field       string
@@ -67,15 +65,14 @@ type Violation struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Is matches the Err variable that stands for e's Reason.
+// Is matches the Err variable that corresponds to e's Reason.
 func (e *Error) Is(target error) bool { return target == cause(e.Reason) }
 
 // GRPCStatus lets status.Code and status.FromError read e.
 func (e *Error) GRPCStatus() *status.Status { return e.status }
 
-// explain turns gRPC's error into this package's. reached says whether any
-// attempt of the call got as far as the server.
-func (c *Client) explain(ctx context.Context, err error, reached bool) error {
+// convertError converts a gRPC error to an error of this package. reached says whether any attempt reached the server.
+func (c *Client) convertError(ctx context.Context, err error, reached bool) error {
 	s := status.Convert(err)
 	e := &Error{Message: s.Message(), status: s}
 	for _, detail := range s.Details() {
@@ -98,13 +95,15 @@ func (c *Client) explain(ctx context.Context, err error, reached bool) error {
 		// The server's copy of the deadline can pass a moment before ours.
 		return fmt.Errorf("call the server at %s: %w", c.address, context.DeadlineExceeded)
 	case s.Code() == codes.Unavailable && e.Reason == 0:
-		e.Reason, e.Message = apiv1.ErrorReason_ERROR_REASON_UNAVAILABLE, c.unreachable(err, reached)
+		e.Reason = apiv1.ErrorReason_ERROR_REASON_UNAVAILABLE
+		e.Message = c.unreachable(err, reached)
 	}
 	return e
 }
 
 func (c *Client) unreachable(err error, reached bool) string {
-	detail, mismatch := status.Convert(err).Message(), secure.Mismatch(err)
+	detail := status.Convert(err).Message()
+	mismatch := secure.Mismatch(err)
 	if mismatch != "" && !reached {
 		return fmt.Sprintf("cannot connect to %s: %s", c.address, mismatch)
 	}
@@ -114,11 +113,12 @@ func (c *Client) unreachable(err error, reached bool) string {
 	if reached {
 		return fmt.Sprintf("lost the server at %s (%s); what was sent may have taken effect", c.address, detail)
 	}
-	return fmt.Sprintf("cannot reach a server at %s (%s); check the address and that the server is running", c.address, detail)
+	return fmt.Sprintf("cannot reach a server at %s (%s); check the address and that the server is running",
+		c.address, detail)
 }
 
-// interrupted is the error of a context that ended between attempts. It keeps
-// the last failure, which is usually why the time ran out.
+// interrupted returns the error for a context that ended between attempts. It includes the last failure, which is
+// usually the reason that the time ran out.
 func interrupted(ctx context.Context, last error) error {
 	if last == nil || errors.Is(last, ctx.Err()) {
 		return ctx.Err()

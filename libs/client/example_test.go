@@ -39,7 +39,7 @@ func Example() {
 	fmt.Println(err)
 }
 
-// List, and then watch from the list's cursor so as to miss nothing.
+// List, and then watch from the list's cursor, so that no change is missed.
 func ExampleClient_Watch() {
 	c, err := client.New(os.Getenv("SETPOINT_SERVER"), os.Getenv("SETPOINT_TOKEN"))
 	if err != nil {
@@ -47,7 +47,8 @@ func ExampleClient_Watch() {
 		return
 	}
 	defer func() { _ = c.Close() }()
-	ctx, request := context.Background(), &apiv1.WatchRequest{Selector: &apiv1.Selector{Kind: "widget"}}
+	ctx := context.Background()
+	request := &apiv1.WatchRequest{Selector: &apiv1.Selector{Kind: "widget"}}
 
 	for page, err := range c.Pages(ctx, request.GetSelector()) {
 		if err != nil {

@@ -9,17 +9,16 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Informer keeps a local copy of the resources that a selector matches, and tells
-// handlers how it changes. The copy lags behind the server, and never goes back to
-// an earlier state of a resource unless the store itself is restored.
+// Informer keeps a local cache of the resources that a selector matches, and calls handlers when it changes. The
+// cache lags behind the server, and never returns to an earlier state of a resource unless the store is restored.
 //
-// The resources that it hands out are shared, and must not be modified.
+// The resources that it returns are shared, and must not be modified.
 type Informer struct {
 	client   *Client
 	selector *apiv1.Selector
 	cache    *cache
 
-	// delivering is held while the cache changes and its handlers hear of it.
+	// delivering is held while the cache changes and the handlers are called.
 	delivering sync.Mutex
 	handlers   []func(before, after *apiv1.Resource)
 
@@ -37,12 +36,12 @@ func NewInformer(c *Client, selector *apiv1.Selector) *Informer {
 	}
 }
 
-// OnChange adds a handler, and tells it of each resource that is there already.
-// Before is nil for a resource that has appeared, and after is nil for one that has
-// gone. A resource that gives way to a namesake is one of each.
+// OnChange adds a handler, and calls it for each resource that is already cached. before is nil for an added
+// resource, and after is nil for a deleted one. A resource that is replaced by another with the same name is
+// reported as a delete and then an add.
 //
-// Handlers are called one at a time, once the copy has changed. They may read it, and
-// should leave all else to a Queue.
+// Handlers are called one at a time, after the cache has changed. They may read the cache, and should leave all
+// other work to a Queue.
 func (i *Informer) OnChange(handler func(before, after *apiv1.Resource)) {
 	i.delivering.Lock()
 	defer i.delivering.Unlock()
@@ -52,20 +51,20 @@ func (i *Informer) OnChange(handler func(before, after *apiv1.Resource)) {
 	}
 }
 
-// Index files each resource under the values that valuesOf gives it, which must
-// depend on the resource alone. It returns the function that looks a value up.
+// Index indexes each resource by the values that valuesOf returns, which must depend only on the resource. It
+// returns the function that looks up a value.
 func (i *Informer) Index(valuesOf func(*apiv1.Resource) []string) func(value string) []*apiv1.Resource {
 	return i.cache.addIndex(valuesOf)
 }
 
-// Get returns the resource that has a key, or nil.
+// Get returns the resource with the given key, or nil.
 func (i *Informer) Get(key Key) *apiv1.Resource { return i.cache.get(key) }
 
 // List returns all the resources, ordered by key.
 func (i *Informer) List() []*apiv1.Resource { return i.cache.list() }
 
-// WaitForSync returns nil once the copy is whole and the handlers have heard of all
-// that is in it. Until then, a resource that is not in the copy may well exist.
+// WaitForSync returns nil once the cache is complete and the handlers have been called forevery resource in it.
+// Until then, a resource that is not in the cache may still exist.
 func (i *Informer) WaitForSync(ctx context.Context) error {
 	select {
 	case <-i.synced:
@@ -93,10 +92,9 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// Run keeps the copy current until ctx ends, and then returns nil. It outlasts any
-// outage. If the server no longer has the changes that it missed, it lists again, and
-// the handlers hear what differs. It fails if the server refuses the token or the
-// selector. Call it once.
+// Run keeps the cache up to date until ctx ends, and then returns nil. It retries through any outage. If the
+// server no longer has the changes that it missed, it lists again and calls the handlers with the differences. It
+// fails if the server rejects the token or the selector. Call it only once.
 func (i *Informer) Run(ctx context.Context) error {
 	defer close(i.ended)
 	var pauses backoff
@@ -108,8 +106,8 @@ func (i *Informer) Run(ctx context.Context) error {
 		if err == nil {
 			cursor, err = i.follow(ctx, cursor)
 		}
-		if slices.ContainsFunc([]error{ErrInvalid, ErrLimitExceeded, ErrNotFound, ErrUnauthenticated, ErrPermissionDenied},
-			func(refusal error) bool { return errors.Is(err, refusal) }) {
+		permanent := []error{ErrInvalid, ErrLimitExceeded, ErrNotFound, ErrUnauthenticated, ErrPermissionDenied}
+		if slices.ContainsFunc(permanent, func(target error) bool { return errors.Is(err, target) }) {
 			i.err = err
 			return err
 		}
@@ -128,14 +126,15 @@ func (i *Informer) list(ctx context.Context) (cursor string, err error) {
 		if err != nil {
 			return "", err
 		}
-		all, cursor = append(all, page.GetResources()...), page.GetCursor()
+		all = append(all, page.GetResources()...)
+		cursor = page.GetCursor()
 	}
 	i.deliver(func() []transition { return i.cache.replace(all) })
 	i.markSynced()
 	return cursor, nil
 }
 
-// follow returns how far it came, and what ended the watch.
+// follow watches from cursor. It returns the last cursor that it reached, and the error that ended the watch.
 func (i *Informer) follow(ctx context.Context, cursor string) (string, error) {
 	for response, err := range i.client.Watch(ctx, &apiv1.WatchRequest{Selector: i.selector, Cursor: cursor}) {
 		if err != nil {

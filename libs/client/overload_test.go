@@ -17,7 +17,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// refuser fails its first three applies. Given a first error, it refuses all after that.
+// refuser fails the first three applies. If first is set, it returns that once and then refuses every apply.
 type refuser struct {
 	apiv1.UnimplementedResourceServiceServer
 	first, refusal error
@@ -29,7 +29,8 @@ type refuser struct {
 func (r *refuser) Apply(_ context.Context, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ids = append(r.ids, request.GetRequestId()); len(r.ids) == 1 && r.first != nil {
+	r.ids = append(r.ids, request.GetRequestId())
+	if len(r.ids) == 1 && r.first != nil {
 		return nil, r.first
 	}
 	if len(r.ids) <= 3 || r.first != nil {
@@ -62,7 +63,9 @@ func applyRefused(t *testing.T, r *refuser) ([]string, error) {
 
 func overloaded(t *testing.T) error {
 	t.Helper()
-	s, err := status.New(codes.ResourceExhausted, "full").WithDetails(&errdetails.ErrorInfo{Domain: "setpoint.dev", Reason: "OVERLOADED"})
+	s, err := status.New(codes.ResourceExhausted, "full").WithDetails(&errdetails.ErrorInfo{
+		Domain: "setpoint.dev", Reason: "OVERLOADED",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,13 +81,16 @@ func TestAnOverloadAfterALostAnswerDoesNotClaimThatNothingWasDone(t *testing.T) 
 }
 
 func TestAnOverloadedCallIsRetriedUnderOneRequestID(t *testing.T) {
-	if ids, err := applyRefused(t, &refuser{refusal: overloaded(t)}); err != nil || len(ids) != 4 || ids[0] == "" || !slices.Equal(ids[1:], ids[:3]) {
+	ids, err := applyRefused(t, &refuser{refusal: overloaded(t)})
+	if err != nil || len(ids) != 4 || ids[0] == "" || !slices.Equal(ids[1:], ids[:3]) {
 		t.Errorf("got %v after the attempts %q, want four with one id", err, ids)
 	}
 }
 
 func TestAMessageThatIsTooLargeForGRPCIsNotRetried(t *testing.T) {
-	if ids, err := applyRefused(t, &refuser{refusal: status.Error(codes.ResourceExhausted, "larger than max")}); err == nil || len(ids) != 1 {
+	if ids, err := applyRefused(t, &refuser{
+		refusal: status.Error(codes.ResourceExhausted, "larger than max"),
+	}); err == nil || len(ids) != 1 {
 		t.Errorf("got %v after %d attempts, want an error after one", err, len(ids))
 	}
 }

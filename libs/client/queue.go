@@ -12,33 +12,31 @@ const (
 	longestRetry = 30 * time.Second
 )
 
-// Queue hands keys to workers, oldest first. A key that is added many times while it
-// waits is worked on once, and no key is worked on twice at once. The zero Queue is
-// ready for use, and a Queue is safe for concurrent use.
+// Queue is a first-in, first-out work queue. A key that is added several times while it waits is processed once,
+// and a key is never processed concurrently. The zero Queue is ready for use, and a Queue is safe for concurrent use.
 type Queue[K comparable] struct {
 	mu      sync.Mutex
 	entries map[K]*entry
-	line    []K
-	// arrived wakes a worker. Run makes it.
+	keys    []K
+	// arrived wakes a worker. Run creates it.
 	arrived *sync.Cond
 	stopped bool
 }
 
-// entry exists while its key waits, is worked on or is due later.
+// entry is the state of a key that is queued, being processed or scheduled for later.
 type entry struct {
-	wanted, working bool
-	// retry is the last pause after a failure.
+	queued, processing bool
+	// retry is the delay that followed the last failure.
 	retry time.Duration
 	timer *time.Timer
 	due   time.Time
 }
 
-// Add asks for work on a key now, even if it is backing off. If that work is under
-// way, it is done once more afterwards.
+// Add queues a key now, even if it is backing off. If the key is being processed, it is processed again afterwards.
 func (q *Queue[K]) Add(key K) { q.AddAfter(key, 0) }
 
-// AddAfter asks for work on a key within a time. Of several such times the earliest
-// counts, and any work on the key that starts sooner stands in for it.
+// AddAfter queues a key after a delay. If a key has several delays, the earliest applies. Queueing the key sooner
+// cancels the delay.
 func (q *Queue[K]) AddAfter(key K, delay time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -58,19 +56,24 @@ func (q *Queue[K]) add(key K, delay time.Duration) {
 		q.entries[key] = e
 	}
 	due := time.Now().Add(delay)
-	if e.wanted || delay > 0 && e.timer != nil && e.due.Before(due) {
+	if e.queued || delay > 0 && e.timer != nil && e.due.Before(due) {
 		return
 	}
 	e.stopTimer()
 	if delay > 0 {
-		e.due, e.timer = due, time.AfterFunc(delay, func() { q.Add(key) })
-	} else if e.wanted = true; !e.working {
+		e.due = due
+		e.timer = time.AfterFunc(delay, func() { q.Add(key) })
+		return
+	}
+	e.queued = true
+	if !e.processing {
 		q.enqueue(key)
 	}
 }
 
 func (q *Queue[K]) enqueue(key K) {
-	if q.line = append(q.line, key); q.arrived != nil {
+	q.keys = append(q.keys, key)
+	if q.arrived != nil {
 		q.arrived.Signal()
 	}
 }
@@ -82,10 +85,9 @@ func (e *entry) stopTimer() {
 	}
 }
 
-// Run calls work for each key, from a number of goroutines, until ctx ends and the
-// calls under way have returned. A key whose work fails is tried again after a pause
-// of its own, which doubles from 100 ms to 30 s; the error is for work to log. Call
-// Run once.
+// Run calls work for each key, on the given number of goroutines, until ctx ends and the running calls have
+// returned. A key whose work fails is retried with its own backoff, which doubles from 100 ms to 30 s. Run does
+// not log the error, so work should. Call Run only once.
 func (q *Queue[K]) Run(ctx context.Context, workers int, work func(context.Context, K) error) {
 	q.mu.Lock()
 	q.arrived = sync.NewCond(&q.mu)
@@ -106,15 +108,15 @@ func (q *Queue[K]) Run(ctx context.Context, workers int, work func(context.Conte
 func (q *Queue[K]) take(ctx context.Context) (key K, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.line) == 0 && !q.stopped {
+	for len(q.keys) == 0 && !q.stopped {
 		q.arrived.Wait()
 	}
 	if ctx.Err() != nil {
 		return key, false
 	}
-	key, q.line = q.line[0], q.line[1:]
+	key, q.keys = q.keys[0], q.keys[1:]
 	e := q.entries[key]
-	e.wanted, e.working = false, true
+	e.queued, e.processing = false, true
 	return key, true
 }
 
@@ -122,13 +124,14 @@ func (q *Queue[K]) finish(key K, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	e := q.entries[key]
-	if e.working = false; err == nil {
+	e.processing = false
+	if err == nil {
 		e.retry = 0
 	} else {
 		e.retry = min(max(2*e.retry, firstRetry), longestRetry)
-		q.add(key, e.retry-rand.N(e.retry/4)) //nolint:gosec // Jitter is no secret.
+		q.add(key, e.retry-rand.N(e.retry/4)) //nolint:gosec // Jitter need not be unpredictable.
 	}
-	if e.wanted {
+	if e.queued {
 		q.enqueue(key)
 	} else if e.timer == nil {
 		delete(q.entries, key)

@@ -12,8 +12,10 @@ import (
 	"github.com/setpoint/setpoint/libs/client"
 )
 
-// starts runs a queue for an hour, and returns when the work on each key started.
-func starts(t *testing.T, work func(key string, attempt int) error, feed func(*client.Queue[string])) map[string][]time.Duration {
+// starts runs a queue for an hour, and returns the times at which the work on each key started.
+func starts(
+	t *testing.T, work func(key string, attempt int) error, feed func(*client.Queue[string]),
+) map[string][]time.Duration {
 	started := map[string][]time.Duration{}
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)

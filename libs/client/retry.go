@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// A server that was never reached is probably not there, and a person is waiting to hear so.
-	absentPatience = 2 * time.Second
-	// One that was reached may have committed the request, so its answer is worth a restart's wait.
-	reachedPatience = 20 * time.Second
+	// A server that was never reached is probably not running, and the user should find out quickly.
+	unreachedRetryTime = 2 * time.Second
+	// A server that was reached may have committed the request, so the client waits long enough for it to restart.
+	reachedRetryTime = 20 * time.Second
 
 	firstPause   = 25 * time.Millisecond
 	longestPause = time.Second
@@ -29,8 +29,9 @@ func call[Request, Response any](
 	rpc func(context.Context, Request, ...grpc.CallOption) (*Response, error), request Request,
 ) (*Response, error) {
 	var pauses backoff
-	giveUp, reached := time.Now().Add(absentPatience), false
-	var unanswered error // From an attempt that may have been committed.
+	giveUp := time.Now().Add(unreachedRetryTime)
+	reached := false
+	var unanswered error // The error of an attempt that may have been committed.
 	for attempt := ctx; ; {
 		var server peer.Peer
 		response, err := rpc(attempt, request, grpc.Peer(&server))
@@ -38,11 +39,13 @@ func call[Request, Response any](
 			return response, nil
 		}
 		if !reached && server.Addr != nil {
-			giveUp, reached = time.Now().Add(reachedPatience), true
+			giveUp = time.Now().Add(reachedRetryTime)
+			reached = true
 		}
 		hopeless := !reached && secure.Mismatch(err) != ""
-		if err = c.explain(ctx, err, reached); unanswered != nil && errors.Is(err, ErrOverloaded) {
-			// "Overloaded" promises that nothing was done, which holds for this attempt alone.
+		err = c.convertError(ctx, err, reached)
+		if unanswered != nil && errors.Is(err, ErrOverloaded) {
+			// ErrOverloaded promises that nothing was done, but that is true only of this attempt.
 			err = unanswered
 		}
 		if !transient(err) || hopeless || time.Now().After(giveUp) {
@@ -52,7 +55,8 @@ func call[Request, Response any](
 			return nil, interrupted(ctx, err)
 		}
 		if reached && errors.Is(err, ErrUnavailable) && unanswered == nil {
-			attempt, unanswered = metadata.AppendToOutgoingContext(ctx, "setpoint-retry", "true"), err
+			attempt = metadata.AppendToOutgoingContext(ctx, "setpoint-retry", "true")
+			unanswered = err
 		}
 	}
 }
@@ -61,11 +65,11 @@ func transient(err error) bool {
 	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrOverloaded)
 }
 
-// backoff spaces attempts out, with jitter so that clients do not return as a herd.
+// backoff is an exponential backoff, with jitter so that clients do not all retry at the same time.
 type backoff struct{ pause time.Duration }
 
-// wait reports false if ctx ended first.
+// wait sleeps until the next attempt. It returns false if ctx ended first.
 func (b *backoff) wait(ctx context.Context) bool {
 	b.pause = min(max(2*b.pause, firstPause), longestPause)
-	return loop.Sleep(ctx, b.pause/2+rand.N(b.pause/2)) //nolint:gosec // Jitter is no secret.
+	return loop.Sleep(ctx, b.pause/2+rand.N(b.pause/2)) //nolint:gosec // Jitter need not be unpredictable.
 }

@@ -18,9 +18,9 @@ import (
 // An error ends the whole wait.
 type Check func(given, now *apiv1.Resource) (done bool, err error)
 
-// UntilCondition waits for a condition, such as ("Ready", "True"), at the given
-// resource's generation or a later one; if it has none, at the current one.
-// Ready=False counts at any generation. A resource that is gone is ErrNotFound.
+// UntilCondition waits for a condition, such as ("Ready", "True"), at the given resource's generation or a later
+// one. If the given resource has no generation, the current one is used. Ready=False counts at any generation. If
+// the resource is gone, the wait fails with ErrNotFound.
 func UntilCondition(conditionType, status string) Check {
 	return func(given, now *apiv1.Resource) (bool, error) {
 		switch {
@@ -30,7 +30,7 @@ func UntilCondition(conditionType, status string) Check {
 			return false, fmt.Errorf("wait for %s: %w", manifest.ShortName(given), ErrNotFound)
 		}
 		generation := cmp.Or(given.GetMetadata().GetGeneration(), now.GetMetadata().GetGeneration())
-		return holds(now, conditionType, status, generation), nil
+		return hasCondition(now, conditionType, status, generation), nil
 	}
 }
 
@@ -42,9 +42,9 @@ func UntilDeleted() Check {
 // Wait calls check, never concurrently, with the current state of each resource
 // and then with each change to it, until all are done, check fails or ctx ends.
 //
-// A resource needs only its apiVersion, kind and name. Wait follows its UID, or
-// else the first that it sees, so one that was deleted and made again is gone.
-// It costs one list and one watch for each kind, and outlasts server restarts.
+// A resource needs only its apiVersion, kind and name. Wait follows its UID, or else the first UID that it sees,
+// so a resource that was deleted and created again counts as gone. Wait makes one list and one watch for each
+// kind, and continues across server restarts.
 func (c *Client) Wait(ctx context.Context, resources []*apiv1.Resource, check Check) error {
 	var turn sync.Mutex
 	var failed error
@@ -70,12 +70,12 @@ func (c *Client) Wait(ctx context.Context, resources []*apiv1.Resource, check Ch
 
 // kindWait follows the awaited resources of one kind.
 type kindWait struct {
-	client   *Client
-	selector *apiv1.Selector
-	check    Check
-	all      []*awaited
-	byName   map[name][]*awaited
-	left     int
+	client    *Client
+	selector  *apiv1.Selector
+	check     Check
+	all       []*awaited
+	byName    map[name][]*awaited
+	remaining int
 }
 
 type name struct{ namespace, name string }
@@ -87,13 +87,13 @@ type awaited struct {
 }
 
 func newKindWait(c *Client, resources []*apiv1.Resource, check Check) *kindWait {
-	w := &kindWait{client: c, check: check, byName: map[name][]*awaited{}, left: len(resources)}
+	w := &kindWait{client: c, check: check, byName: map[name][]*awaited{}, remaining: len(resources)}
 	for _, r := range resources {
 		a := &awaited{given: r, uid: r.GetMetadata().GetUid()}
 		w.all = append(w.all, a)
 		ref := manifest.Ref(r)
 		namespace := cmp.Or(ref.GetNamespace(), manifest.DefaultNamespace)
-		// Only the server knows whether the kind has namespaces, so be findable either way.
+		// Only the server knows whether the kind is namespaced, so index the resource both ways.
 		for _, key := range []name{{namespace, ref.GetName()}, {"", ref.GetName()}} {
 			w.byName[key] = append(w.byName[key], a)
 		}
@@ -113,13 +113,15 @@ func (w *kindWait) run(ctx context.Context) error {
 	var pauses backoff
 	for started := false; ; {
 		cursor, err := w.list(ctx)
-		if err == nil && w.left > 0 {
-			started, err = true, w.watch(ctx, cursor)
+		if err == nil && w.remaining > 0 {
+			started = true
+			err = w.watch(ctx, cursor)
 		}
 		if refusal, ok := errors.AsType[checkError](err); ok {
 			return refusal.error
 		}
-		if again := errors.Is(err, ErrCursorExpired) || started && transient(err); !again {
+		again := errors.Is(err, ErrCursorExpired) || started && transient(err)
+		if !again {
 			return err
 		}
 		if !pauses.wait(ctx) {
@@ -138,7 +140,7 @@ func (w *kindWait) list(ctx context.Context) (cursor string, err error) {
 		for _, r := range page.GetResources() {
 			for _, a := range w.named(r) {
 				listed[a] = true
-				if err := w.show(a, r); err != nil {
+				if err := w.evaluate(a, r); err != nil {
 					return "", err
 				}
 			}
@@ -146,7 +148,7 @@ func (w *kindWait) list(ctx context.Context) (cursor string, err error) {
 	}
 	for _, a := range w.all {
 		if !listed[a] {
-			if err := w.show(a, nil); err != nil {
+			if err := w.evaluate(a, nil); err != nil {
 				return "", err
 			}
 		}
@@ -164,7 +166,7 @@ func (w *kindWait) watch(ctx context.Context, cursor string) error {
 				return err
 			}
 		}
-		if w.left == 0 {
+		if w.remaining == 0 {
 			break
 		}
 	}
@@ -174,8 +176,8 @@ func (w *kindWait) watch(ctx context.Context, cursor string) error {
 func (w *kindWait) change(change *apiv1.Change) error {
 	r := change.GetResource()
 	for _, a := range w.named(r) {
-		// A later page of the list can be ahead of the watch, so a change may be
-		// a predecessor's. Our own deletion always arrives under our own UID.
+		// A later page of the list can be ahead of the watch, so this change may belong to an earlier resource with the
+		// same name. The awaited resource's deletion always has its own UID.
 		if a.uid != "" && a.uid != r.GetMetadata().GetUid() {
 			continue
 		}
@@ -183,7 +185,7 @@ func (w *kindWait) change(change *apiv1.Change) error {
 		if change.GetType() == apiv1.ChangeType_CHANGE_TYPE_DELETED {
 			now = nil
 		}
-		if err := w.show(a, now); err != nil {
+		if err := w.evaluate(a, now); err != nil {
 			return err
 		}
 	}
@@ -194,14 +196,15 @@ func (w *kindWait) named(r *apiv1.Resource) []*awaited {
 	return w.byName[name{r.GetMetadata().GetNamespace(), r.GetMetadata().GetName()}]
 }
 
-// checkError keeps a Check's own error from being taken for a reason to retry.
+// checkError wraps an error from a Check, so that it is never retried.
 type checkError struct{ error }
 
-func (w *kindWait) show(a *awaited, now *apiv1.Resource) error {
+func (w *kindWait) evaluate(a *awaited, now *apiv1.Resource) error {
 	if a.done {
 		return nil
 	}
-	if a.uid = cmp.Or(a.uid, now.GetMetadata().GetUid()); a.uid != now.GetMetadata().GetUid() {
+	a.uid = cmp.Or(a.uid, now.GetMetadata().GetUid())
+	if a.uid != now.GetMetadata().GetUid() {
 		now = nil
 	}
 	done, err := w.check(a.given, now)
@@ -210,7 +213,7 @@ func (w *kindWait) show(a *awaited, now *apiv1.Resource) error {
 	}
 	if done {
 		a.done = true
-		w.left--
+		w.remaining--
 	}
 	return nil
 }

@@ -13,9 +13,9 @@ import (
 // Watch yields every change after the request's cursor, in order. A response
 // without changes is a bookmark; the first is always one.
 //
-// Once it has started, it outlasts any outage and resumes from its last cursor.
-// An error ends the sequence: the context's, a refusal, or ErrCursorExpired,
-// after which the caller must list again.
+// Once the watch has started, it retries through any outage and resumes from its last cursor. An error ends the
+// sequence. It is the context's error, a rejection by the server, or ErrCursorExpired, after which the caller must
+// list again.
 func (c *Client) Watch(ctx context.Context, request *apiv1.WatchRequest) iter.Seq2[*apiv1.WatchResponse, error] {
 	return func(yield func(*apiv1.WatchResponse, error) bool) {
 		w := watch{client: c, selector: request.GetSelector(), cursor: request.GetCursor()}
@@ -35,7 +35,7 @@ type watch struct {
 
 // run returns nil once deliver has returned false.
 func (w *watch) run(ctx context.Context, deliver func(*apiv1.WatchResponse) bool) error {
-	giveUp := time.Now().Add(absentPatience)
+	giveUp := time.Now().Add(unreachedRetryTime)
 	for {
 		err := w.stream(ctx, deliver)
 		if err == nil {
@@ -43,7 +43,7 @@ func (w *watch) run(ctx context.Context, deliver func(*apiv1.WatchResponse) bool
 		}
 		// A server that shuts down ends its streams cleanly.
 		if !errors.Is(err, io.EOF) {
-			err = w.client.explain(ctx, err, false)
+			err = w.client.convertError(ctx, err, false)
 			if !transient(err) || !w.started && time.Now().After(giveUp) {
 				return err
 			}
@@ -66,11 +66,12 @@ func (w *watch) stream(ctx context.Context, deliver func(*apiv1.WatchResponse) b
 		if err != nil {
 			return err
 		}
-		// A stream that fails right after its opening bookmark is no sign of health.
+		// The opening bookmark does not reset the backoff, because a stream may fail right after it.
 		if !first {
 			w.pauses = backoff{}
 		}
-		w.cursor, w.started = response.GetCursor(), true
+		w.cursor = response.GetCursor()
+		w.started = true
 		if !deliver(response) {
 			return nil
 		}

@@ -18,23 +18,22 @@ import (
 // Adapter serves kinds that have no Go types, one resource at a time, in the
 // protocol's own messages. Its methods are called for many resources at once.
 //
-// The package runs each mutation once and apart from its call, classes errors by
-// their marks, and traces. Since it knows neither the schemas nor the clients, the
-// Adapter must itself keep secrets out of its errors and observations, and refuse a
-// mutation whose target is not the one that it has reached.
+// The package runs each mutation once and independently of its call, classifies errors, and records traces. It
+// knows neither the schemas nor the clients, so the Adapter itself must keep secrets out of its errors and
+// observations, and refuse a mutation for a target other than the one that it is connected to.
 type Adapter interface {
 	Observe(ctx context.Context, scope *providerv1.Scope, r *providerv1.Resource) (*providerv1.Observation, error)
-	// Create, Update and Delete may return a result beside an error. It is what the
-	// write had done when it failed, and after a create it says that the thing exists.
+	// Create, Update and Delete may return a result together with an error. The result is what the write had done
+	// before it failed. After a create, it means that the external resource exists.
 	Create(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
 	Update(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
 	Delete(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
 }
 
-// Adapt returns a provider whose managed kinds, all of which are in description,
-// are served by an Adapter.
+// Adapt returns a provider that serves the managed kinds in description with an Adapter.
 func Adapt(description *providerv1.DescribeResponse, adapter Adapter) (*Provider, error) {
-	if len(description.GetKinds()) == 0 || len(description.GetCompositeKinds()) > 0 || description.GetWatches() || description.GetRunsDefinitions() {
+	if len(description.GetKinds()) == 0 || len(description.GetCompositeKinds()) > 0 ||
+		description.GetWatches() || description.GetRunsDefinitions() {
 		return nil, errors.New("adapt a provider: it must describe managed kinds, and nothing else")
 	}
 	p := &Provider{description: proto.CloneOf(description), kinds: map[kindName]handler{}}
@@ -64,18 +63,22 @@ func (k adaptedKind) list(context.Context, *call) ([]*providerv1.Found, error) {
 	return nil, status.Errorf(codes.Unimplemented, "the kind %s cannot be listed", k.description.GetKind())
 }
 
-func (k adaptedKind) observe(ctx context.Context, c *call, resources []*providerv1.Resource, results chan<- *providerv1.ObserveResult) {
+func (k adaptedKind) observe(
+	ctx context.Context, c *call, resources []*providerv1.Resource, results chan<- *providerv1.ObserveResult,
+) {
 	var all sync.WaitGroup
 	defer all.Wait()
 	for i, wire := range resources {
 		all.Go(func() {
 			ctx, it := c.begin(ctx, wire)
 			var seen *providerv1.Observation
-			err := guard(func() (err error) {
+			err := recovering(func() (err error) {
 				seen, err = k.Observe(ctx, c.scope, wire)
 				return err
 			})
-			result := &providerv1.ObserveResult{Index: int32(i), Result: &providerv1.ObserveResult_Observation{Observation: seen}}
+			result := &providerv1.ObserveResult{
+				Index: int32(i), Result: &providerv1.ObserveResult_Observation{Observation: seen},
+			}
 			if err != nil {
 				result.Result = &providerv1.ObserveResult_Error{Error: it.fail(ctx, err)}
 			}
@@ -96,7 +99,7 @@ func (k adaptedKind) mutate(ctx context.Context, c *call, m *providerv1.Mutation
 		write = k.Update
 	}
 	var done *providerv1.Done
-	err := guard(func() (err error) {
+	err := recovering(func() (err error) {
 		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 			return Retry(errTooLate)
 		}

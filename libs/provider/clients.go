@@ -15,11 +15,11 @@ const (
 	connectTimeout = 15 * time.Second
 )
 
-// clients keeps one client for each config that is in use.
+// clients is a cache with one client for each config that is in use.
 type clients struct {
 	connect func(ctx context.Context, config string) (Client, error)
 	log     *slog.Logger
-	// lifetime ends the connects under way, which belong to no one call.
+	// lifetime is the context of connection attempts, which several calls may share.
 	lifetime context.Context
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
@@ -37,12 +37,12 @@ type connection struct {
 	target string
 	err    error
 
-	// retiring is closed when the client gets no new users, so that watches leave it.
+	// retiring is closed when the client stops taking new users, which ends its watches.
 	retiring chan struct{}
 
 	// Guarded by clients.mu.
 	users    int
-	watchers int // Those of the users that never leave by themselves.
+	watchers int // The users that are watches, which never finish by themselves.
 	lastUsed time.Time
 	retired  bool
 }
@@ -68,14 +68,14 @@ func (c *clients) read(ctx context.Context, config string, f func(*connection) e
 	return err
 }
 
-// write calls f at most once, and only with a client of target while ctx lasts.
+// write calls f at most once, only with a client of the given target, and only before ctx ends.
 func (c *clients) write(ctx context.Context, config, target string, f func(*connection) error) error {
 	started := false
 	attempt := func(conn *connection) error {
 		if conn.target != target {
 			return fmt.Errorf("%w: it is %q, and %q was observed; nothing was written", ErrTargetChanged, conn.target, target)
 		}
-		// The clock is asked too, since a context's timer may fire late.
+		// Check the clock too, because a context's timer may fire late.
 		if deadline, _ := ctx.Deadline(); ctx.Err() != nil || !time.Now().Before(deadline) {
 			return Retry(errTooLate)
 		}
@@ -84,7 +84,7 @@ func (c *clients) write(ctx context.Context, config, target string, f func(*conn
 	}
 	err := c.use(ctx, config, attempt)
 	if !started && errors.Is(err, ErrTargetChanged) {
-		// The client may be the one that is out of date, if another replica observed.
+		// If another replica made the observation, it may be this client that is out of date.
 		err = c.use(ctx, config, attempt)
 	}
 	return err
@@ -102,9 +102,10 @@ func (c *clients) use(ctx context.Context, config string, f func(*connection) er
 		return Retry(fmt.Errorf("connect to the target: %w", ctx.Err()))
 	}
 	if conn.err != nil {
-		return ConnectFailed(refusal(conn.err))
+		return ConnectFailed(beforeWrite(conn.err))
 	}
-	if err = guard(func() error { return f(conn) }); errors.Is(err, ErrTargetChanged) {
+	err = recovering(func() error { return f(conn) })
+	if errors.Is(err, ErrTargetChanged) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.retire(conn)
@@ -118,9 +119,10 @@ func (c *clients) acquire(config string) (*connection, error) {
 	conn := c.byConfig[config]
 	if conn == nil {
 		if len(c.byConfig) >= maxClients && !c.evict() {
-			return nil, Retry(fmt.Errorf("connect to the target: the provider is busy with its limit of %d ProviderConfigs at once", maxClients))
+			return nil, Retry(fmt.Errorf("connect to the target: the provider is busy with its limit of %d "+
+				"ProviderConfigs at once", maxClients))
 		}
-		// The attempt counts as a user, so that its client is closed whoever leaves last.
+		// The connection attempt counts as a user, so that the client is closed even if it finishes last.
 		conn = &connection{config: config, ready: make(chan struct{}), retiring: make(chan struct{}), users: 1}
 		c.byConfig[config] = conn
 		c.tasks.Go(func() { c.dial(conn) })
@@ -132,13 +134,14 @@ func (c *clients) acquire(config string) (*connection, error) {
 func (c *clients) dial(conn *connection) {
 	ctx, cancel := context.WithTimeout(c.lifetime, connectTimeout)
 	defer cancel()
-	conn.err = guard(func() error {
+	conn.err = recovering(func() error {
 		client, err := c.connect(ctx, conn.config)
 		if err != nil {
 			return err
 		}
 		conn.client = client
-		if conn.target = validText(client.Target()); conn.target == "" {
+		conn.target = validText(client.Target())
+		if conn.target == "" {
 			return errors.New("connect to the target: the provider's client does not say which target it reached")
 		}
 		return nil
@@ -160,7 +163,7 @@ func (c *clients) release(conn *connection) {
 	c.closeIfUnused(conn)
 }
 
-// watching marks a user of conn as a watch, until it calls the function returned.
+// watching counts a user of conn as a watch, until the returned function is called.
 func (c *clients) watching(conn *connection) func() {
 	add := func(n int) {
 		c.mu.Lock()
@@ -171,8 +174,8 @@ func (c *clients) watching(conn *connection) func() {
 	return func() { add(-1) }
 }
 
-// evict retires the client that has been idle for longest, if one is idle. A watch
-// does not keep it: hints only save time, and the config that waits has work to do.
+// evict retires the client that has been idle the longest, if any is idle. A watch does not count as use, because
+// hints only save time, and the config that needs a client has real work to do.
 func (c *clients) evict() bool {
 	var oldest *connection
 	for _, conn := range c.byConfig {
@@ -186,7 +189,7 @@ func (c *clients) evict() bool {
 	return oldest != nil
 }
 
-// retire gives a client no new users. The caller holds mu.
+// retire stops a client from taking new users. The caller must hold mu.
 func (c *clients) retire(conn *connection) {
 	if !conn.retired {
 		conn.retired = true
@@ -201,8 +204,8 @@ func (c *clients) closeIfUnused(conn *connection) {
 		return
 	}
 	c.tasks.Go(func() {
-		if guard(func() error { conn.client.Close(); return nil }) != nil {
-			// Without the panic's value, which could hold a secret.
+		if recovering(func() error { conn.client.Close(); return nil }) != nil {
+			// The panic's value is not logged, because it could contain a secret.
 			c.log.Error("a client panicked while it was closed", "target", conn.target)
 		}
 	})
@@ -218,7 +221,7 @@ func (c *clients) closeIdle() {
 	}
 }
 
-// close closes every client. No call may be under way.
+// close closes every client. No call may be in progress.
 func (c *clients) close() {
 	c.cancel()
 	c.mu.Lock()

@@ -11,9 +11,8 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Controller is a composite kind: one whose resources turn into other resources. Spec
-// is a struct with the package's tags, whose defaults are filled in. Status is read
-// and written by encoding/json.
+// Controller defines a composite kind, whose resources produce other resources. Spec is a struct with the
+// package's tags, and its defaults are filled in. Status is read and written by encoding/json.
 type Controller[Spec, Status any] struct {
 	// APIVersion is "group/version".
 	APIVersion string
@@ -27,10 +26,10 @@ type Controller[Spec, Status any] struct {
 	Sync              SyncFunc[Spec, Status]
 }
 
-// SyncFunc says what a parent should have and say. It is called when the parent, a
-// child or a related resource has changed, also for a plan, and for many parents at
-// once. It must change nothing, and read no clock or randomness: the same Parent must
-// give the same answer. After an error, the children stay as they are.
+// SyncFunc returns the desired children and status of a parent. It is called when the parent, a child or a related
+// resource has changed, and for plans. It is called for many parents concurrently. It must have no side effects
+// and use no clock or randomness: the same Parent must give the same result. After an error, the children stay as
+// they are.
 type SyncFunc[Spec, Status any] func(ctx context.Context, parent *Parent[Spec, Status]) (Desired[Status], error)
 
 // KindName names a kind as a manifest does.
@@ -39,30 +38,30 @@ type KindName struct{ APIVersion, Kind string }
 // Column is a field that a table of resources shows.
 type Column struct {
 	Name string
-	// Path leads to the field in the manifest: status.readyReplicas.
+	// Path is the field's path in the manifest, such as status.readyReplicas.
 	Path string
 }
 
-// Desired is a SyncFunc's answer.
+// Desired is the result of a SyncFunc.
 type Desired[Status any] struct {
-	// Children are all of them: one that is left out is deleted.
+	// Children is the complete list. A child that is left out is deleted.
 	Children []Child
 	// Status is the parent's whole status. It may have conditions other than Ready and
 	// Synced, which Setpoint sets.
 	Status Status
-	// Ready says that the parent is usable and its spec carried out. That counts only
-	// once the children need no change. Message says why it is not.
+	// Ready says that the parent is usable and its spec has been carried out. It takes effect only once the children
+	// need no change. Message says why the parent is not ready.
 	Ready   bool
 	Message string
-	// NotFound says that it is not ready for want of a resource or a value that is not on its
-	// way. After a short while, that counts as a failure.
+	// NotFound says that the parent is not ready because a resource or a value is missing, and nothing is creating
+	// it. After a short time, that counts as a failure.
 	NotFound bool
 	// RequeueAfter, unless zero, asks for another call even if nothing changes.
 	RequeueAfter time.Duration
 }
 
-// Child is a resource that a parent should have, in its own namespace. It is applied as
-// a file is: what the last Sync set and this one omits is removed.
+// Child is a resource that a parent should have, in the parent's namespace. It is applied like a manifest: a field
+// that the last Sync set and this one omits is removed.
 type Child struct {
 	KindName
 	Name                string
@@ -71,18 +70,18 @@ type Child struct {
 	// Spec is written by encoding/json. A Secret has StringData instead.
 	Spec       any
 	StringData map[string]string
-	// Needs has the positions, in Desired.Children, of the children that are to be
-	// deleted after this one. References in its spec need not be repeated here.
+	// Needs lists the indexes, in Desired.Children, of the children that must be deleted after this one. References
+	// in the spec need not be repeated here.
 	Needs []int
-	// Keep leaves the child as it is, or absent. Only its kind and name are read, and
-	// WaitingFor, which tells a plan what it cannot be worked out without: "role/app".
+	// Keep leaves the child as it is, or absent. Only its kind, its name and WaitingFor are then read. WaitingFor
+	// names the resource that the child is waiting for, such as "role/app", and is shown in plans.
 	Keep       bool
 	WaitingFor string
 }
 
-// Interpreter serves the kinds of the KindDefinitions that name its provider. It is
-// given a definition, and returns the function that syncs its resources, or else says
-// what is wrong with it and where. Numbers in the maps are [encoding/json.Number].
+// Interpreter serves the kinds of the KindDefinitions that name its provider. Given a definition, it returns the
+// function that syncs the definition's resources, or an error that says what is wrong and where. Numbers in the
+// maps are [encoding/json.Number].
 type Interpreter func(KindDefinition) (SyncFunc[map[string]any, map[string]any], error)
 
 // KindDefinition is a kind that a user has defined.
@@ -93,11 +92,11 @@ type KindDefinition struct {
 	Children, Related []KindName
 }
 
-// AnyController is a Controller, whatever its types, or an Interpreter.
+// AnyController is a Controller with any type arguments, or an Interpreter.
 type AnyController interface{ join(*Provider) error }
 
-// NewControllers returns a provider that has only controllers. One with managed kinds
-// too lists them in Definition.Controllers.
+// NewControllers returns a provider that has only controllers. A provider that also has managed kinds lists its
+// controllers in Definition.Controllers.
 func NewControllers(controllers ...AnyController) (*Provider, error) {
 	if len(controllers) == 0 {
 		return nil, errors.New("define a provider: it needs at least one controller")
@@ -118,7 +117,7 @@ func (p *Provider) addControllers(controllers []AnyController) error {
 
 func (c Controller[Spec, Status]) join(p *Provider) error {
 	name := kindName{c.APIVersion, c.Name}
-	spec, err := shapeOf[Spec]()
+	spec, err := typeOf[Spec]()
 	switch group, version, _ := strings.Cut(c.APIVersion, "/"); {
 	case err != nil:
 	case c.Name == "" || group == "" || version == "" || c.Sync == nil:
@@ -139,7 +138,9 @@ func (c Controller[Spec, Status]) join(p *Provider) error {
 		described.Columns = append(described.Columns, &providerv1.Column{Name: column.Name, Path: column.Path})
 	}
 	p.description.CompositeKinds = append(p.description.CompositeKinds, described)
-	p.controllers[name] = syncerOf(c.Sync, func(document map[string]any, into *Spec) error { return spec.Decode(document, into) })
+	p.controllers[name] = syncerOf(c.Sync, func(document map[string]any, into *Spec) error {
+		return spec.Decode(document, into)
+	})
 	return nil
 }
 
@@ -147,7 +148,8 @@ func (interpret Interpreter) join(p *Provider) error {
 	if interpret == nil || p.interpreted != nil {
 		return errors.New("define a provider: it can have one Interpreter, which must not be nil")
 	}
-	p.interpreted, p.description.RunsDefinitions = &interpreted{interpret: interpret, latest: map[kindName]*interpretation{}}, true
+	p.interpreted = &interpreted{interpret: interpret, latest: map[kindName]*interpretation{}}
+	p.description.RunsDefinitions = true
 	return nil
 }
 

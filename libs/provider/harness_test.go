@@ -54,9 +54,8 @@ type gadgetClient struct {
 func (c *gadgetClient) Target() string { return c.target }
 func (c *gadgetClient) Close()         { c.rig.count("close") }
 
-// rig serves a provider whose functions a test sets before start. It uses a
-// connection in memory, so tests run in a synctest bubble, where waiting is free
-// and a goroutine that is left behind fails the test.
+// rig serves a provider whose functions a test sets before it calls start. It uses an in-memory connection, so
+// tests can run under synctest, where sleeping takes no time and a leaked goroutine fails the test.
 type rig struct {
 	t       *testing.T
 	kind    provider.Kind[*gadgetClient, gadgetSpec, gadgetState]
@@ -117,7 +116,8 @@ func (r *rig) start() *rig { return r.serve(must(r.provider())) }
 func (r *rig) serve(p *provider.Provider) *rig {
 	listener := bufconn.Listen(1 << 20)
 	ctx, stop := context.WithCancel(r.t.Context())
-	r.stop, r.stopped = stop, make(chan struct{})
+	r.stop = stop
+	r.stopped = make(chan struct{})
 	go func() {
 		defer close(r.stopped)
 		if err := provider.Serve(ctx, listener, p, r.options); err != nil {
@@ -151,7 +151,9 @@ func resource(name string) *pb.Resource {
 }
 
 func mutationOf(r *pb.Resource) *pb.Mutation {
-	return &pb.Mutation{Resource: r, OperationId: rand.Text(), Target: "north", Deadline: timestamppb.New(time.Now().Add(time.Minute))}
+	return &pb.Mutation{
+		Resource: r, OperationId: rand.Text(), Target: "north", Deadline: timestamppb.New(time.Now().Add(time.Minute)),
+	}
 }
 
 func (r *rig) observe(resources ...*pb.Resource) []*pb.ObserveResult {
@@ -179,10 +181,11 @@ func (r *rig) create(mutations ...*pb.Mutation) []*pb.Operation {
 }
 
 func (r *rig) operation(m *pb.Mutation) *pb.Operation {
-	return must(r.client.GetOperation(r.t.Context(), &pb.GetOperationRequest{OperationId: m.GetOperationId()})).GetOperation()
+	return must(r.client.GetOperation(r.t.Context(),
+		&pb.GetOperationRequest{OperationId: m.GetOperationId()})).GetOperation()
 }
 
-// takes returns a write that needs d, unless its context ends first.
+// takes returns a write that takes the time d, unless its context ends first.
 func takes(d time.Duration) func(context.Context, *gadgetClient, *mutation) (provider.Done, error) {
 	return func(ctx context.Context, _ *gadgetClient, _ *mutation) (provider.Done, error) {
 		loop.Sleep(ctx, d)

@@ -38,20 +38,20 @@ type call struct {
 	configSecrets func() []string
 }
 
-// item is one resource of a call. All text that leaves the provider for people
-// passes through it, to be masked.
+// item is one resource of a call. It masks the secrets in all text that the provider returns for display.
 type item struct {
 	*call
 	wire *providerv1.Resource
 	span trace.Span
 	// document is the spec as JSON, once it has been parsed.
 	document map[string]any
-	// secrets are the resource's own. The call has those of the config.
+	// secrets are the resource's secrets. The config's secrets are in the call.
 	secrets []string
 }
 
 func (c *call) begin(ctx context.Context, wire *providerv1.Resource) (context.Context, *item) {
-	ctx, span := telemetry.Continue(ctx, c.tracer, wire.GetTraceparent(), "provider."+string(c.verb), trace.WithSpanKind(trace.SpanKindServer))
+	ctx, span := telemetry.Continue(ctx, c.tracer, wire.GetTraceparent(),
+		"provider."+string(c.verb), trace.WithSpanKind(trace.SpanKindServer))
 	describeSpan(span, c.scope.GetKind(), wire.GetNamespace(), wire.GetName(), wire.GetUid())
 	return ctx, &item{call: c, wire: wire, span: span}
 }
@@ -67,18 +67,19 @@ func describeSpan(span trace.Span, kind, namespace, name, uid string) {
 	}
 }
 
-// decodeResource fills r from the item, and notes its secrets.
+// decodeResource fills r from the item, and records the item's secrets.
 func decodeResource[Spec any](it *item, spec *goschema.Type, traits *Traits, r *Resource[Spec]) error {
 	wire := it.wire
 	*r = Resource[Spec]{
 		UID: wire.GetUid(), Namespace: wire.GetNamespace(), Name: wire.GetName(), ExternalName: wire.GetExternalName(),
-		IdempotencyKey: wire.GetIdempotencyKey(), PrivateState: wire.GetPrivateState(), Owned: wire.GetOwned(), Claim: wire.GetClaim(),
+		IdempotencyKey: wire.GetIdempotencyKey(), PrivateState: wire.GetPrivateState(), Owned: wire.GetOwned(),
+		Claim:   wire.GetClaim(),
 		Recheck: wire.GetRecheck(), Restored: wire.GetRestored(), ignored: wire.GetIgnored(),
 	}
 	if generated := wire.GetGeneratedSecrets(); len(generated) > 0 {
 		r.GeneratedSecrets = make(map[string]Secret, len(generated))
 		for name, value := range generated {
-			r.GeneratedSecrets[name] = NewSecret(value)
+			r.GeneratedSecrets[name] = newSecret(value)
 			it.secrets = append(it.secrets, value)
 		}
 	}
@@ -93,9 +94,10 @@ func decodeResource[Spec any](it *item, spec *goschema.Type, traits *Traits, r *
 	case err != nil:
 		return Terminal(fmt.Errorf("read spec.forProvider: %w", err))
 	case limit > 0 && len(r.ExternalName) > limit:
-		return Terminal(fmt.Errorf("the external name %q has %d bytes, and the target keeps only %d; choose a shorter one", r.ExternalName, len(r.ExternalName), limit))
+		return Terminal(fmt.Errorf("the external name %q has %d bytes, and the target keeps only %d; choose a shorter one",
+			r.ExternalName, len(r.ExternalName), limit))
 	case r.ExternalName == "" && (traits.FoundBy == FoundByName || it.verb == verbUpdate || it.verb == verbDelete):
-		return Terminal(errors.New("the request has no external name, so it names no thing"))
+		return Terminal(errors.New("the request has no external name, so it identifies no external resource"))
 	default:
 		return nil
 	}
@@ -105,41 +107,44 @@ func (it *item) masked(text string) string {
 	if text == "" {
 		return ""
 	}
-	// One pass over both lists, or hiding one secret could break up another.
+	// Mask both lists together. Otherwise masking one secret could split another that overlaps it.
 	secrets := append(append([]string(nil), it.secrets...), it.configSecrets()...)
 	return validText(mask.Text(text, secrets))
 }
 
-// validText keeps one stray byte from making a whole message impossible to send.
+// validText replaces invalid UTF-8, because protobuf cannot send a message that contains any.
 func validText(text string) string {
-	if utf8.ValidString(text) { // This is many times as fast.
+	if utf8.ValidString(text) { // This check is much faster than ToValidUTF8.
 		return text
 	}
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-// fail records err in the item's span and the log, and returns it for the wire.
+// fail records err in the item's span and in the log, and converts it to the protocol's message.
 func (it *item) fail(ctx context.Context, err error) *providerv1.Error {
 	unmarked := providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN
 	if it.verb == verbObserve || it.verb == verbSync {
 		unmarked = providerv1.ErrorClass_ERROR_CLASS_RETRY
 	}
-	mark := markOf(err, unmarked)
-	// Sprint survives an Error method that panics, as that of a nil pointer may.
+	classified := classOf(err, unmarked)
+	// Sprint recovers if the Error method panics, as it may on a nil pointer.
 	message := it.masked(fmt.Sprint(err))
 	it.span.SetStatus(codes.Error, message)
 
-	// Refusals are routine, and their resource's status shows them.
-	level, details := slog.LevelDebug, []any{
-		"verb", string(it.verb), "kind", it.scope.GetKind(), "namespace", it.wire.GetNamespace(), "name", it.wire.GetName(), "error", message,
+	// Classified failures are routine, and the resource's status shows them.
+	level := slog.LevelDebug
+	details := []any{
+		"verb", string(it.verb), "kind", it.scope.GetKind(),
+		"namespace", it.wire.GetNamespace(), "name", it.wire.GetName(), "error", message,
 	}
 	if panicked, ok := errors.AsType[*panicError](err); ok {
-		level, details = slog.LevelError, append(details, "stack", it.masked(panicked.stack))
-	} else if mark.class == providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN {
+		level = slog.LevelError
+		details = append(details, "stack", it.masked(panicked.stack))
+	} else if classified.class == providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN {
 		level = slog.LevelWarn
 	}
 	it.log.Log(ctx, level, "a call failed", details...)
-	failure := mark.wire(message)
+	failure := classified.wire(message)
 	_, failure.ConnectFailed = errors.AsType[connectError](err)
 	return failure
 }

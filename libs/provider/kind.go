@@ -17,8 +17,8 @@ import (
 
 const defaultTimeout = 30 * time.Second
 
-// Kind is one sort of thing that a provider manages. Spec is its
-// spec.forProvider, and Observed its status.atProvider.
+// Kind is one type of external resource that a provider manages. Spec is its spec.forProvider, and Observed is its
+// status.atProvider.
 //
 // Its functions are called for many resources at once, and must return soon
 // after their context ends.
@@ -31,41 +31,41 @@ type Kind[C Client, Spec, Observed any] struct {
 	Description string
 	Traits      Traits
 
-	// Observe reads a thing and changes nothing. It reports absence only when the
+	// Observe reads an external resource and changes nothing. It reports that the resource is absent only if the
 	// target said so, and returns an error when in doubt.
 	Observe func(ctx context.Context, client C, r *Resource[Spec]) (Observation[Observed], error)
-	// ObserveBatch stands in place of Observe where many things can be read at
-	// once. It reads them, and returns a function that answers for each without
-	// waiting on anything.
-	ObserveBatch func(ctx context.Context, client C, batch []*Resource[Spec]) (func(*Resource[Spec]) (Observation[Observed], error), error)
-	// Create makes a thing, stamped with the UID if the target has a place for
-	// it. It must fail on a name that is taken, unless Traits.CreateMayOverwrite is set.
+	// ObserveBatch replaces Observe if many external resources can be read at once. It reads them, and returns a
+	// function that gives each one's observation without blocking.
+	ObserveBatch func(
+		ctx context.Context, client C, batch []*Resource[Spec],
+	) (func(*Resource[Spec]) (Observation[Observed], error), error)
+	// Create creates an external resource, and stamps it with the UID if the target has a place for that. It must
+	// fail if the name is taken, unless Traits.CreateMayOverwrite is set.
 	Create func(ctx context.Context, client C, m *Mutation[Spec]) (Done, error)
-	// Update closes the differences that were observed, and changes nothing else.
+	// Update corrects the differences that were observed, and changes nothing else.
 	Update func(ctx context.Context, client C, m *Mutation[Spec]) (Done, error)
-	// Delete removes a thing. Deleting what is gone succeeds.
+	// Delete deletes an external resource. It must succeed if the resource is already gone.
 	Delete func(ctx context.Context, client C, m *Mutation[Spec]) error
 
-	// List, if set, returns the things that exist in the target, for setpoint
+	// List, if set, returns the external resources that exist in the target, for setpoint
 	// discover. Each needs its ExternalName and AtProvider, and its Identity and Parts
 	// if the kind has those. Leave out what belongs to the target itself.
 	List func(ctx context.Context, client C) ([]Observation[Observed], error)
 
-	// Diff, if set, is given the differences that the default comparison found in
-	// a thing that exists, and returns those to report.
+	// Diff, if set, receives the differences that the default comparison found in an existing external resource, and
+	// returns the differences to report.
 	Diff func(client C, r *Resource[Spec], observed Observed, found []Difference) []Difference
 
-	// Loss, if set, says what an update that closes one difference would remove from the
-	// data that is stored now, such as "990 of 1,000 messages", or returns "" for nothing.
-	// A loss makes the difference destructive, and so does an error, since it leaves the
-	// question open. Loss must change nothing.
+	// Loss, if set, describes the stored data that correcting one difference would remove, such as "990 of 1,000
+	// messages", or returns "" if there is none. A loss makes the difference destructive. So does an error, because
+	// the loss is then unknown. Loss must change nothing.
 	//
-	// It is asked again just before Update about each difference that was not destructive.
-	// If there is a loss by then, the update is refused for now.
+	// Just before Update, Loss is called again for each difference that was not destructive. If there is a loss by
+	// then, the update fails and is retried.
 	Loss func(ctx context.Context, client C, r *Resource[Spec], d Difference) (string, error)
 }
 
-// AnyKind is a Kind whose client is C, whatever its other types.
+// AnyKind is a Kind with the client type C and any other type arguments.
 type AnyKind[C Client] interface {
 	compile() (handler, error)
 	// usesClient makes a kind with another client a compile-time error.
@@ -76,46 +76,45 @@ type AnyKind[C Client] interface {
 type Traits struct {
 	// FoundBy is required.
 	FoundBy FoundBy
-	// HoldsData says that deleting the thing destroys data. One that vanishes is not
+	// HoldsData says that deleting the external resource destroys data. One that vanishes is not
 	// created again by default, unless Observation.MayRecreate says so.
 	HoldsData bool
-	// CreateMayOverwrite says that Create succeeds on a name that is taken, and overwrites
-	// what has it. A create then needs consent, unless Observation.NameIsFree is set.
-	// So that it can look, Observe is called also while there is no id and no key.
+	// CreateMayOverwrite says that Create succeeds if the name is taken, and overwrites the existing external
+	// resource. A create then needs consent, unless Observation.NameIsFree is set. So that it can check the name,
+	// Observe is called even while there is no id and no idempotency key.
 	CreateMayOverwrite bool
-	// StampsAtomically says that Create makes and stamps the thing in one step.
+	// StampsAtomically says that Create makes and stamps the external resource in one step.
 	StampsAtomically bool
-	// Grace is how long a new thing may be reported absent, and a late write may land.
+	// Grace is how long a new external resource may be reported as absent, and how late a write may take effect.
 	Grace time.Duration
 	// Timeout is how long a mutation may take. Zero means 30 s.
 	Timeout time.Duration
 	// PollInterval is how often to look for drift. Zero means a minute. An operator may override it.
 	PollInterval time.Duration
-	// GeneratedSecrets names random values that Setpoint makes and stores before
-	// the first create. After setpoint rotate-password, Update must write the new ones:
-	// Mutation.Changed is then true of their names.
+	// GeneratedSecrets names the random values that Setpoint generates and stores before the first create. After
+	// setpoint rotate-password, Mutation.Changed returns true for their names, and Update must write the new values.
 	GeneratedSecrets []string
-	// MaxExternalNameBytes is the longest name that the target keeps whole. A
-	// longer one is refused before it reaches the kind. Zero means no limit.
+	// MaxExternalNameBytes is the length of the longest name that the target stores without truncating it. A longer
+	// name is refused before the kind's functions are called. Zero means no limit.
 	MaxExternalNameBytes int
 }
 
-// FoundBy says how a thing is found again when the answer to its create is lost.
+// FoundBy says how an external resource is found if the response to its create is lost.
 type FoundBy int32
 
 const (
 	// FoundByName means that Setpoint chooses the name, and the target refuses a
-	// second thing of that name.
+	// second external resource of that name.
 	FoundByName FoundBy = iota + 1
 	// FoundByKey means that the target chooses the id, and Observe can find it by
 	// Resource.IdempotencyKey.
 	FoundByKey
 	// FoundByNothing means that the target chooses the id, and only a person can
-	// find the thing without it.
+	// find the external resource without it.
 	FoundByNothing
 )
 
-// handler is a kind without its types.
+// handler is a kind without its type parameters.
 type handler interface {
 	describe() *providerv1.Kind
 	observe(ctx context.Context, c *call, resources []*providerv1.Resource, results chan<- *providerv1.ObserveResult)
@@ -134,7 +133,7 @@ func (Kind[C, Spec, Observed]) usesClient(C) {}
 func (k Kind[C, Spec, Observed]) compile() (handler, error) {
 	k.Traits.Timeout = cmp.Or(k.Traits.Timeout, defaultTimeout)
 	compiled := &compiledKind[C, Spec, Observed]{Kind: k}
-	if err := errors.Join(compiled.check(), compiled.findShapes()); err != nil {
+	if err := errors.Join(compiled.check(), compiled.analyseTypes()); err != nil {
 		return nil, fmt.Errorf("define the kind %q: %w", k.Name, err)
 	}
 	compiled.description = &providerv1.Kind{
@@ -179,11 +178,11 @@ func (k *compiledKind[C, Spec, Observed]) check() error {
 	}
 }
 
-func (k *compiledKind[C, Spec, Observed]) findShapes() (err error) {
-	if k.spec, err = shapeOf[Spec](); err != nil {
+func (k *compiledKind[C, Spec, Observed]) analyseTypes() (err error) {
+	if k.spec, err = typeOf[Spec](); err != nil {
 		return err
 	}
-	if k.observed, err = shapeOf[Observed](); err != nil {
+	if k.observed, err = typeOf[Observed](); err != nil {
 		return err
 	}
 	if k.observed.Sensitive() {

@@ -17,13 +17,14 @@ func (s *service) List(request *providerv1.ListRequest, stream providerv1.Provid
 	if err != nil {
 		return status.Error(codes.NotFound, err.Error())
 	}
-	things, err := kind.list(stream.Context(), c)
-	for err == nil && len(things) > 0 {
+	found, err := kind.list(stream.Context(), c)
+	for err == nil && len(found) > 0 {
 		count := 0
-		for size := 0; count < len(things) && size < messageBytes; count++ {
-			size += proto.Size(things[count])
+		for size := 0; count < len(found) && size < messageBytes; count++ {
+			size += proto.Size(found[count])
 		}
-		err, things = stream.Send(&providerv1.ListResponse{Things: things[:count]}), things[count:]
+		err = stream.Send(&providerv1.ListResponse{Things: found[:count]})
+		found = found[count:]
 	}
 	return err
 }
@@ -32,7 +33,7 @@ func (k *compiledKind[C, Spec, Observed]) list(ctx context.Context, c *call) ([]
 	if k.List == nil {
 		return nil, status.Errorf(codes.Unimplemented, "the kind %s cannot be listed", k.Name)
 	}
-	var things []*providerv1.Found
+	var found []*providerv1.Found
 	err := c.clients.read(ctx, c.scope.GetConfig(), func(conn *connection) error {
 		all, err := k.List(ctx, clientOf[C](conn))
 		if err != nil {
@@ -47,17 +48,17 @@ func (k *compiledKind[C, Spec, Observed]) list(ctx context.Context, c *call) ([]
 			if err != nil {
 				return fmt.Errorf("encode %q: %w", seen.ExternalName, err)
 			}
-			things = append(things, &providerv1.Found{
+			found = append(found, &providerv1.Found{
 				Target: conn.target, Identity: validText(seen.Identity), Parts: validParts(seen.Parts),
 				ExternalName: validText(seen.ExternalName), ForProvider: validText(jsondoc.Encode(k.spec.SpecOf(atProvider))),
 			})
 		}
 		return nil
 	})
-	return things, c.streamError(err)
+	return found, c.streamError(err)
 }
 
-// streamError words the failure of a call that has no items, without the config's secrets.
+// streamError converts the error of a call that has no items to a gRPC status, and masks the config's secrets.
 func (c *call) streamError(err error) error {
 	if err == nil {
 		return nil

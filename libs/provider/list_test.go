@@ -17,15 +17,15 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-func (r *rig) list() (things []*pb.Found, messages int, err error) {
+func (r *rig) list() (found []*pb.Found, messages int, err error) {
 	for stream := must(r.client.List(r.t.Context(), &pb.ListRequest{Scope: r.scope})); ; messages++ {
 		response, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
-			return things, messages, nil
+			return found, messages, nil
 		} else if err != nil {
-			return things, messages, err
+			return found, messages, err
 		}
-		things = append(things, response.GetThings()...)
+		found = append(found, response.GetThings()...)
 	}
 }
 
@@ -34,11 +34,16 @@ func TestListSendsSpecsInMessagesOfABoundedSize(t *testing.T) {
 		r := newRig(t)
 		name := strings.Repeat("n", 1000)
 		r.kind.List = func(context.Context, *gadgetClient) ([]observation, error) {
-			return slices.Repeat([]observation{{ExternalName: name, Identity: "shelf/\xff", Parts: []string{"b", "a", "b"}, AtProvider: gadgetState{3}}}, 2500), nil
+			return slices.Repeat([]observation{
+				{ExternalName: name, Identity: "shelf/\xff", Parts: []string{"b", "a", "b"}, AtProvider: gadgetState{3}},
+			}, 2500), nil
 		}
-		want := &pb.Found{Target: "north", ExternalName: name, Identity: "shelf/\uFFFD", Parts: []string{"a", "b"}, ForProvider: `{"size":3}`}
-		if things, messages, err := r.start().list(); err != nil || len(things) != 2500 || messages != 3 || !proto.Equal(things[2499], want) {
-			t.Errorf("got %d things in %d messages, and %v", len(things), messages, err)
+		want := &pb.Found{
+			Target: "north", ExternalName: name, Identity: "shelf/\uFFFD", Parts: []string{"a", "b"}, ForProvider: `{"size":3}`,
+		}
+		found, messages, err := r.start().list()
+		if err != nil || len(found) != 2500 || messages != 3 || !proto.Equal(found[2499], want) {
+			t.Errorf("got %d external resources in %d messages, and %v", len(found), messages, err)
 		}
 	})
 }
@@ -49,17 +54,21 @@ func TestAListThatFailsSendsNothingAndNoSecret(t *testing.T) {
 		"denied for [redacted]": func(_ context.Context, c *gadgetClient) ([]observation, error) {
 			return []observation{{ExternalName: "a"}}, errors.New("denied for " + c.config.Key.Reveal())
 		},
-		"panicked: [redacted]": func(_ context.Context, c *gadgetClient) ([]observation, error) { panic(c.config.Key.Reveal()) },
+		"panicked: [redacted]": func(_ context.Context, c *gadgetClient) ([]observation, error) {
+			panic(c.config.Key.Reveal())
+		},
 		"without its ExternalName": func(context.Context, *gadgetClient) ([]observation, error) {
 			return []observation{{ExternalName: "a"}, {}}, nil
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t)
-			r.kind.List, r.scope.Config = list, `{"key":"hunter2"}`
-			things, _, err := r.start().list()
-			if err == nil || len(things) > 0 || !strings.Contains(err.Error(), words) || (status.Code(err) == codes.Unimplemented) != (list == nil) {
-				t.Errorf("got %v and %v, want an error that says %q", things, err, words)
+			r.kind.List = list
+			r.scope.Config = `{"key":"hunter2"}`
+			found, _, err := r.start().list()
+			if err == nil || len(found) > 0 || !strings.Contains(err.Error(), words) ||
+				(status.Code(err) == codes.Unimplemented) != (list == nil) {
+				t.Errorf("got %v and %v, want an error that says %q", found, err, words)
 			}
 		})
 	}
@@ -73,16 +82,20 @@ func TestOwnedReachesAKindAndPartsAndLateValuesComeBack(t *testing.T) {
 		}
 		r.write = func(_ context.Context, _ *gadgetClient, m *mutation) (provider.Done, error) {
 			if !m.Owned {
-				t.Error("a mutation is not told that its thing is owned")
+				t.Error("a mutation is not told that its external resource is owned")
 			}
 			return provider.Done{}, nil
 		}
-		owned, removed := resource("owned"), resource("removed")
-		owned.Owned, removed.Owned, removed.Removed = true, true, []string{"size"}
+		owned := resource("owned")
+		removed := resource("removed")
+		owned.Owned = true
+		removed.Owned = true
+		removed.Removed = []string{"size"}
 		results := r.start().observe(resource("new"), owned, removed)
 		for i, lateInit := range []string{"", `{"size":3}`, ""} {
 			got := results[i].GetObservation()
-			if got.GetExists() != (i > 0) || got.GetLateInit() != lateInit || !slices.Equal(got.GetParts(), []string{"read", "write"}) {
+			if got.GetExists() != (i > 0) || got.GetLateInit() != lateInit ||
+				!slices.Equal(got.GetParts(), []string{"read", "write"}) {
 				t.Errorf("item %d: got %v", i, got)
 			}
 		}

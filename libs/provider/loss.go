@@ -7,7 +7,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// parallelLosses bounds the resources of one batch that Kind.Loss is asked about at once.
+// parallelLosses limits the concurrent calls of Kind.Loss for one batch.
 const parallelLosses = 16
 
 func differenceOf(wire *providerv1.Difference) Difference {
@@ -17,13 +17,15 @@ func differenceOf(wire *providerv1.Difference) Difference {
 	}
 }
 
-// unreportedLoss returns what closing d would remove, unless d is already known to need consent.
-func (k *compiledKind[C, Spec, Observed]) unreportedLoss(ctx context.Context, client C, r *Resource[Spec], d Difference) string {
+// unreportedLoss returns the data that correcting d would remove, unless d is already known to need consent.
+func (k *compiledKind[C, Spec, Observed]) unreportedLoss(
+	ctx context.Context, client C, r *Resource[Spec], d Difference,
+) string {
 	if k.Loss == nil || d.Destructive || d.RequiresReplace {
 		return ""
 	}
 	var loss string
-	err := guard(func() (err error) {
+	err := recovering(func() (err error) {
 		loss, err = k.Loss(ctx, client, r, d)
 		return err
 	})
@@ -34,10 +36,13 @@ func (k *compiledKind[C, Spec, Observed]) unreportedLoss(ctx context.Context, cl
 }
 
 // markLosses marks the differences whose update would remove data.
-func (k *compiledKind[C, Spec, Observed]) markLosses(client C, o *observing[Spec], observation *providerv1.Observation) {
+func (k *compiledKind[C, Spec, Observed]) markLosses(
+	client C, o *observeItem[Spec], observation *providerv1.Observation,
+) {
 	for _, d := range observation.GetDifferences() {
 		if loss := k.unreportedLoss(o.traced, client, &o.resource, differenceOf(d)); loss != "" {
-			d.Destructive, d.Loss = true, o.masked(loss)
+			d.Destructive = true
+			d.Loss = o.masked(loss)
 		}
 	}
 }
@@ -46,7 +51,8 @@ func (k *compiledKind[C, Spec, Observed]) markLosses(client C, o *observing[Spec
 func (k *compiledKind[C, Spec, Observed]) checkLosses(ctx context.Context, client C, m *Mutation[Spec]) error {
 	for _, d := range m.Differences {
 		if loss := k.unreportedLoss(ctx, client, &m.Resource, d); loss != "" {
-			return Retry(fmt.Errorf("the change to %s would now remove %s, which needs consent; nothing was changed", d.Path, loss))
+			return Retry(fmt.Errorf("the change to %s would now remove %s, which needs consent; nothing was changed",
+				d.Path, loss))
 		}
 	}
 	return nil

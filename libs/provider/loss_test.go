@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// sized returns a resource that differs from a gadget of the rig, whose size is 0.
+// sized returns a resource whose size differs from the observed size, which is 0.
 func sized(name string) *pb.Resource {
 	r := resource(name)
 	r.ForProvider = `{"size": 5, "password": "open sesame"}`
@@ -35,22 +35,26 @@ func lossByName(ctx context.Context, _ *gadgetClient, g *gadget, _ provider.Diff
 func (r *rig) batched() {
 	one := r.kind.Observe
 	r.kind.Observe = nil
-	r.kind.ObserveBatch = func(ctx context.Context, c *gadgetClient, _ []*gadget) (func(*gadget) (observation, error), error) {
+	r.kind.ObserveBatch = func(
+		ctx context.Context, c *gadgetClient, _ []*gadget,
+	) (func(*gadget) (observation, error), error) {
 		return func(g *gadget) (observation, error) { return one(ctx, c, g) }, nil
 	}
 }
 
-func TestALossOrADoubtMakesADifferenceDestructive(t *testing.T) {
+func TestALossOrAnErrorMakesADifferenceDestructive(t *testing.T) {
 	for _, batched := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t)
-			if r.kind.Loss = lossByName; batched {
+			r.kind.Loss = lossByName
+			if batched {
 				r.batched()
 			}
 			results := r.start().observe(sized("fits"), sized("full"), sized("fails"), sized("panics"))
 			for i, words := range []string{"", "3 of 8 parts", "may not count", "oops"} {
 				d := results[i].GetObservation().GetDifferences()[0]
-				if d.GetDestructive() != (words != "") || !strings.Contains(d.GetLoss(), words) || strings.Contains(d.GetLoss(), "sesame") {
+				if d.GetDestructive() != (words != "") || !strings.Contains(d.GetLoss(), words) ||
+					strings.Contains(d.GetLoss(), "sesame") {
 					t.Errorf("got %v, want the loss %q", d, words)
 				}
 			}
@@ -102,7 +106,8 @@ func TestAKindThatMayOverwriteLooksBeforeItHasAnID(t *testing.T) {
 		if !got.GetNameIsFree() || !got.GetMayRecreate() || got.GetRefusal() != "[redacted] is too short" {
 			t.Errorf("got %v", got)
 		}
-		if described := must(r.client.Describe(t.Context(), &pb.DescribeRequest{})); !described.GetKinds()[0].GetTraits().GetCreateMayOverwrite() {
+		if described := must(r.client.Describe(t.Context(),
+			&pb.DescribeRequest{})); !described.GetKinds()[0].GetTraits().GetCreateMayOverwrite() {
 			t.Errorf("got %v", described)
 		}
 	})

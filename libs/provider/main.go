@@ -18,27 +18,34 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
 
-const flushTimeout = 5 * time.Second
+const stopTimeout = 5 * time.Second
 
 // Main is a provider's main function. It serves until SIGINT or SIGTERM, and
 // ends the process with status 1 if it cannot.
 //
 // Its flags are --listen, --provider-token or --provider-token-file, --health-listen,
 // --tls-cert, --tls-key, --tls-client-ca, --insecure, --log-format and --log-level. Each
-// may be given as a variable instead, such as SETPOINT_PROVIDER_TOKEN. The standard
-// OTEL_* variables turn tracing on.
-func Main(p *Provider) {
+// may be given as an environment variable instead, such as SETPOINT_PROVIDER_TOKEN.
+//
+// To export traces and serve Prometheus metrics, pass the option Enable of the package libs/monitoring.
+func Main(p *Provider, options ...MainOption) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process without waiting for mutations.
 	context.AfterFunc(ctx, stop)
 	name := filepath.Base(os.Args[0])
-	err := run(ctx, p, name, os.Args[1:])
+	err := run(ctx, p, name, os.Args[1:], options)
 	stop()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 		os.Exit(1)
 	}
 }
+
+// MainOption adjusts the options that Main serves with. name is the name of the program. Main calls the returned
+// function after it has stopped serving.
+type MainOption func(
+	ctx context.Context, name string, options *ServeOptions,
+) (stop func(context.Context) error, err error)
 
 type settings struct {
 	listen, token, health string
@@ -49,7 +56,8 @@ type settings struct {
 func readSettings(name string, args []string) (settings, error) {
 	var s settings
 	flags := flag.NewFlagSet(name, flag.ExitOnError)
-	flags.StringVar(&s.listen, "listen", "127.0.0.1:0", "the `address` that workers call; the log shows a port that was left to the system")
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:0",
+		"the `address` that workers call; with port 0, the log shows the chosen port")
 	flags.StringVar(&s.token, "provider-token", "", "the `token` that workers present")
 	tokenFile := flags.String("provider-token-file", "", "a `file` that holds the token")
 	flags.StringVar(&s.health, "health-listen", "", "the `address` of /healthz and /readyz")
@@ -76,7 +84,7 @@ func readSettings(name string, args []string) (settings, error) {
 	return s, errors.Join(append(problems, err)...)
 }
 
-func run(ctx context.Context, p *Provider, name string, args []string) error {
+func run(ctx context.Context, p *Provider, name string, args []string, mainOptions []MainOption) error {
 	s, err := readSettings(name, args)
 	if err != nil {
 		return err
@@ -85,17 +93,19 @@ func run(ctx context.Context, p *Provider, name string, args []string) error {
 	if options.Log, err = telemetry.NewLogger(os.Stderr, s.logFormat, s.logLevel); err != nil {
 		return err
 	}
-	var flush func(context.Context) error
-	if options.TracerProvider, flush, err = telemetry.NewTracing(ctx, name); err != nil {
-		return err
-	}
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
-		defer cancel()
-		if err := flush(ctx); err != nil {
-			options.Log.WarnContext(ctx, "cannot export the last spans", "error", err)
+	for _, apply := range mainOptions {
+		stop, err := apply(ctx, name, &options)
+		if err != nil {
+			return err
 		}
-	}()
+		defer func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+			defer cancel()
+			if err := stop(ctx); err != nil {
+				options.Log.WarnContext(ctx, "cannot shut down cleanly", "error", err)
+			}
+		}()
+	}
 
 	security, err := s.security.Load(options.Log)
 	if err != nil {
@@ -113,5 +123,9 @@ func run(ctx context.Context, p *Provider, name string, args []string) error {
 		addresses = append(addresses, slog.String("health", options.Health.Addr().String()))
 	}
 	options.Log.LogAttrs(ctx, slog.LevelInfo, "listening", addresses...)
+	if options.TracerProvider == nil && telemetry.TracingRequested() {
+		options.Log.WarnContext(ctx, "the OTEL_* variables ask for traces, but this program has no exporter; "+
+			"pass monitoring.Enable to provider.Main")
+	}
 	return Serve(ctx, listener, p, options)
 }

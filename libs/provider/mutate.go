@@ -8,8 +8,10 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// mutate carries out one mutation, whose deadline is that of ctx, to its end.
-func (k *compiledKind[C, Spec, Observed]) mutate(ctx context.Context, c *call, wire *providerv1.Mutation) *providerv1.Operation {
+// mutate runs one mutation to completion. Its deadline is that of ctx.
+func (k *compiledKind[C, Spec, Observed]) mutate(
+	ctx context.Context, c *call, wire *providerv1.Mutation,
+) *providerv1.Operation {
 	ctx, it := c.begin(ctx, wire.GetResource())
 	defer it.span.End()
 
@@ -18,7 +20,7 @@ func (k *compiledKind[C, Spec, Observed]) mutate(ctx context.Context, c *call, w
 		m.Differences = append(m.Differences, differenceOf(d))
 	}
 	var done Done
-	err := refusal(guard(func() error { return decodeResource(it, k.spec, &k.Traits, &m.Resource) }))
+	err := beforeWrite(recovering(func() error { return decodeResource(it, k.spec, &k.Traits, &m.Resource) }))
 	if err == nil {
 		err = c.clients.write(ctx, c.scope.GetConfig(), wire.GetTarget(), func(conn *connection) (err error) {
 			betweenFailpoints(func() { done, err = k.write(ctx, c.verb, clientOf[C](conn), m) })
@@ -33,7 +35,8 @@ func (k *compiledKind[C, Spec, Observed]) mutate(ctx context.Context, c *call, w
 	}}}
 }
 
-// betweenFailpoints stands apart because the compiler leaves the names of failpoints in generic code.
+// betweenFailpoints is a separate function because, in generic code, the compiler would leave the names of the
+// failpoints in a normal binary.
 //
 //go:noinline
 func betweenFailpoints(write func()) {
@@ -42,13 +45,15 @@ func betweenFailpoints(write func()) {
 	failpoint.Hit("provider/after-write")
 }
 
-func (k *compiledKind[C, Spec, Observed]) write(ctx context.Context, v verb, client C, m *Mutation[Spec]) (Done, error) {
+func (k *compiledKind[C, Spec, Observed]) write(
+	ctx context.Context, v verb, client C, m *Mutation[Spec],
+) (Done, error) {
 	switch v {
 	case verbCreate:
 		done, err := k.Create(ctx, client, m)
 		if err == nil && done.ExternalName == "" && m.ExternalName == "" {
-			// Passed on as a success, the thing would look absent and be made again.
-			err = OutcomeUnknown(errors.New("the provider created the thing and did not say which id it got"))
+			// If this were reported as a success, the external resource would look absent and be created again.
+			err = OutcomeUnknown(errors.New("the provider created the external resource and did not say which id it got"))
 		}
 		return done, err
 	case verbUpdate:

@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-func TestOnlyAMarkedErrorIsARefusal(t *testing.T) {
+func TestOnlyAClassifiedErrorIsARefusal(t *testing.T) {
 	boom := errors.New("boom")
 	for name, c := range map[string]struct {
 		err  error
@@ -63,21 +63,25 @@ func TestWhatFailsBeforeTheWriteIsADefiniteRefusal(t *testing.T) {
 			m.Deadline = timestamppb.New(time.Now().Add(100 * time.Millisecond))
 			r.connect = func(gadgetConfig) (string, error) { time.Sleep(time.Second); return "north", nil }
 		}, retry, "deadline"},
-		"a past deadline":   {func(_ *rig, m *pb.Mutation) { m.Deadline = timestamppb.Now() }, retry, "deadline"},
-		"another target":    {func(_ *rig, m *pb.Mutation) { m.Target = "south" }, retry, `"south" was observed`},
-		"no target":         {func(_ *rig, m *pb.Mutation) { m.Target = "" }, terminal, "target"},
-		"no operation id":   {func(_ *rig, m *pb.Mutation) { m.OperationId = "" }, terminal, "operation id"},
-		"no resource":       {func(_ *rig, m *pb.Mutation) { m.Resource = nil }, terminal, "UID"},
-		"no name":           {func(_ *rig, m *pb.Mutation) { m.Resource.ExternalName = "" }, terminal, "external name"},
-		"too long a name":   {func(r *rig, _ *pb.Mutation) { r.kind.Traits.MaxExternalNameBytes = 2 }, terminal, "keeps only 2"},
-		"an unknown field":  {func(_ *rig, m *pb.Mutation) { m.Resource.ForProvider = `{"Size":1}` }, terminal, "did you mean size?"},
+		"a past deadline": {func(_ *rig, m *pb.Mutation) { m.Deadline = timestamppb.Now() }, retry, "deadline"},
+		"another target":  {func(_ *rig, m *pb.Mutation) { m.Target = "south" }, retry, `"south" was observed`},
+		"no target":       {func(_ *rig, m *pb.Mutation) { m.Target = "" }, terminal, "target"},
+		"no operation id": {func(_ *rig, m *pb.Mutation) { m.OperationId = "" }, terminal, "operation id"},
+		"no resource":     {func(_ *rig, m *pb.Mutation) { m.Resource = nil }, terminal, "UID"},
+		"no name":         {func(_ *rig, m *pb.Mutation) { m.Resource.ExternalName = "" }, terminal, "external name"},
+		"too long a name": {func(r *rig, _ *pb.Mutation) {
+			r.kind.Traits.MaxExternalNameBytes = 2
+		}, terminal, "keeps only 2"},
+		"an unknown field": {func(_ *rig, m *pb.Mutation) { m.Resource.ForProvider = `{"Size":1}` },
+			terminal, "did you mean size?"},
 		"an unknown kind":   {func(r *rig, _ *pb.Mutation) { r.scope.Kind = "Other" }, retry, "does not serve"},
 		"a faulty config":   {func(r *rig, _ *pb.Mutation) { r.scope.Config = `{"region":1}` }, terminal, "region"},
 		"a nameless target": {func(r *rig, _ *pb.Mutation) { r.scope.Config = `{"region":""}` }, retry, "which target"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				r, m := newRig(t), mutationOf(resource("abc"))
+				r := newRig(t)
+				m := mutationOf(resource("abc"))
 				c.spoil(r, m)
 				expectError(t, r.start().create(m)[0].GetError(), c.class, c.words)
 				time.Sleep(time.Minute)
@@ -91,7 +95,8 @@ func TestALongMutationRunsOnceAndAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.write = takes(10 * time.Second)
-		first, second := mutationOf(resource("a")), mutationOf(resource("a"))
+		first := mutationOf(resource("a"))
+		second := mutationOf(resource("a"))
 		began := time.Now()
 		if op := r.start().create(first)[0]; op.GetRunning() == nil || time.Since(began) != time.Second {
 			t.Fatalf("got %v after %s", op, time.Since(began))
@@ -105,7 +110,7 @@ func TestALongMutationRunsOnceAndAlone(t *testing.T) {
 		if r.operation(first).GetDone().GetIncarnation() != "7" || r.create(first)[0].GetDone() == nil {
 			t.Errorf("in the end: %v", r.operation(first))
 		}
-		// An id that was refused stays refused, and one that was used is not lent.
+		// A refused id stays refused, and a used id cannot be reused for another resource.
 		expectError(t, r.create(second)[0].GetError(), retry, "still running")
 		first.Resource = resource("b")
 		expectError(t, r.create(first)[0].GetError(), terminal, "another mutation")
@@ -117,11 +122,14 @@ func TestAMutationOutlivesItsCallButNotItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.write = takes(40 * time.Second)
-		patient, hasty := mutationOf(resource("a")), mutationOf(resource("b"))
+		patient := mutationOf(resource("a"))
+		hasty := mutationOf(resource("b"))
 		hasty.Deadline = nil // The kind's timeout, 30 s.
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		if _, err := must(r.start().client.Create(ctx, &pb.CreateRequest{Scope: r.scope, Mutations: []*pb.Mutation{patient, hasty}})).Recv(); err == nil {
+		if _, err := must(r.start().client.Create(ctx, &pb.CreateRequest{
+			Scope: r.scope, Mutations: []*pb.Mutation{patient, hasty},
+		})).Recv(); err == nil {
 			t.Fatal("the call was answered")
 		}
 		time.Sleep(time.Minute)
@@ -134,7 +142,8 @@ func TestAMutationOutlivesItsCallButNotItsDeadline(t *testing.T) {
 
 func TestAForgottenOperationIsUnknownAndNeverWritesAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, m := newRig(t).start(), mutationOf(resource("a"))
+		r := newRig(t).start()
+		m := mutationOf(resource("a"))
 		r.create(m)
 		time.Sleep(10 * time.Minute)
 		if r.operation(m).GetDone() == nil {
@@ -156,11 +165,15 @@ func TestASlowMutationDelaysNoOther(t *testing.T) {
 			return takes(time.Duration(len(m.Name)-1)*time.Hour)(ctx, c, m)
 		}
 		began := time.Now()
-		stream := must(r.start().client.Delete(t.Context(), &pb.DeleteRequest{Scope: r.scope, Mutations: []*pb.Mutation{mutationOf(resource("slow")), mutationOf(resource("a"))}}))
-		if got := must(stream.Recv()).GetResults(); len(got) != 1 || got[0].GetIndex() != 1 || got[0].GetOperation().GetDone() == nil || time.Since(began) > 0 {
+		stream := must(r.start().client.Delete(t.Context(), &pb.DeleteRequest{
+			Scope: r.scope, Mutations: []*pb.Mutation{mutationOf(resource("slow")), mutationOf(resource("a"))},
+		}))
+		if got := must(stream.Recv()).GetResults(); len(got) != 1 || got[0].GetIndex() != 1 ||
+			got[0].GetOperation().GetDone() == nil || time.Since(began) > 0 {
 			t.Errorf("first came %v", got)
 		}
-		if got := must(stream.Recv()).GetResults(); len(got) != 1 || got[0].GetIndex() != 0 || got[0].GetOperation().GetRunning() == nil {
+		if got := must(stream.Recv()).GetResults(); len(got) != 1 || got[0].GetIndex() != 0 ||
+			got[0].GetOperation().GetRunning() == nil {
 			t.Errorf("then came %v", got)
 		}
 	})
@@ -174,9 +187,10 @@ func TestACreateThatNamesNoIDIsNotASuccess(t *testing.T) {
 	})
 }
 
-func TestAStopLetsMutationsFinishAndBeAskedAfter(t *testing.T) {
+func TestAStopLetsMutationsFinishAndKeepsTheirResults(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, m := newRig(t), mutationOf(resource("a"))
+		r := newRig(t)
+		m := mutationOf(resource("a"))
 		r.write = takes(15 * time.Second)
 		r.start().create(m)
 		r.stop()
@@ -193,14 +207,15 @@ func TestAStopLetsMutationsFinishAndBeAskedAfter(t *testing.T) {
 	})
 }
 
-func TestAStopDoesNotWaitForEver(t *testing.T) {
+func TestAStopDoesNotWaitForever(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.write = takes(time.Hour)
 		r.start().create(mutationOf(resource("a")))
 		began := time.Now()
 		r.stop()
-		if <-r.stopped; time.Since(began) > 21*time.Second {
+		<-r.stopped
+		if time.Since(began) > 21*time.Second {
 			t.Errorf("it took %s", time.Since(began))
 		}
 	})

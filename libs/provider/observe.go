@@ -14,18 +14,20 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// observing is one resource on its way to an ObserveResult.
-type observing[Spec any] struct {
+// observeItem holds the state of one resource while it is observed.
+type observeItem[Spec any] struct {
 	*item
-	// traced is the call's context, in the item's span.
+	// traced is the call's context with the item's span.
 	traced   context.Context
 	index    int
 	resource Resource[Spec]
 	results  chan<- *providerv1.ObserveResult
 }
 
-func (o *observing[Spec]) answer(observation *providerv1.Observation, err error) {
-	result := &providerv1.ObserveResult{Index: int32(o.index), Result: &providerv1.ObserveResult_Observation{Observation: observation}}
+func (o *observeItem[Spec]) answer(observation *providerv1.Observation, err error) {
+	result := &providerv1.ObserveResult{
+		Index: int32(o.index), Result: &providerv1.ObserveResult_Observation{Observation: observation},
+	}
 	if err != nil {
 		result.Result = &providerv1.ObserveResult_Error{Error: o.fail(o.traced, err)}
 	}
@@ -33,15 +35,18 @@ func (o *observing[Spec]) answer(observation *providerv1.Observation, err error)
 	o.results <- result
 }
 
-// observe sends one result for each resource, and returns when it has.
-func (k *compiledKind[C, Spec, Observed]) observe(ctx context.Context, c *call, resources []*providerv1.Resource, results chan<- *providerv1.ObserveResult) {
+// observe sends one result for each resource, and returns when all are sent.
+func (k *compiledKind[C, Spec, Observed]) observe(
+	ctx context.Context, c *call, resources []*providerv1.Resource, results chan<- *providerv1.ObserveResult,
+) {
 	var alone sync.WaitGroup
 	defer alone.Wait()
-	var batch []*observing[Spec]
+	var batch []*observeItem[Spec]
 	for i, wire := range resources {
-		o := &observing[Spec]{index: i, results: results}
+		o := &observeItem[Spec]{index: i, results: results}
 		o.traced, o.item = c.begin(ctx, wire)
-		switch err := guard(func() error { return decodeResource(o.item, k.spec, &k.Traits, &o.resource) }); {
+		err := recovering(func() error { return decodeResource(o.item, k.spec, &k.Traits, &o.resource) })
+		switch {
 		case err != nil:
 			o.answer(nil, err)
 		case k.ObserveBatch != nil && k.findable(&o.resource):
@@ -55,12 +60,12 @@ func (k *compiledKind[C, Spec, Observed]) observe(ctx context.Context, c *call, 
 	}
 }
 
-// findable is false while there is no id, no key and no name in the spec to look for.
+// findable reports whether there is an id, an idempotency key or a name in the spec to look for.
 func (k *compiledKind[C, Spec, Observed]) findable(r *Resource[Spec]) bool {
 	return r.ExternalName != "" || k.Traits.FoundBy == FoundByKey && r.IdempotencyKey != "" || k.Traits.CreateMayOverwrite
 }
 
-func (k *compiledKind[C, Spec, Observed]) observeOne(o *observing[Spec]) {
+func (k *compiledKind[C, Spec, Observed]) observeOne(o *observeItem[Spec]) {
 	var observation *providerv1.Observation
 	err := o.clients.read(o.traced, o.scope.GetConfig(), func(conn *connection) (err error) {
 		var seen Observation[Observed]
@@ -77,7 +82,7 @@ func (k *compiledKind[C, Spec, Observed]) observeOne(o *observing[Spec]) {
 	o.answer(observation, err)
 }
 
-func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *call, batch []*observing[Spec]) {
+func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *call, batch []*observeItem[Spec]) {
 	resources := make([]*Resource[Spec], len(batch))
 	for i, o := range batch {
 		resources[i] = &o.resource
@@ -90,7 +95,7 @@ func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *c
 		var later []func() error
 		for _, o := range batch {
 			var observation *providerv1.Observation
-			err := guard(func() error {
+			err := recovering(func() error {
 				seen, err := lookup(&o.resource)
 				if err == nil {
 					observation, err = k.report(conn, o, &seen)
@@ -118,7 +123,7 @@ func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *c
 	if err == nil {
 		return
 	}
-	// The error goes to every resource and may quote the secret of any.
+	// Every resource gets this error, and it may contain the secrets of any of them.
 	var secrets []string
 	for _, o := range batch {
 		secrets = append(secrets, o.secrets...)
@@ -129,8 +134,10 @@ func (k *compiledKind[C, Spec, Observed]) observeBatch(ctx context.Context, c *c
 	}
 }
 
-// report compares what was seen with the spec, and puts both in the wire's form.
-func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[Spec], seen *Observation[Observed]) (*providerv1.Observation, error) {
+// report compares an observation with the spec, and converts the result to the protocol's message.
+func (k *compiledKind[C, Spec, Observed]) report(
+	conn *connection, o *observeItem[Spec], seen *Observation[Observed],
+) (*providerv1.Observation, error) {
 	observation := &providerv1.Observation{
 		Target:       conn.target,
 		Exists:       seen.Exists,
@@ -165,7 +172,9 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 	}
 	var differences []Difference
 	for _, d := range k.spec.Diff(o.document, atProvider, o.resource.removed) {
-		differences = append(differences, Difference{Path: d.Path, Desired: d.Desired, Observed: d.Observed, RequiresReplace: d.RequiresReplace})
+		differences = append(differences, Difference{
+			Path: d.Path, Desired: d.Desired, Observed: d.Observed, RequiresReplace: d.RequiresReplace,
+		})
 	}
 	if k.Diff != nil {
 		differences = k.Diff(clientOf[C](conn), &o.resource, seen.AtProvider, differences)
@@ -180,8 +189,9 @@ func (k *compiledKind[C, Spec, Observed]) report(conn *connection, o *observing[
 	return observation, nil
 }
 
-// keepIgnored gives the spec the observed values of what is ignored in the elements of its lists, which are compared whole.
-func (k *compiledKind[C, Spec, Observed]) keepIgnored(o *observing[Spec], atProvider map[string]any) error {
+// keepIgnored copies the observed values of ignored fields inside list elements into the spec, because lists are
+// compared as a whole.
+func (k *compiledKind[C, Spec, Observed]) keepIgnored(o *observeItem[Spec], atProvider map[string]any) error {
 	paths := ignore.Paths(o.wire.GetIgnored()).InLists()
 	if len(paths) == 0 {
 		return nil
@@ -195,7 +205,9 @@ func (k *compiledKind[C, Spec, Observed]) keepIgnored(o *observing[Spec], atProv
 }
 
 // notReset returns the removed fields that still have values, and that nothing is going to reset.
-func (k *compiledKind[C, Spec, Observed]) notReset(o *observing[Spec], atProvider map[string]any, differences []Difference) (kept []*providerv1.Difference) {
+func (k *compiledKind[C, Spec, Observed]) notReset(
+	o *observeItem[Spec], atProvider map[string]any, differences []Difference,
+) (kept []*providerv1.Difference) {
 	var handled []string
 	for i, path := range o.resource.removed {
 		pending := slices.ContainsFunc(differences, func(d Difference) bool {
@@ -214,7 +226,7 @@ func (k *compiledKind[C, Spec, Observed]) notReset(o *observing[Spec], atProvide
 	return kept
 }
 
-// validParts sorts, so that an unchanged thing gives an unchanged observation.
+// validParts sorts, so that an unchanged external resource gives an unchanged observation.
 func validParts(parts []string) []string {
 	var valid []string
 	for _, part := range parts {

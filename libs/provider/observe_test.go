@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-func TestOneItemsTroubleIsItsOwn(t *testing.T) {
+func TestAFailedItemDoesNotAffectTheOthers(t *testing.T) {
 	one := func(g *gadget) (observation, error) {
 		switch g.Name {
 		case "fails":
@@ -32,13 +32,17 @@ func TestOneItemsTroubleIsItsOwn(t *testing.T) {
 			if batched {
 				r.batched()
 			}
-			good, broken := resource("good"), resource("broken")
-			good.ForProvider, broken.ForProvider = `{"size":9007199254740992}`, `{"size":`
+			good := resource("good")
+			broken := resource("broken")
+			good.ForProvider = `{"size":9007199254740992}`
+			broken.ForProvider = `{"size":`
 			results := r.start().observe(resource("fails"), resource("panics"), broken, good)
 			expectError(t, results[0].GetError(), retry, "stray")
 			expectError(t, results[1].GetError(), retry, "oops")
 			expectError(t, results[2].GetError(), terminal, "not JSON")
-			if got := results[3].GetObservation(); got.GetTarget() != "north" || got.GetAtProvider() != `{"size":9007199254740993}` || len(got.GetDifferences()) != 1 {
+			got := results[3].GetObservation()
+			if got.GetTarget() != "north" ||
+				got.GetAtProvider() != `{"size":9007199254740993}` || len(got.GetDifferences()) != 1 {
 				t.Errorf("got %v", results[3])
 			}
 		})
@@ -54,20 +58,25 @@ func TestASlowObservationDelaysNoOther(t *testing.T) {
 			}
 			return observation{}, nil
 		}
-		stream := must(r.start().client.Observe(t.Context(), &pb.ObserveRequest{Scope: r.scope, Resources: []*pb.Resource{resource("slow"), resource("a")}}))
+		stream := must(r.start().client.Observe(t.Context(), &pb.ObserveRequest{
+			Scope: r.scope, Resources: []*pb.Resource{resource("slow"), resource("a")},
+		}))
 		if got := must(stream.Recv()).GetResults(); len(got) != 1 || got[0].GetIndex() != 1 {
 			t.Errorf("first came %v", got)
 		}
 	})
 }
 
-func TestAThingWithNothingToFindItByIsAbsent(t *testing.T) {
+func TestAnExternalResourceWithNothingToFindItByIsAbsent(t *testing.T) {
 	for foundBy, withKey := range map[provider.FoundBy]bool{provider.FoundByKey: true, provider.FoundByNothing: false} {
 		synctest.Test(t, func(t *testing.T) {
-			r, keyed := newRig(t), resource("")
-			r.kind.Traits.FoundBy, keyed.IdempotencyKey = foundBy, "key"
+			r := newRig(t)
+			keyed := resource("")
+			r.kind.Traits.FoundBy = foundBy
+			keyed.IdempotencyKey = "key"
 			for i, result := range r.start().observe(resource(""), keyed, resource("id")) {
-				if got := result.GetObservation(); got.GetTarget() != "north" || got.GetExists() != []bool{false, withKey, true}[i] {
+				got := result.GetObservation()
+				if got.GetTarget() != "north" || got.GetExists() != []bool{false, withKey, true}[i] {
 					t.Errorf("found by %d, resource %d: %v", foundBy, i, result)
 				}
 			}

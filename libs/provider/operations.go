@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	// A result is kept until its deadline, since a repeat could write before then,
-	// and for retention more unless over maxResults are kept.
+	// A result is kept until its deadline, because a repeated call could write until then. After that it is kept for
+	// the retention time, unless there are more than maxResults.
 	retention  = 10 * time.Minute
 	maxResults = 100_000
 
-	// A worker is told to ask again after a twentieth of the time so far, within these bounds.
-	pollAfter, longestPoll = 500 * time.Millisecond, 5 * time.Second
-	// A stop waits drainTime for mutations, and collectTime for a worker to ask
-	// for the result of one that it was told is running.
+	// A worker is told to poll again after a twentieth of the elapsed time, within these bounds.
+	pollAfter   = 500 * time.Millisecond
+	longestPoll = 5 * time.Second
+	// A shutdown waits up to drainTime for running mutations, and up to collectTime for a worker to fetch the result
+	// of a mutation that was reported as running.
 	drainTime   = 20 * time.Second
 	collectTime = 10 * time.Second
 )
@@ -31,9 +32,9 @@ const (
 var errTooLate = errors.New("the deadline passed before the write could start; " +
 	"if this repeats, compare the clocks of the worker and the provider")
 
-// operations runs each mutation once, apart from its call, and remembers its result.
+// operations runs each mutation once, independently of its call, and keeps its result.
 type operations struct {
-	// replica tells this memory from that of another process.
+	// replica identifies this process among the provider's replicas.
 	replica  string
 	lifetime context.Context
 	cancel   context.CancelFunc
@@ -43,11 +44,11 @@ type operations struct {
 	byID     map[string]*operation
 	busy     map[string]bool // By UID.
 	finished byExpiry
-	// forgotten is the latest expiry of a result that was dropped.
-	forgotten time.Time
-	// owed has the operations last reported as running, and when each finished.
-	owed     map[*operation]time.Time
-	stopping bool
+	// lastExpired is the latest expiry of a result that was dropped.
+	lastExpired time.Time
+	// unfetched has the operations whose result a worker has yet to fetch, and when each finished.
+	unfetched map[*operation]time.Time
+	stopping  bool
 }
 
 type operation struct {
@@ -62,14 +63,18 @@ type operation struct {
 }
 
 func newOperations() *operations {
-	o := &operations{replica: rand.Text(), byID: map[string]*operation{}, busy: map[string]bool{}, owed: map[*operation]time.Time{}}
+	o := &operations{
+		replica: rand.Text(), byID: map[string]*operation{}, busy: map[string]bool{}, unfetched: map[*operation]time.Time{},
+	}
 	o.lifetime, o.cancel = context.WithCancel(context.Background())
 	return o
 }
 
-// start runs write for a new operation, or joins the one that has its id. Either
-// way notify is called once with the result, perhaps before start returns.
-func (o *operations) start(op *operation, write func(context.Context) *providerv1.Operation, notify func(*providerv1.Operation)) {
+// start runs write for a new operation, or joins the existing operation with the same id. In both cases notify is
+// called once with the result, possibly before start returns.
+func (o *operations) start(
+	op *operation, write func(context.Context) *providerv1.Operation, notify func(*providerv1.Operation),
+) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if first := o.byID[op.id]; first != nil {
@@ -77,7 +82,7 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 		case first.uid != op.uid || first.verb != op.verb:
 			notify(failed(Terminal(errors.New("the operation id already names another mutation"))))
 		case first.result != nil:
-			delete(o.owed, first)
+			delete(o.unfetched, first)
 			notify(first.result)
 		default:
 			first.waiters = append(first.waiters, notify)
@@ -86,12 +91,13 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 	}
 	op.waiters = append(op.waiters, notify)
 	o.byID[op.id] = op
-	// A refusal is remembered too: the worker takes it to mean that this id never writes.
+	// A refusal is recorded too, because the worker concludes from it that this id will never write.
 	if err := o.admit(op); err != nil {
 		o.finish(op, failed(err))
 		return
 	}
-	o.busy[op.uid], op.began = true, time.Now()
+	o.busy[op.uid] = true
+	op.began = time.Now()
 	o.tasks.Go(func() {
 		ctx, cancel := context.WithDeadline(o.lifetime, op.expiry)
 		defer cancel()
@@ -105,8 +111,9 @@ func (o *operations) start(op *operation, write func(context.Context) *providerv
 
 func (o *operations) admit(op *operation) error {
 	switch {
-	case !op.expiry.After(o.forgotten):
-		return OutcomeUnknown(errors.New("the deadline passed so long ago that the provider cannot say whether the write ran; " +
+	case !op.expiry.After(o.lastExpired):
+		return OutcomeUnknown(errors.New("the deadline passed so long ago that the provider cannot say whether the " +
+			"write ran; " +
 			"compare the clocks of the worker and the provider"))
 	case !time.Now().Before(op.expiry):
 		return Retry(errTooLate)
@@ -125,8 +132,8 @@ func (o *operations) finish(op *operation, result *providerv1.Operation) {
 	if now.After(op.expiry) {
 		op.expiry = now
 	}
-	if _, owed := o.owed[op]; owed {
-		o.owed[op] = now
+	if _, unfetched := o.unfetched[op]; unfetched {
+		o.unfetched[op] = now
 	}
 	op.result = result
 	for _, notify := range op.waiters {
@@ -134,10 +141,10 @@ func (o *operations) finish(op *operation, result *providerv1.Operation) {
 	}
 	op.waiters = nil
 	heap.Push(&o.finished, op)
-	o.forget(now)
+	o.expire(now)
 }
 
-func (o *operations) forget(now time.Time) {
+func (o *operations) expire(now time.Time) {
 	for len(o.finished) > 0 {
 		op := o.finished[0]
 		if age := now.Sub(op.expiry); age <= 0 || age < retention && len(o.finished) <= maxResults {
@@ -145,18 +152,18 @@ func (o *operations) forget(now time.Time) {
 		}
 		heap.Pop(&o.finished)
 		delete(o.byID, op.id)
-		delete(o.owed, op)
-		o.forgotten = op.expiry
+		delete(o.unfetched, op)
+		o.lastExpired = op.expiry
 	}
 }
 
-func (o *operations) forgetOld() {
+func (o *operations) expireOld() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.forget(time.Now())
+	o.expire(time.Now())
 }
 
-// state returns how far an operation has come, or nil if it is not known.
+// state returns the state of an operation, or nil if it is unknown.
 func (o *operations) state(id string) *providerv1.Operation {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -164,42 +171,44 @@ func (o *operations) state(id string) *providerv1.Operation {
 	case op == nil:
 		return nil
 	case op.result != nil:
-		delete(o.owed, op)
+		delete(o.unfetched, op)
 		return op.result
 	default:
-		o.owed[op] = time.Time{}
+		o.unfetched[op] = time.Time{}
 		after := min(max(time.Since(op.began)/20, pollAfter), longestPoll)
 		if o.stopping {
 			after = pollAfter
 		}
-		return &providerv1.Operation{State: &providerv1.Operation_Running{Running: &providerv1.Running{PollAfter: durationpb.New(after)}}}
+		return &providerv1.Operation{
+			State: &providerv1.Operation_Running{Running: &providerv1.Running{PollAfter: durationpb.New(after)}},
+		}
 	}
 }
 
-// drain refuses new mutations, lets those under way finish and be asked after,
-// and then cancels the rest. What those had done by then can be asked after too.
+// drain refuses new mutations, waits for the running ones to finish and for their results to be fetched, and then
+// cancels the rest. Workers also get time to fetch the partial results of those.
 func (o *operations) drain() {
 	o.mu.Lock()
 	o.stopping = true
 	o.mu.Unlock()
 
-	patience, cancel := context.WithTimeout(o.lifetime, drainTime)
+	timeout, cancel := context.WithTimeout(o.lifetime, drainTime)
 	defer cancel()
-	for !o.settled() && patience.Err() == nil {
-		loop.Sleep(patience, 10*time.Millisecond)
+	for !o.idle() && timeout.Err() == nil {
+		loop.Sleep(timeout, 10*time.Millisecond)
 	}
 	o.cancel()
 	o.tasks.Wait()
-	for o.owesNews() {
+	for o.hasUnfetchedResults() {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
 
-// owesNews reports whether a worker may yet ask for a result that tells of a thing.
-func (o *operations) owesNews() bool {
+// hasUnfetchedResults reports whether a worker may still fetch a result that describes an external resource.
+func (o *operations) hasUnfetchedResults() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for op, finished := range o.owed {
+	for op, finished := range o.unfetched {
 		if (op.result.GetPartial() != nil || op.result.GetDone() != nil) && time.Since(finished) < collectTime {
 			return true
 		}
@@ -207,10 +216,10 @@ func (o *operations) owesNews() bool {
 	return false
 }
 
-func (o *operations) settled() bool {
+func (o *operations) idle() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, finished := range o.owed {
+	for _, finished := range o.unfetched {
 		if time.Since(finished) < collectTime {
 			return false
 		}
@@ -218,10 +227,10 @@ func (o *operations) settled() bool {
 	return len(o.busy) == 0
 }
 
-// failed is the result for an error of this package's own, which holds no secret.
+// failed returns the result for one of this package's own errors, which contain no secrets.
 func failed(err error) *providerv1.Operation {
 	return &providerv1.Operation{State: &providerv1.Operation_Error{
-		Error: markOf(err, providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN).wire(err.Error()),
+		Error: classOf(err, providerv1.ErrorClass_ERROR_CLASS_OUTCOME_UNKNOWN).wire(err.Error()),
 	}}
 }
 
@@ -240,6 +249,7 @@ func (h *byExpiry) Push(v any) {
 func (h *byExpiry) Pop() any {
 	last := len(*h) - 1
 	op := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
+	(*h)[last] = nil
+	*h = (*h)[:last]
 	return op
 }

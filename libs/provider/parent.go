@@ -10,32 +10,32 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Parent is what a SyncFunc is told about one composite resource.
+// Parent is the input of a SyncFunc for one composite resource.
 type Parent[Spec, Status any] struct {
 	Object
 	Spec Spec
-	// Status is what the last Sync returned. It is stored in the same step as the
-	// children that came with it, so it can serve as a memory.
+	// Status is what the last Sync returned. It is stored atomically with the children that were returned with it, so
+	// a controller can keep state in it.
 	Status Status
 	// Children includes those that are being deleted. They are ordered by kind and name.
 	Children []Object
-	// Now is Setpoint's clock, which gave the times in the objects.
+	// Now is the time on Setpoint's clock, which also set the times in the objects.
 	Now time.Time
 
 	given map[Selection][]Object
 	asked []Selection
 }
 
-// Selection picks resources of the parent's namespace, or of a kind that has none.
+// Selection selects resources in the parent's namespace, or resources of a cluster-scoped kind.
 type Selection struct {
 	KindName
 	// Name and Labels, a label selector, narrow it unless they are empty.
 	Name, Labels string
 }
 
-// Related returns other resources, ordered by name, and makes a change to them cause
-// another Sync. The first time that a parent asks for a selection it gets nothing;
-// what Sync then returns is passed over, and it is called again.
+// Related returns other resources, ordered by name. A change to one of them then causes another Sync. The first
+// time that a parent asks for a selection, Related returns nothing. The result of that Sync is discarded, and Sync
+// is called again with the resources.
 func (p *Parent[Spec, Status]) Related(s Selection) []Object {
 	if !slices.Contains(p.asked, s) {
 		p.asked = append(p.asked, s)
@@ -56,7 +56,7 @@ type Object struct {
 	Ready      bool
 	ReadySince time.Time
 	Message    string
-	// Manifest is all of it, with its status.
+	// Manifest is the whole resource, including its status.
 	Manifest json.RawMessage
 }
 
@@ -93,13 +93,17 @@ func readObject(manifest string) (Object, error) {
 	if err := json.Unmarshal([]byte(manifest), &m); err != nil {
 		return Object{}, fmt.Errorf("read a manifest: %w", err)
 	}
-	meta, conditions := m.Metadata, status.Status{Conditions: m.Status.Conditions}
+	meta := m.Metadata
+	conditions := status.Status{Conditions: m.Status.Conditions}
 	o := Object{
-		KindName: m.KindName, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels, Annotations: meta.Annotations,
-		Generation: meta.Generation, Created: meta.CreationTimestamp, Deleting: !meta.DeletionTimestamp.IsZero(), Manifest: json.RawMessage(manifest),
+		KindName: m.KindName, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
+		Annotations: meta.Annotations,
+		Generation:  meta.Generation, Created: meta.CreationTimestamp, Deleting: !meta.DeletionTimestamp.IsZero(),
+		Manifest: json.RawMessage(manifest),
 	}
 	ready := conditions.Get(status.Ready)
-	if o.Ready = ready.Status == status.True && ready.ObservedGeneration >= o.Generation && !o.Deleting; o.Ready {
+	o.Ready = ready.Status == status.True && ready.ObservedGeneration >= o.Generation && !o.Deleting
+	if o.Ready {
 		o.ReadySince = ready.LastTransitionTime
 	} else {
 		o.Message = conditions.NotReadyMessage()

@@ -1,14 +1,13 @@
 // Package provider turns typed functions for one resource into a Setpoint provider.
 //
 // An author describes each [Kind] with four functions, gives [New] a way to
-// connect to a target, and calls [Main]. The package speaks the provider protocol
-// and keeps its rules: a mutation runs at most once, never after its deadline,
-// never beside another of the same resource and only on the target that was
-// observed; an error that was not classed is never taken for a refusal; and no
-// secret reaches a message, a log or a span.
+// connect to a target, and calls [Main]. The package implements the provider protocol and enforces its rules. A
+// mutation runs at most once, never after its deadline, never concurrently with another for the same resource, and
+// only on the target that was observed. An unclassified error from a write counts as an unknown outcome. No secret
+// reaches a message, a log or a span.
 //
-// A kind whose resources turn into other resources is a [Controller], which needs
-// one function and no target. Kinds that are known only at run time take an [Adapter].
+// A kind whose resources produce other resources is a [Controller], which needs one function and no target. Kinds
+// that are known only at run time use an [Adapter].
 //
 // # Types and tags
 //
@@ -19,17 +18,16 @@
 // a spec should be a pointer, which is nil when the field is not declared.
 //
 //	json:"name"         the field's name; every exported field needs one
-//	description:"…"     for people
+//	description:"…"     the field's documentation
 //	default:"5"         in a config, the value of an absent field; in a spec, of a removed one
 //	enum:"a,b"          the values allowed; on a slice, for its elements
 //	pattern:"^[a-z]+$"  also minimum, maximum, minLength, maxLength, minItems, maxItems
 //	setpoint:"…"        any of required, immutable, identity, unordered, nodiff and nolateinit, with commas
 //
-// Each field of a spec is compared with the observed field of the same name,
-// unless it is a Secret or is marked nodiff. If such a field is at the top, holds a
-// single value and is not declared, the stored spec shows its observed value, unless
-// it is marked nolateinit. An identity field says where the thing is: it is immutable,
-// and keeps the value that the thing was made with until the thing has gone.
+// Each field of a spec is compared with the observed field of the same name, unless it is a Secret or is tagged
+// nodiff. If such a field is a top-level scalar and is not declared, the stored spec shows its observed value,
+// unless it is tagged nolateinit. An identity field says where the external resource is. It is immutable, and
+// keeps the value that the external resource was created with until that is deleted.
 package provider
 
 import (
@@ -47,35 +45,33 @@ import (
 
 // Client is a connection to one target. Many goroutines use it at once.
 type Client interface {
-	// Target identifies the target, from the target itself where it can. It never
-	// changes: a client that finds another target at its address acts on nothing
-	// and returns ErrTargetChanged.
+	// Target identifies the target, if possible by an id that the target itself reports. It never changes: a client
+	// that finds another target at its address does nothing and returns ErrTargetChanged.
 	Target() string
 	// Close is called once, when nothing uses the client any more.
 	Close()
 }
 
-// Definition is all that makes up a provider. Config is the spec of its
-// ProviderConfig.
+// Definition defines a provider. Config is the spec of its ProviderConfig.
 type Definition[Config any, C Client] struct {
-	// Version is for people. It defaults to the version of the main module.
+	// Version is shown to users. It defaults to the version of the main module.
 	Version string
-	// ConfigOptional lets a resource do without a ProviderConfig.
+	// ConfigOptional allows resources that have no ProviderConfig.
 	ConfigOptional bool
-	// Connect returns a client, which is kept for every call with the same config.
+	// Connect returns a client, which is kept forevery call with the same config.
 	// It must change nothing in the target, and ctx ends when it returns.
 	Connect func(ctx context.Context, config Config) (C, error)
 	// Kinds are values of type Kind.
 	Kinds []AnyKind[C]
 	// Controllers are its composite kinds, if it has any.
 	Controllers []AnyController
-	// Watch, if set, listens to a target until ctx ends or it can no longer hear,
-	// and calls hint, from any goroutine, for what may have changed. Once it is
-	// listening, and after every break, it should send the zero Hint.
+	// Watch, if set, listens to a target until ctx ends or the connection fails. It calls hint, from any goroutine,
+	// for each external resource that may have changed. It should send the zero Hint once it is listening, and again
+	// after every reconnect.
 	Watch func(ctx context.Context, client C, hint func(Hint)) error
 }
 
-// Hint names a thing that may have been created, changed or deleted. The zero Hint
+// Hint names an external resource that may have been created, changed or deleted. The zero Hint
 // says that anything may have.
 type Hint struct {
 	// Kind is a Kind's Name.
@@ -84,7 +80,7 @@ type Hint struct {
 	Identity string
 }
 
-// Provider is a checked Definition, ready for Serve or Main.
+// Provider is a validated Definition, ready for Serve or Main.
 type Provider struct {
 	description *providerv1.DescribeResponse
 	config      *goschema.Type
@@ -102,7 +98,7 @@ func New[Config any, C Client](d Definition[Config, C]) (*Provider, error) {
 	if d.Connect == nil || len(d.Kinds) == 0 {
 		return nil, errors.New("define a provider: it needs a Connect function and at least one kind")
 	}
-	config, err := shapeOf[Config]()
+	config, err := typeOf[Config]()
 	if err != nil {
 		return nil, fmt.Errorf("define a provider's config: %w", err)
 	}
@@ -156,6 +152,6 @@ func decodeConfig[Config any](s *goschema.Type, text string) (config Config, err
 	return config, err
 }
 
-func shapeOf[T any]() (*goschema.Type, error) {
+func typeOf[T any]() (*goschema.Type, error) {
 	return goschema.Of(reflect.TypeFor[T](), reflect.TypeFor[Secret]())
 }

@@ -8,35 +8,35 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/ignore"
 )
 
-// Resource is what a provider is told about one resource. It must not be changed.
+// Resource is a resource as the provider receives it. It must not be modified.
 type Resource[Spec any] struct {
-	// UID is the value to stamp on the thing.
+	// UID is the value to stamp on the external resource.
 	UID             string
 	Namespace, Name string
-	// ExternalName is the thing's name or id. It is empty until the target has
+	// ExternalName is the external resource's name or id. It is empty until the target has
 	// chosen one.
 	ExternalName string
 	// Spec has what is declared, and the default of each removed field that has
 	// one. During a delete or a plan any field but those of the identity may be
 	// missing, even a required one.
 	Spec Spec
-	// IdempotencyKey is the same in every attempt to create one thing.
+	// IdempotencyKey is the same in every attempt to create one external resource.
 	IdempotencyKey string
 	// GeneratedSecrets has the values that Traits names. An adopted external resource has none
 	// until they are rotated.
 	GeneratedSecrets map[string]Secret
 	// PrivateState is what the provider last handed back.
 	PrivateState []byte
-	// Owned says that the resource has created or adopted a thing, and that no delete
-	// of it has worked since. A thing that may leave no trace exists while it is set.
+	// Owned says that the resource has created or adopted an external resource, and has not deleted it since. An
+	// external resource that may leave no trace in the target exists while Owned is set.
 	Owned bool
 	// Claim names the pass that makes the call, for logs. It is empty in a drift check or a plan.
 	Claim string
 	// Recheck says that someone has asked for this pass, as with setpoint reconcile. Observe
 	// should then check also what is too costly to check at every poll.
 	Recheck bool
-	// Restored says that Setpoint's store has come out of a backup since the resource last converged.
-	// Its secrets may then be older than the target's, so one that differs must not be put back.
+	// Restored says that Setpoint's store was restored from a backup after the resource last converged. Its secrets
+	// may then be older than the target's, so a secret that differs must not be overwritten.
 	Restored bool
 
 	removed []string // Sorted.
@@ -45,14 +45,14 @@ type Resource[Spec any] struct {
 	ignored []string
 }
 
-// Ignored reports whether a field is left to others by spec.ignoreFields. The keys are as in Removed.
+// Ignored reports whether spec.ignoreFields covers a field. The keys are as in Removed.
 func (r *Resource[Spec]) Ignored(keys ...string) bool {
 	return ignore.Paths(r.ignored).Covers(pathOf(keys))
 }
 
-// Removed reports whether a field, or one that it is part of, was declared and no
-// longer is. The keys lead to it from the top of the spec: Removed("tags", "a.b").
-// A removed field without a default is reported as not reset, unless Observe or Diff asks about it here.
+// Removed reports whether a field, or a field that contains it, was declared and no longer is. The keys are its
+// path in the spec: Removed("tags", "a.b"). A removed field without a default is reported as not reset, unless
+// Observe or Diff calls Removed for it.
 func (r *Resource[Spec]) Removed(keys ...string) bool {
 	for n := len(keys); n > 0; n-- {
 		if i, found := slices.BinarySearch(r.removed, pathOf(keys[:n])); found {
@@ -63,7 +63,7 @@ func (r *Resource[Spec]) Removed(keys ...string) bool {
 	return false
 }
 
-// Mutation is one write to one thing. Its deadline is that of its context.
+// Mutation is one write to one external resource. Its deadline is that of its context.
 type Mutation[Spec any] struct {
 	Resource[Spec]
 	// Incarnation is the one that was observed, if any. Refuse any other.
@@ -92,37 +92,36 @@ func pathOf(keys []string) string {
 	return path
 }
 
-// Observation is what is there. Its zero value says that the thing is absent. An
-// unchanged thing must give an equal observation, or every poll causes a pass.
+// Observation is the observed state of an external resource. The zero value means that it is absent. An unchanged
+// external resource must give an equal observation, or every poll causes a pass.
 type Observation[Observed any] struct {
 	Exists bool
-	// Identity tells the thing from others of its kind in the target, where the
-	// external name alone does not. Set it also when the thing is absent.
+	// Identity distinguishes the external resource from others of its kind in the target, if the external name alone
+	// does not. Set it even when the external resource is absent.
 	Identity string
-	// Parts lets resources share a thing: each names the parts that it manages, or
+	// Parts lets resources share an external resource: each names the parts that it manages, or
 	// "*" for all, and no two may overlap. A kind sets it always, or never.
 	Parts []string
-	// ExternalName is the id of a thing that was found by its idempotency key, or by List.
+	// ExternalName is the id of an external resource that was found by its idempotency key, or by List.
 	ExternalName string
-	// Stamp is the UID that is stamped on the thing, if any.
+	// Stamp is the UID that is stamped on the external resource, if any.
 	Stamp string
-	// Incarnation tells the thing from an earlier or later one of the same name.
+	// Incarnation distinguishes the external resource from an earlier or later one with the same name.
 	Incarnation  string
 	Availability Availability
-	// Message says why the thing is not available, or what cannot be observed.
+	// Message says why the external resource is not available, or what cannot be observed.
 	Message    string
 	AtProvider Observed
 	// ConnectionDetails go into the connection secret.
 	ConnectionDetails map[string][]byte
 	// PrivateState, unless nil, replaces the stored one.
 	PrivateState []byte
-	// Refusal says why the spec cannot be carried out, and what to do about it. No
-	// create, update or replacement is then tried. A delete is.
+	// Refusal says why the spec cannot be carried out, and what to do about it. Setpoint then tries no create, update
+	// or replacement, but it can still delete.
 	Refusal string
-	// NameIsFree is for a kind with Traits.CreateMayOverwrite. It says that the next create
-	// can overwrite nothing: Observe looked and found nothing, or the spec names nothing.
-	// If the external resource exists, it is about a replacement, for which the resource's
-	// own name counts as free.
+	// NameIsFree is for a kind with Traits.CreateMayOverwrite. It says that the next create cannot overwrite
+	// anything: Observe checked and found nothing, or the spec names nothing. If the external resource exists,
+	// NameIsFree applies to its replacement, and its own name counts as free.
 	NameIsFree bool
 	// MayRecreate is for a kind with Traits.HoldsData. It says that an absent external
 	// resource is not known to have held data that a restore could bring back.
@@ -132,10 +131,10 @@ type Observation[Observed any] struct {
 	Unverified []string
 }
 
-// Availability says whether a thing that exists can be used.
+// Availability says whether an external resource that exists can be used.
 type Availability int32
 
-// A thing is Available unless its observation says otherwise.
+// An external resource is Available unless its observation says otherwise.
 const (
 	Available Availability = iota
 	Creating
@@ -149,17 +148,17 @@ type Difference struct {
 	Path string
 	// Desired and Observed are JSON text, or empty for no value.
 	Desired, Observed string
-	// RequiresReplace says that only a new thing could have the desired value.
+	// RequiresReplace says that only a new external resource could have the desired value.
 	RequiresReplace bool
 	// Destructive says that the update would remove data that is stored now, and so needs
 	// consent. It is set by Kind.Loss or Kind.Diff. An approval is tied to Path, Desired
 	// and Observed, so those must not change as data comes and goes.
 	Destructive bool
-	// Loss tells people what a destructive difference would remove.
+	// Loss describes the data that a destructive difference would remove.
 	Loss string
 }
 
-// Done is the result of a mutation that worked.
+// Done is the result of a successful mutation.
 type Done struct {
 	// ExternalName is, after a create, the id that the target chose.
 	ExternalName string

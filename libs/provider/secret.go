@@ -11,13 +11,13 @@ import (
 // of a config or a spec it must come from a Setpoint Secret, and it is masked in
 // every error. Its zero value is a secret that was not given.
 type Secret struct {
-	// A function, because fmt prints the unexported fields of a struct without
-	// asking their methods, and follows pointers for some verbs.
+	// The value is behind a function, because fmt prints a struct's unexported fields without calling their methods,
+	// and follows pointers for some verbs.
 	value func() string
 }
 
-// NewSecret returns a Secret that holds value.
-func NewSecret(value string) Secret {
+// newSecret returns a Secret that holds value.
+func newSecret(value string) Secret {
 	return Secret{func() string { return value }}
 }
 
@@ -38,8 +38,8 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, mask.Placeh
 // MarshalText returns a placeholder.
 func (Secret) MarshalText() ([]byte, error) { return []byte(mask.Placeholder), nil }
 
-// UnmarshalText makes text the value.
+// UnmarshalText sets the value to text.
 func (s *Secret) UnmarshalText(text []byte) error {
-	*s = NewSecret(string(text))
+	*s = newSecret(string(text))
 	return nil
 }

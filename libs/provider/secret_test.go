@@ -19,7 +19,10 @@ import (
 const traceparent = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
 func TestASecretNeverShowsItself(t *testing.T) {
-	secret := provider.NewSecret("hunter2")
+	var secret provider.Secret
+	if err := secret.UnmarshalText([]byte("hunter2")); err != nil {
+		t.Fatal(err)
+	}
 	holder := struct{ Open, hidden provider.Secret }{secret, secret}
 	var out bytes.Buffer
 	for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%d"} {
@@ -35,7 +38,8 @@ func TestASecretNeverShowsItself(t *testing.T) {
 
 func TestEchoedSecretsReachNoAnswerLogOrSpan(t *testing.T) {
 	echo := func(c *gadgetClient, g *gadget) string {
-		return fmt.Sprintf("said %s, %q and %s", c.config.Key.Reveal(), g.Spec.Password.Reveal(), g.GeneratedSecrets["token"].Reveal())
+		return fmt.Sprintf("said %s, %q and %s", c.config.Key.Reveal(),
+			g.Spec.Password.Reveal(), g.GeneratedSecrets["token"].Reveal())
 	}
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
@@ -48,14 +52,18 @@ func TestEchoedSecretsReachNoAnswerLogOrSpan(t *testing.T) {
 			panic(echo(c, &m.Resource))
 		}
 		r.kind.Observe = nil
-		r.kind.ObserveBatch = func(_ context.Context, c *gadgetClient, batch []*gadget) (func(*gadget) (observation, error), error) {
+		r.kind.ObserveBatch = func(
+			_ context.Context, c *gadgetClient, batch []*gadget,
+		) (func(*gadget) (observation, error), error) {
 			if len(batch) > 1 {
 				return nil, provider.Terminal(fmt.Errorf("batch %s", echo(c, batch[0])))
 			}
 			return func(g *gadget) (observation, error) { return observation{Message: echo(c, g)}, nil }, nil
 		}
 		g := resource("a")
-		g.ForProvider, g.GeneratedSecrets, g.Traceparent = `{"password":"hunter\"spec"}`, map[string]string{"token": "hunter-generated"}, traceparent
+		g.ForProvider = `{"password":"hunter\"spec"}`
+		g.GeneratedSecrets = map[string]string{"token": "hunter-generated"}
+		g.Traceparent = traceparent
 
 		const masked = `said [redacted], "[redacted]" and [redacted]`
 		expectError(t, r.start().create(mutationOf(g))[0].GetError(), unknown, masked)
@@ -66,7 +74,8 @@ func TestEchoedSecretsReachNoAnswerLogOrSpan(t *testing.T) {
 
 		// The neighbour has no traceparent, and so no span.
 		stubs := tracetest.SpanStubsFromReadOnlySpans(spans.Ended())
-		if len(stubs) != 3 || stubs[0].Name != "provider.Create" || !strings.Contains(traceparent, stubs[0].Parent.SpanID().String()) {
+		if len(stubs) != 3 || stubs[0].Name != "provider.Create" ||
+			!strings.Contains(traceparent, stubs[0].Parent.SpanID().String()) {
 			t.Errorf("the spans are %v", stubs)
 		}
 		for _, text := range []string{log.String(), string(must(json.Marshal(stubs)))} {

@@ -18,14 +18,13 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/bearer"
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/loop"
-	"github.com/setpoint/setpoint/internal/platform/metrics"
 	"github.com/setpoint/setpoint/internal/platform/rpc"
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-const tidyInterval = 30 * time.Second
+const cleanupInterval = 30 * time.Second
 
 // ServeOptions are the settings of Serve.
 type ServeOptions struct {
@@ -35,7 +34,9 @@ type ServeOptions struct {
 	Log *slog.Logger
 	// TracerProvider may be nil, for no traces.
 	TracerProvider trace.TracerProvider
-	// Health, unless nil, answers /healthz, /readyz and /metrics.
+	// Metrics may be nil, for no metrics. The package libs/monitoring has an implementation for Prometheus.
+	Metrics Metrics
+	// Health, unless nil, answers /healthz and /readyz, and /metrics if Metrics is set.
 	Health net.Listener
 	// CertFile and KeyFile, which are PEM, add TLS to Serve's listener. With ClientCAFile,
 	// workers need a certificate from one of its CAs. All are read again for each connection.
@@ -53,7 +54,8 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 		}
 	}()
 	if options.Token == "" {
-		return errors.New("serve the provider: it has no token; set --provider-token or SETPOINT_PROVIDER_TOKEN to the one that workers present")
+		return errors.New("serve the provider: it has no token; " +
+			"set --provider-token or SETPOINT_PROVIDER_TOKEN to the one that workers present")
 	}
 	security, err := secure.Settings{
 		Client: secure.Client{CertFile: options.CertFile, KeyFile: options.KeyFile}, ClientCAFile: options.ClientCAFile,
@@ -61,14 +63,16 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	if err != nil {
 		return fmt.Errorf("serve the provider: %w", err)
 	}
-	registry := metrics.New()
-	s := newService(p, options, registry)
+	if options.Metrics == nil {
+		options.Metrics = noMetrics{}
+	}
+	s := newService(p, options)
 	s.stopping = ctx.Done()
 	defer s.clients.close()
-	server := rpc.NewServer(interceptors(bearer.Token(options.Token), registry.Calls())...)
+	server := rpc.NewServer(interceptors(bearer.Token(options.Token), options.Metrics)...)
 	providerv1.RegisterProviderServiceServer(server, s)
 
-	// The listeners outlast ctx, so that workers can learn how the last mutations ended.
+	// The listeners stay open after ctx ends, so that workers can fetch the results of the last mutations.
 	listening, stopListening := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopListening()
 	group, working := errgroup.WithContext(ctx)
@@ -80,11 +84,11 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 				return errors.New("stopping")
 			}
 			return nil
-		}, registry.Handler())
+		}, options.Metrics.Handler())
 	})
-	for loop.Sleep(working, tidyInterval) {
+	for loop.Sleep(working, cleanupInterval) {
 		s.clients.closeIdle()
-		s.operations.forgetOld()
+		s.operations.expireOld()
 	}
 	probes.StopServing()
 	s.operations.drain()
@@ -92,7 +96,7 @@ func Serve(ctx context.Context, listener net.Listener, p *Provider, options Serv
 	return group.Wait()
 }
 
-func newService(p *Provider, options ServeOptions, registry metrics.Registry) *service {
+func newService(p *Provider, options ServeOptions) *service {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
@@ -105,33 +109,37 @@ func newService(p *Provider, options ServeOptions, registry metrics.Registry) *s
 		clients:     newClients(p.connect, options.Log),
 		operations:  newOperations(),
 		log:         options.Log,
-		observed:    registry.Counter("observations_total", "Resources that this provider has answered an Observe for.").WithLabelValues(),
+		metrics:     options.Metrics,
 		tracer:      options.TracerProvider.Tracer(telemetry.Scope),
 	}
 }
 
 // interceptors check the token of each call, and count it.
-func interceptors(token bearer.Token, calls metrics.Calls) []grpc.ServerOption {
+func interceptors(token bearer.Token, metrics Metrics) []grpc.ServerOption {
 	run := func(ctx context.Context, method string, call func() error) (err error) {
 		if bearer.Exempt(method) {
 			return call()
 		}
-		defer func(began time.Time) { calls.Count(ctx, method, began, err) }(time.Now())
+		defer func(began time.Time) { metrics.CallEnded(ctx, method, began, err) }(time.Now())
 		if !token.Matches(bearer.Presented(ctx)) {
-			return status.Error(codes.Unauthenticated, "the provider token is missing or wrong; give the worker and the provider the same SETPOINT_PROVIDER_TOKEN")
+			return status.Error(codes.Unauthenticated,
+				"the provider token is missing or wrong; give the worker and the provider the same SETPOINT_PROVIDER_TOKEN")
 		}
 		return call()
 	}
 	return []grpc.ServerOption{
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (response any, err error) {
+		grpc.UnaryInterceptor(func(
+			ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler,
+		) (response any, err error) {
 			err = run(ctx, info.FullMethod, func() (err error) {
 				response, err = next(ctx, request)
 				return err
 			})
 			return response, err
 		}),
-		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			return run(stream.Context(), info.FullMethod, func() error { return next(server, stream) })
-		}),
+		grpc.StreamInterceptor(
+			func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+				return run(stream.Context(), info.FullMethod, func() error { return next(server, stream) })
+			}),
 	}
 }

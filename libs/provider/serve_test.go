@@ -20,12 +20,21 @@ import (
 
 	"github.com/setpoint/setpoint/internal/platform/rpc"
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/libs/monitoring"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-const asExample = "PROVIDER_TEST_RUN_EXAMPLE"
+// These variables make the test binary run as the example provider.
+const (
+	asExample      = "PROVIDER_TEST_RUN_EXAMPLE"
+	withMonitoring = "PROVIDER_TEST_MONITORING"
+)
 
 func TestMain(m *testing.M) {
+	if os.Getenv(withMonitoring) != "" {
+		provider.Main(must(newNotes()), monitoring.Enable)
+		return
+	}
 	if os.Getenv(asExample) != "" {
 		Example()
 		return
@@ -38,14 +47,17 @@ func listen(t *testing.T) net.Listener {
 }
 
 func TestOnlyProbesNeedNoToken(t *testing.T) {
-	listener, health := listen(t), listen(t)
+	listener := listen(t)
+	health := listen(t)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	stopped := make(chan error)
 	go func() {
 		stopped <- provider.Serve(ctx, listener, must(newNotes()), provider.ServeOptions{Token: "token", Health: health})
 	}()
-	for token, want := range map[string]codes.Code{"": codes.Unauthenticated, "wrong": codes.Unauthenticated, "token": codes.OK} {
+	for token, want := range map[string]codes.Code{
+		"": codes.Unauthenticated, "wrong": codes.Unauthenticated, "token": codes.OK,
+	} {
 		conn := must(rpc.Dial(listener.Addr().String(), token))
 		client := pb.NewProviderServiceClient(conn)
 		_, unary := client.Describe(ctx, &pb.DescribeRequest{})
@@ -57,7 +69,8 @@ func TestOnlyProbesNeedNoToken(t *testing.T) {
 		_ = conn.Close()
 	}
 	for _, path := range []string{"/healthz", "/readyz"} {
-		response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+health.Addr().String()+path, nil)))
+		response, err := http.DefaultClient.Do(
+			must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+health.Addr().String()+path, nil)))
 		if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 			t.Errorf("%s: %v, %v", path, response, err)
 		}
@@ -98,7 +111,8 @@ func TestTheExampleWorksAsAProgram(t *testing.T) {
 	if err := json.Unmarshal(must(log.ReadBytes('\n')), &listening); err != nil {
 		t.Fatal(err)
 	}
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listening.Health+"/readyz", nil)))
+	response, err := http.DefaultClient.Do(
+		must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+listening.Health+"/readyz", nil)))
 	if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 		t.Errorf("the health address in the log, %q: %v, %v", listening.Health, response, err)
 	}
@@ -116,7 +130,8 @@ func TestTheExampleWorksAsAProgram(t *testing.T) {
 	if op := r.create(m)[0]; op.GetDone() == nil || string(must(os.ReadFile(filepath.Join(folder, "todo")))) != "milk" {
 		t.Errorf("got %v", op)
 	}
-	note.ForProvider, note.Removed = `{}`, []string{"text"}
+	note.ForProvider = `{}`
+	note.Removed = []string{"text"}
 	if got := r.observe(note)[0].GetObservation().GetDifferences(); len(got) != 1 || got[0].GetDesired() != `""` {
 		t.Errorf("a removed text differs by %v", got)
 	}

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -20,14 +19,14 @@ import (
 )
 
 const (
-	// answerWithin is how long a call waits for a mutation before it says Running.
+	// answerWithin is how long a call waits for a mutation before it reports it as running.
 	answerWithin = time.Second
-	// messageBytes is the size at which a message takes no more results.
+	// messageBytes is the size from which no more results are added to a message.
 	messageBytes = 1 << 20
 )
 
-// service is a Provider on the wire: it splits calls into items, and gathers
-// their results into messages.
+// service implements the gRPC service for a Provider. It splits calls into items, and batches their results into
+// messages.
 type service struct {
 	providerv1.UnimplementedProviderServiceServer
 	provider    *Provider
@@ -36,28 +35,35 @@ type service struct {
 	operations  *operations
 	log         *slog.Logger
 	tracer      trace.Tracer
-	observed    prometheus.Counter
+	metrics     Metrics
 	// stopping is closed when the provider is asked to stop.
 	stopping <-chan struct{}
 }
 
-func (s *service) Describe(_ context.Context, request *providerv1.DescribeRequest) (*providerv1.DescribeResponse, error) {
+func (s *service) Describe(
+	_ context.Context, request *providerv1.DescribeRequest,
+) (*providerv1.DescribeResponse, error) {
 	if request.GetRevision() == s.description.GetRevision() {
 		return &providerv1.DescribeResponse{Revision: request.GetRevision()}, nil
 	}
 	return s.description, nil
 }
 
-// withRevision returns a description that is named by its digest.
+// withRevision returns a copy of the description with its digest as the revision.
 func withRevision(description *providerv1.DescribeResponse) *providerv1.DescribeResponse {
 	description = proto.CloneOf(description)
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(description) // What does not encode is not served either.
+	// A description that cannot be encoded cannot be served either, so the error is not needed.
+	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(description)
 	description.Revision = fmt.Sprintf("%x", sha256.Sum256(encoded))
 	return description
 }
 
-func (s *service) GetOperation(_ context.Context, request *providerv1.GetOperationRequest) (*providerv1.GetOperationResponse, error) {
-	return &providerv1.GetOperationResponse{Operation: s.operations.state(request.GetOperationId()), Replica: s.operations.replica}, nil
+func (s *service) GetOperation(
+	_ context.Context, request *providerv1.GetOperationRequest,
+) (*providerv1.GetOperationResponse, error) {
+	return &providerv1.GetOperationResponse{
+		Operation: s.operations.state(request.GetOperationId()), Replica: s.operations.replica,
+	}, nil
 }
 
 func (s *service) Observe(request *providerv1.ObserveRequest, stream providerv1.ProviderService_ObserveServer) error {
@@ -70,18 +76,20 @@ func (s *service) Observe(request *providerv1.ObserveRequest, stream providerv1.
 	results := make(chan *providerv1.ObserveResult, len(resources))
 	if c, kind, err := s.open(verbObserve, request.GetScope()); err != nil {
 		for i := range resources {
-			results <- &providerv1.ObserveResult{Index: int32(i), Result: &providerv1.ObserveResult_Error{Error: failed(err).GetError()}}
+			results <- &providerv1.ObserveResult{
+				Index: int32(i), Result: &providerv1.ObserveResult_Error{Error: failed(err).GetError()},
+			}
 		}
 	} else {
 		observer.Go(func() { kind.observe(ctx, c, resources, results) })
 	}
 	for left := len(resources); left > 0; {
-		ready := gather(<-results, results)
+		ready := batchReady(<-results, results)
 		left -= len(ready)
 		if err := stream.Send(&providerv1.ObserveResponse{Results: ready}); err != nil {
 			return err
 		}
-		s.observed.Add(float64(len(ready)))
+		s.metrics.Observed(len(ready))
 	}
 	return nil
 }
@@ -109,22 +117,24 @@ type mutationRequest interface {
 	GetMutations() []*providerv1.Mutation
 }
 
-func (s *service) mutate(ctx context.Context, v verb, request mutationRequest, send func([]*providerv1.MutationResult) error) error {
+func (s *service) mutate(
+	ctx context.Context, v verb, request mutationRequest, send func([]*providerv1.MutationResult) error,
+) error {
 	mutations := request.GetMutations()
 	results := s.startAll(v, request)
-	patience := time.NewTimer(answerWithin)
-	defer patience.Stop()
+	timeout := time.NewTimer(answerWithin)
+	defer timeout.Stop()
 
 	answered := make([]bool, len(mutations))
 	for left := len(mutations); left > 0; {
 		var ready []*providerv1.MutationResult
 		select {
 		case first := <-results:
-			ready = gather(first, results)
-		case <-patience.C:
-			// Refusals that are not remembered are in the channel and nowhere else.
+			ready = batchReady(first, results)
+		case <-timeout.C:
+			// Some refusals are not recorded in operations, so read the channel first.
 			if len(results) > 0 {
-				patience.Reset(0)
+				timeout.Reset(0)
 				continue
 			}
 			for i, m := range mutations {
@@ -153,7 +163,7 @@ func (s *service) stateOf(m *providerv1.Mutation) *providerv1.Operation {
 	return failed(errors.New("the provider has forgotten how the write ended"))
 }
 
-// startAll returns a channel that gets, and has room for, the result of each mutation.
+// startAll starts the mutations, and returns a channel with enough capacity for all their results.
 func (s *service) startAll(v verb, request mutationRequest) <-chan *providerv1.MutationResult {
 	results := make(chan *providerv1.MutationResult, len(request.GetMutations()))
 	c, kind, err := s.open(v, request.GetScope())
@@ -186,9 +196,10 @@ func (s *service) open(v verb, scope *providerv1.Scope) (*call, handler, error) 
 	return s.newCall(v, scope), kind, nil
 }
 
-// notServed is not terminal: in a rolling upgrade, the next replica may have the kind.
+// notServed returns a retryable error, because during a rolling upgrade another replica may have the kind.
 func notServed(name kindName) error {
-	return Retry(fmt.Errorf("the provider does not serve the kind %s of %s; check the Provider's address", name.kind, name.apiVersion))
+	return Retry(fmt.Errorf("the provider does not serve the kind %s of %s; check the Provider's address",
+		name.kind, name.apiVersion))
 }
 
 func (s *service) newCall(v verb, scope *providerv1.Scope) *call {
@@ -196,23 +207,25 @@ func (s *service) newCall(v verb, scope *providerv1.Scope) *call {
 		if s.provider.config == nil {
 			return nil
 		}
-		document, _ := jsondoc.ParseObject(scope.GetConfig()) // One that does not parse reaches no author's code.
+		// A config that does not parse never reaches the author's code, so its secrets cannot appear in an error.
+		document, _ := jsondoc.ParseObject(scope.GetConfig())
 		return s.provider.config.Secrets(nil, document)
 	})
 	return &call{service: s, verb: v, scope: scope, configSecrets: secrets}
 }
 
-// gather returns first with the results that are ready too, up to a message's worth.
-func gather[Result proto.Message](first Result, more <-chan Result) []Result {
+// batchReady returns first together with the other results that are ready, up to the size of one message.
+func batchReady[Result proto.Message](first Result, more <-chan Result) []Result {
 	if cap(more) > 1 {
-		// The first result wakes this goroutine ahead of those that are about to
-		// give theirs, and a message costs more than a quick item.
+		// The first result wakes this goroutine before the others have sent theirs. Yield to them, because sending a
+		// message costs more than processing a quick item.
 		runtime.Gosched()
 	}
 	ready := append(make([]Result, 0, 1+len(more)), first)
 	for size := proto.Size(first); size < messageBytes && len(more) > 0; {
 		next := <-more
-		ready, size = append(ready, next), size+proto.Size(next)
+		ready = append(ready, next)
+		size = size + proto.Size(next)
 	}
 	return ready
 }

@@ -17,9 +17,11 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// syncer is a SyncFunc without its types. It adds to result what the parent asked
-// for, also if it fails.
-type syncer func(ctx context.Context, parent *providerv1.Parent, result *providerv1.SyncResult) (*providerv1.Desired, error)
+// syncer is a SyncFunc without its type parameters. It adds the selections that the parent asked for to result,
+// even if it fails.
+type syncer func(
+	ctx context.Context, parent *providerv1.Parent, result *providerv1.SyncResult,
+) (*providerv1.Desired, error)
 
 func (s *service) Sync(request *providerv1.SyncRequest, stream providerv1.ProviderService_SyncServer) error {
 	var running sync.WaitGroup
@@ -27,20 +29,21 @@ func (s *service) Sync(request *providerv1.SyncRequest, stream providerv1.Provid
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 
-	kind, parents := request.GetDefinition().GetKind(), request.GetParents()
+	kind := request.GetDefinition().GetKind()
+	parents := request.GetParents()
 	c := &call{
 		service: s, verb: verbSync, scope: &providerv1.Scope{ApiVersion: kind.GetApiVersion(), Kind: kind.GetKind()},
 		configSecrets: func() []string { return nil },
 	}
-	run, unsound := s.provider.syncerFor(request.GetDefinition())
+	run, definitionErr := s.provider.syncerFor(request.GetDefinition())
 	results := make(chan *providerv1.SyncResult, len(parents))
 	running.Go(func() {
-		// Sync only computes, so more at once would only take more memory.
+		// Sync is CPU-bound, so more concurrency would only use more memory.
 		var group errgroup.Group
 		group.SetLimit(2 * runtime.GOMAXPROCS(0))
 		for i, parent := range parents {
 			group.Go(func() error {
-				result := c.sync(ctx, run, unsound, parent)
+				result := c.sync(ctx, run, definitionErr, parent)
 				result.Index = int32(i)
 				results <- result
 				return nil
@@ -49,7 +52,7 @@ func (s *service) Sync(request *providerv1.SyncRequest, stream providerv1.Provid
 		_ = group.Wait() // Each failure is in its result.
 	})
 	for left := len(parents); left > 0; {
-		ready := gather(<-results, results)
+		ready := batchReady(<-results, results)
 		left -= len(ready)
 		if err := stream.Send(&providerv1.SyncResponse{Results: ready}); err != nil {
 			return err
@@ -61,15 +64,18 @@ func (s *service) Sync(request *providerv1.SyncRequest, stream providerv1.Provid
 func (c *call) sync(ctx context.Context, run syncer, err error, parent *providerv1.Parent) *providerv1.SyncResult {
 	ctx, it := c.begin(ctx, &providerv1.Resource{Traceparent: parent.GetTraceparent()})
 	defer it.span.End()
-	result, desired := &providerv1.SyncResult{}, &providerv1.Desired{}
+	result := &providerv1.SyncResult{}
+	desired := &providerv1.Desired{}
 	if err == nil && parent.GetManifest() != "" {
-		err = guard(func() (err error) {
+		err = recovering(func() (err error) {
 			desired, err = run(ctx, parent, result)
 			return err
 		})
 	}
-	if result.Result = (&providerv1.SyncResult_Desired{Desired: desired}); err != nil {
+	if err != nil {
 		result.Result = &providerv1.SyncResult_Error{Error: it.fail(ctx, err)}
+	} else {
+		result.Result = &providerv1.SyncResult_Desired{Desired: desired}
 	}
 	return result
 }
@@ -88,7 +94,7 @@ func (p *Provider) syncerFor(d *providerv1.Definition) (syncer, error) {
 	}
 }
 
-// interpreted keeps what an Interpreter made of each kind's latest definition.
+// interpreted caches the Interpreter's result for the latest definition of each kind.
 type interpreted struct {
 	interpret Interpreter
 
@@ -101,14 +107,14 @@ type interpretation struct {
 	result     func() (syncer, error)
 }
 
-// keptInterpretations bounds what definitions that were only planned, or have gone, can leave behind.
-const keptInterpretations = 1000
+// maxInterpretations limits the cache, which also holds definitions that were deleted or only planned.
+const maxInterpretations = 1000
 
 func (in *interpreted) syncerFor(name kindName, d *providerv1.Definition) (syncer, error) {
 	in.mu.Lock()
 	known := in.latest[name]
 	if known == nil || !proto.Equal(known.definition, d) {
-		if len(in.latest) >= keptInterpretations {
+		if len(in.latest) >= maxInterpretations {
 			clear(in.latest)
 		}
 		known = &interpretation{d, sync.OnceValues(func() (syncer, error) { return in.compile(d) })}
@@ -121,9 +127,10 @@ func (in *interpreted) syncerFor(name kindName, d *providerv1.Definition) (synce
 func (in *interpreted) compile(d *providerv1.Definition) (syncer, error) {
 	var run SyncFunc[map[string]any, map[string]any]
 	kind := d.GetKind()
-	err := guard(func() (err error) {
+	err := recovering(func() (err error) {
 		run, err = in.interpret(KindDefinition{
-			KindName: KindName{kind.GetApiVersion(), kind.GetKind()}, Schema: json.RawMessage(kind.GetSpecSchema()), Config: json.RawMessage(d.GetConfig()),
+			KindName: KindName{kind.GetApiVersion(), kind.GetKind()}, Schema: json.RawMessage(kind.GetSpecSchema()),
+			Config:   json.RawMessage(d.GetConfig()),
 			Children: kindNames(kind.GetChildren()), Related: kindNames(kind.GetRelated()),
 		})
 		return err
@@ -141,7 +148,7 @@ func syncerOf[Spec, Status any](run SyncFunc[Spec, Status], decodeSpec func(map[
 			return nil, Terminal(err)
 		}
 		describeSpan(trace.SpanFromContext(ctx), parent.Kind, parent.Namespace, parent.Name, parent.UID)
-		// Sync may well panic for want of what it has only just asked for.
+		// This is deferred because Sync may panic on a related resource that it has asked for and not yet received.
 		defer func() {
 			for _, s := range parent.asked {
 				result.Related = append(result.Related, s.wire())
@@ -155,7 +162,9 @@ func syncerOf[Spec, Status any](run SyncFunc[Spec, Status], decodeSpec func(map[
 	}
 }
 
-func readParent[Spec, Status any](wire *providerv1.Parent, decodeSpec func(map[string]any, *Spec) error) (p *Parent[Spec, Status], err error) {
+func readParent[Spec, Status any](
+	wire *providerv1.Parent, decodeSpec func(map[string]any, *Spec) error,
+) (p *Parent[Spec, Status], err error) {
 	p = &Parent[Spec, Status]{Now: wire.GetNow().AsTime(), given: map[Selection][]Object{}}
 	if p.Object, err = readObject(wire.GetManifest()); err != nil {
 		return nil, err
@@ -164,7 +173,8 @@ func readParent[Spec, Status any](wire *providerv1.Parent, decodeSpec func(map[s
 		return nil, err
 	}
 	for _, related := range wire.GetRelated() {
-		if p.given[selectionOf(related.GetSelection())], err = readObjects(related.GetManifests()); err != nil {
+		p.given[selectionOf(related.GetSelection())], err = readObjects(related.GetManifests())
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// maxPendingHints is how many hints are kept for a worker that is slow to read.
-// Beyond that, one hint says that anything may have changed.
+// maxPendingHints is the number of hints that are kept for a slow worker. Beyond that, they are replaced by one
+// hint that anything may have changed.
 const maxPendingHints = 10_000
 
 func (s *service) Watch(request *providerv1.WatchRequest, stream providerv1.ProviderService_WatchServer) error {
@@ -32,8 +32,9 @@ func (s *service) relayHints(conn *connection, stream providerv1.ProviderService
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
 
-	pending, ended := &hints{filled: make(chan struct{}, 1)}, make(chan error, 1)
-	listening.Go(func() { ended <- guard(func() error { return s.provider.watch(ctx, conn, pending.add) }) })
+	pending := &hints{filled: make(chan struct{}, 1)}
+	ended := make(chan error, 1)
+	listening.Go(func() { ended <- recovering(func() error { return s.provider.watch(ctx, conn, pending.add) }) })
 	flush := func() error {
 		if response := pending.take(conn.target); response.GetEverything() || len(response.GetHints()) > 0 {
 			return stream.Send(response)
@@ -49,7 +50,7 @@ func (s *service) relayHints(conn *connection, stream providerv1.ProviderService
 		case err := <-ended:
 			return cmp.Or(flush(), err)
 		case <-conn.retiring:
-			// The worker calls again, and gets the client that has taken this one's place.
+			// The worker calls Watch again, and gets the client that replaced this one.
 			return nil
 		case <-s.stopping:
 			return nil
@@ -57,7 +58,7 @@ func (s *service) relayHints(conn *connection, stream providerv1.ProviderService
 	}
 }
 
-// hints folds repeats, and never makes an author's listener wait.
+// hints is a set of pending hints. It merges duplicates, and never blocks the provider's Watch function.
 type hints struct {
 	filled chan struct{}
 
@@ -69,7 +70,8 @@ func (h *hints) add(hint Hint) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if len(h.set) >= maxPendingHints {
-		h.set, hint = nil, Hint{}
+		h.set = nil
+		hint = Hint{}
 	}
 	if h.set == nil {
 		h.set = map[Hint]bool{}
@@ -87,7 +89,8 @@ func (h *hints) take(target string) *providerv1.WatchResponse {
 	response := &providerv1.WatchResponse{Target: target, Everything: h.set[Hint{}]}
 	for hint := range h.set {
 		if hint != (Hint{}) {
-			response.Hints = append(response.Hints, &providerv1.Hint{Kind: validText(hint.Kind), Identity: validText(hint.Identity)})
+			response.Hints = append(response.Hints,
+				&providerv1.Hint{Kind: validText(hint.Kind), Identity: validText(hint.Identity)})
 		}
 	}
 	h.set = nil

@@ -19,10 +19,12 @@ import (
 )
 
 func (r *rig) watching(ctx context.Context, config string) pb.ProviderService_WatchClient {
-	return must(r.client.Watch(ctx, &pb.WatchRequest{Scope: &pb.Scope{ApiVersion: r.scope.GetApiVersion(), Config: config}}))
+	return must(r.client.Watch(ctx, &pb.WatchRequest{
+		Scope: &pb.Scope{ApiVersion: r.scope.GetApiVersion(), Config: config},
+	}))
 }
 
-// listening returns a rig whose watches say that they listen, call then, and stay.
+// listening returns a rig whose watches send the first hint, call then, and keep running.
 func listening(t *testing.T, then func(hint func(provider.Hint))) *rig {
 	r := newRig(t)
 	r.watch = func(ctx context.Context, _ *gadgetClient, hint func(provider.Hint)) error {
@@ -37,9 +39,11 @@ func listening(t *testing.T, then func(hint func(provider.Hint))) *rig {
 
 func TestAProviderSaysWhetherItWatches(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		deaf, keen := newRig(t).start(), listening(t, nil).start()
+		deaf := newRig(t).start()
+		keen := listening(t, nil).start()
 		watches := func(r *rig) bool { return must(r.client.Describe(t.Context(), &pb.DescribeRequest{})).GetWatches() }
-		if _, err := deaf.watching(t.Context(), "{}").Recv(); status.Code(err) != codes.Unimplemented || watches(deaf) || !watches(keen) {
+		_, err := deaf.watching(t.Context(), "{}").Recv()
+		if status.Code(err) != codes.Unimplemented || watches(deaf) || !watches(keen) {
 			t.Errorf("got %v, and the descriptions say %t and %t", err, watches(deaf), watches(keen))
 		}
 	})
@@ -52,12 +56,14 @@ func TestAWatchKeepsItsClientAndEndsWithItsCallOrTheProvider(t *testing.T) {
 			hint(provider.Hint{Kind: "Gadget", Identity: "a"})
 		}).start()
 		ctx, hangUp := context.WithCancel(t.Context())
-		first, second := r.watching(ctx, "{}"), r.watching(t.Context(), "{}")
+		first := r.watching(ctx, "{}")
+		second := r.watching(t.Context(), "{}")
 		for _, stream := range []pb.ProviderService_WatchClient{first, second} {
 			if got := must(stream.Recv()); !got.GetEverything() || got.GetTarget() != "north" {
 				t.Errorf("at first: %v", got)
 			}
-			if got := must(stream.Recv()); got.GetEverything() || len(got.GetHints()) != 1 || got.GetHints()[0].GetIdentity() != "a" {
+			if got := must(stream.Recv()); got.GetEverything() || len(got.GetHints()) != 1 ||
+				got.GetHints()[0].GetIdentity() != "a" {
 				t.Errorf("after an hour: %v", got)
 			}
 		}
@@ -93,11 +99,13 @@ func TestAWatchThatFailsDeliversItsLastHintAndNoSecret(t *testing.T) {
 func TestHintsForASlowWorkerFoldIntoEverything(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 30_000
-		padding, flood := strings.Repeat("x", 1000), make(chan struct{})
+		padding := strings.Repeat("x", 1000)
+		flood := make(chan struct{})
 		r := listening(t, func(hint func(provider.Hint)) {
 			<-flood
 			for i := range count {
-				if hint(provider.Hint{Kind: "Gadget", Identity: padding + strconv.Itoa(i)}); i < count/10 {
+				hint(provider.Hint{Kind: "Gadget", Identity: padding + strconv.Itoa(i)})
+				if i < count/10 {
 					time.Sleep(time.Microsecond) // Lets these fill the connection.
 				}
 			}
@@ -107,7 +115,8 @@ func TestHintsForASlowWorkerFoldIntoEverything(t *testing.T) {
 		must(stream.Recv())
 		close(flood)
 		time.Sleep(time.Second)
-		heard, everything := map[string]bool{}, false
+		heard := map[string]bool{}
+		everything := false
 		for !heard["last"] {
 			got := must(stream.Recv())
 			everything = everything || got.GetEverything()

@@ -29,26 +29,31 @@ func (Token) RequireTransportSecurity() bool { return false }
 
 // On returns conn, which must have no token of its own, with t added to every call.
 func (t Token) On(conn grpc.ClientConnInterface) grpc.ClientConnInterface {
-	return bearing{conn, grpc.PerRPCCredentials(t)}
+	return connWithToken{conn, grpc.PerRPCCredentials(t)}
 }
 
-type bearing struct {
+type connWithToken struct {
 	conn  grpc.ClientConnInterface
 	token grpc.CallOption
 }
 
-func (b bearing) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+func (b connWithToken) Invoke(
+	ctx context.Context, method string, request, response any, options ...grpc.CallOption,
+) error {
 	return b.conn.Invoke(ctx, method, request, response, append([]grpc.CallOption{b.token}, options...)...)
 }
 
-func (b bearing) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (b connWithToken) NewStream(
+	ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	return b.conn.NewStream(ctx, desc, method, append([]grpc.CallOption{b.token}, options...)...)
 }
 
 // Matches reports, in constant time, whether t is the presented token. An empty
 // Token matches nothing.
 func (t Token) Matches(presented string) bool {
-	want, got := sha256.Sum256([]byte(t)), sha256.Sum256([]byte(presented))
+	want := sha256.Sum256([]byte(t))
+	got := sha256.Sum256([]byte(presented))
 	return subtle.ConstantTimeCompare(want[:], got[:]) == 1 && t != ""
 }
 
@@ -62,8 +67,8 @@ func Presented(ctx context.Context) string {
 	return ""
 }
 
-// Exempt reports whether a method needs no token. Only the health service is,
-// because an orchestrator's probes carry none.
+// Exempt reports whether a method needs no token. Only the health service is exempt, because an orchestrator's
+// probes send none.
 func Exempt(fullMethod string) bool {
 	return strings.HasPrefix(fullMethod, "/grpc.health.v1.Health/")
 }

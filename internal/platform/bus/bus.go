@@ -1,7 +1,7 @@
-// Package bus is how services use NATS JetStream.
+// Package bus is the services' interface to NATS JetStream.
 //
-// A message is a hint. Losing, repeating or reordering any of them, or a whole
-// stream, costs time and nothing else, so whoever finds a stream missing makes it.
+// A message is only a hint. Losing, repeating or reordering messages, or losing a whole stream, only causes a
+// delay. Any service that finds a stream missing creates it.
 package bus
 
 import (
@@ -25,14 +25,14 @@ const (
 	notClustered    jetstream.ErrorCode = 10074
 )
 
-// Bus is one connection. It reconnects for ever.
+// Bus is one connection to NATS. It reconnects indefinitely.
 type Bus struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
-	// refusal is why the server has not been connected to since it last was, if that is known.
+	// refusal is the reason that reconnecting has failed, if it is known.
 	refusal  atomic.Pointer[refusal]
 	failures failures
-	// confirmed is when a wake-up was last sent with a request for an answer.
+	// confirmed is when a wake-up was last sent with a request for an acknowledgement.
 	confirmed  atomic.Pointer[time.Time]
 	confirming sync.WaitGroup
 }
@@ -45,9 +45,10 @@ func Connect(url string, security Security, name string, log *slog.Logger) (*Bus
 	}
 	b := &Bus{failures: failures{byAction: map[string]failure{}}}
 	conn, err := nats.Connect(url, append(options, nats.Name(name),
-		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.IgnoreAuthErrorAbort(),
+		nats.RetryOnFailedConnect(true), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait),
+		nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectJitter(nats.DefaultReconnectJitter, nats.DefaultReconnectJitter), nats.PingInterval(5*time.Second),
-		// Hints that would go stale in a buffer are better dropped.
+		// Do not buffer while disconnected, because the hints would be stale.
 		nats.ReconnectBufSize(-1),
 		nats.ConnectHandler(b.accepted), nats.ReconnectHandler(b.accepted),
 		nats.ReconnectErrHandler(func(_ *nats.Conn, err error) { b.refused(log, err) }),
@@ -72,11 +73,11 @@ func (b *Bus) accepted(*nats.Conn) { b.refusal.Store(nil) }
 
 // refused reports whether an error is about TLS or credentials, and logs each cause once.
 func (b *Bus) refused(log *slog.Logger, err error) bool {
-	wayOut := wayOut(err)
-	if wayOut == "" {
+	advice := adviceFor(err)
+	if advice == "" {
 		return false
 	}
-	if last := b.refusal.Swap(&refusal{err, wayOut}); last == nil || last.wayOut != wayOut {
+	if last := b.refusal.Swap(&refusal{err, advice}); last == nil || last.advice != advice {
 		log.Warn("cannot connect to NATS; trying again", "error", b.refusal.Load())
 	}
 	return true
@@ -102,8 +103,8 @@ func (b *Bus) Ready() error {
 	return errors.New("NATS is not connected")
 }
 
-// stream returns a stream, and makes it if it is missing. One that exists is left
-// as it is, so that an operator may give it replicas or other limits.
+// stream returns a stream, and creates it if it is missing. An existing stream is not changed, so that an operator
+// may give it replicas or other limits.
 func (b *Bus) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	if err := b.Ready(); err != nil {
 		return nil, err
@@ -111,15 +112,15 @@ func (b *Bus) stream(ctx context.Context, config jetstream.StreamConfig) (jetstr
 	stream, err := b.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = b.create(ctx, config)
-		_ = b.note("publish "+config.Name, nil) // It failed for want of the stream.
+		_ = b.record("publish "+config.Name, nil) // Earlier publishes failed because the stream was missing.
 	}
 	if err != nil {
 		err = fmt.Errorf("open the stream %s: %w", config.Name, err)
 	}
-	return stream, b.note("open "+config.Name, err)
+	return stream, b.record("open "+config.Name, err)
 }
 
-// create makes a stream that survives the loss of a node, if there are nodes enough.
+// create creates a stream. It is replicated if the cluster has enough nodes.
 func (b *Bus) create(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	if b.conn.ConnectedClusterName() != "" {
 		replicated := config
@@ -139,5 +140,5 @@ func (b *Bus) publish(ctx context.Context, stream string, msg *nats.Msg, options
 	if err != nil {
 		err = fmt.Errorf("publish to the stream %s: %w", stream, err)
 	}
-	return b.note("publish "+stream, err)
+	return b.record("publish "+stream, err)
 }

@@ -86,7 +86,8 @@ func TestBadURLIsRefusedWithoutItsToken(t *testing.T) {
 		"in a list":        "nats://hunter2@127.0.0.1:port,nats://hunter2@127.0.0.1:other",
 	} {
 		t.Run(name, func(t *testing.T) {
-			if _, err := bus.Connect(url, bus.Security{}, "test", slog.New(slog.DiscardHandler)); err == nil || strings.Contains(err.Error(), "hunter2") {
+			_, err := bus.Connect(url, bus.Security{}, "test", slog.New(slog.DiscardHandler))
+			if err == nil || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("got %v", err)
 			}
 		})

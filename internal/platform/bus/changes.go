@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// ChangesStream tells of every revision.
+	// ChangesStream has a message forevery revision.
 	ChangesStream = "SETPOINT_CHANGES"
 	// ChangesPerMessage keeps a message well below NATS's limit of 1 MiB.
 	ChangesPerMessage = 500
@@ -21,7 +21,7 @@ const (
 
 // Change says which resource changed, and never how. A message is a JSON list of them.
 type Change struct {
-	// Epoch changes with a restore, after which all that earlier changes said is void.
+	// Epoch changes with a restore, which invalidates all earlier changes.
 	Epoch           string `json:"epoch"`
 	ResourceVersion string `json:"resourceVersion"`
 	// Type is ADDED, MODIFIED or DELETED.
@@ -48,7 +48,8 @@ func (b *Bus) PublishChanges(ctx context.Context, changes []Change) error {
 	if err != nil {
 		return err
 	}
-	first, last := changes[0], changes[len(changes)-1]
+	first := changes[0]
+	last := changes[len(changes)-1]
 	msg := &nats.Msg{Subject: changesSubject, Data: data, Header: nats.Header{versionHeader: {last.ResourceVersion}}}
 	if first.Traceparent != "" {
 		msg.Header["traceparent"] = []string{first.Traceparent}
@@ -56,9 +57,8 @@ func (b *Bus) PublishChanges(ctx context.Context, changes []Change) error {
 	return b.publish(ctx, ChangesStream, msg, jetstream.WithMsgID(first.ResourceVersion+".."+last.ResourceVersion))
 }
 
-// OnChanges calls heard with the last version in each message of changes, until
-// the connection is closed. It listens to the subject rather than the stream,
-// which works across a stream's loss and needs no state.
+// OnChanges calls heard with the last version in each message of changes, until the connection is closed. It
+// subscribes to the subject instead of the stream, which needs no state and keeps working if the stream is lost.
 func (b *Bus) OnChanges(heard func(version string)) error {
 	_, err := b.conn.Subscribe(changesSubject, func(msg *nats.Msg) { heard(msg.Header.Get(versionHeader)) })
 	return err

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// refusalMemory is how long a failure counts if its action is not tried again.
-const refusalMemory = 10 * time.Second
+// failureRetention is how long a failure is reported if its action is not tried again.
+const failureRetention = 10 * time.Second
 
 // failures has the latest failure of each action that has not worked since.
 type failures struct {
@@ -23,8 +23,8 @@ type failure struct {
 	at  time.Time
 }
 
-// note takes the result of an action, and returns it.
-func (b *Bus) note(action string, err error) error {
+// record records the result of an action, and returns it.
+func (b *Bus) record(action string, err error) error {
 	f := &b.failures
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -36,13 +36,13 @@ func (b *Bus) note(action string, err error) error {
 	return err
 }
 
-// RecentFailures returns what a server that is connected has lately failed to do, such as to make a stream.
+// RecentFailures returns the actions that a connected server has recently failed, such as creating a stream.
 func (b *Bus) RecentFailures() (all []error) {
 	f := &b.failures
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, action := range slices.Sorted(maps.Keys(f.byAction)) {
-		if last := f.byAction[action]; time.Since(last.at) < refusalMemory && b.conn.IsConnected() {
+		if last := f.byAction[action]; time.Since(last.at) < failureRetention && b.conn.IsConnected() {
 			all = append(all, last.err)
 		}
 	}

@@ -2,8 +2,7 @@ package bus
 
 import "context"
 
-// LatestVersion returns the last version in the stream of changes, or "" if there is
-// none or the bus cannot say.
+// LatestVersion returns the last version in the stream of changes, or "" if there is none or it cannot be read.
 func (b *Bus) LatestVersion(ctx context.Context) string {
 	if b.Ready() != nil {
 		return ""

@@ -37,7 +37,7 @@ func (s *Security) Register(flags secure.Flags) {
 	flags.StringVar(&s.CredsFile, "nats-creds", "", "a .creds `FILE` to log in to NATS with")
 }
 
-// Check returns what Connect would refuse.
+// Check returns the error that Connect would return for invalid settings.
 func (s *Security) Check(url string) error {
 	_, err := s.options(url, slog.New(slog.DiscardHandler))
 	return err
@@ -66,30 +66,33 @@ func (s *Security) options(url string, log *slog.Logger) ([]nats.Option, error) 
 		if pair != nil {
 			certificate = func() (tls.Certificate, error) { return *pair.Get(), nil }
 		}
-		return append(options, nats.ClientTLSConfig(certificate, func() (*x509.CertPool, error) { return cas.Get(), nil })), nil
+		return append(options,
+			nats.ClientTLSConfig(certificate, func() (*x509.CertPool, error) { return cas.Get(), nil })), nil
 	}
 	if s.Insecure {
 		return options, nil
 	}
 	for _, server := range servers {
 		if !secure.Loopback(server.Hostname()) {
-			return nil, setting.Invalid("nats-url", inTheClear(server.Hostname()))
+			return nil, setting.Invalid("nats-url", unencryptedError(server.Hostname()))
 		}
 	}
 	return append(options, nats.SetCustomDialer(loopbackDialer{})), nil
 }
 
-// parseURLs quotes no part of what it refuses, since that may be a password.
+// parseURLs parses a list of URLs. Its errors quote no part of them, because that may be a password.
 func parseURLs(list string) (servers []*neturl.URL, err error) {
 	for url := range strings.SplitSeq(list, ",") {
-		if url = strings.TrimSpace(url); url == "" {
+		url = strings.TrimSpace(url)
+		if url == "" {
 			continue
 		} else if !strings.Contains(url, "://") {
 			url = "nats://" + url
 		}
 		server, err := neturl.Parse(url)
 		if err != nil || server.Hostname() == "" || server.User == nil && strings.Contains(url, "@") {
-			return nil, errors.New("it cannot be read; write it as nats://HOST:PORT or tls://USER:PASSWORD@HOST:PORT, with special characters percent-encoded")
+			return nil, errors.New("it cannot be read; write it as nats://HOST:PORT or tls://USER:PASSWORD@HOST:PORT, " +
+				"with special characters percent-encoded")
 		}
 		servers = append(servers, server)
 	}
@@ -108,36 +111,37 @@ func (s *Security) checkCreds() error {
 		return setting.Invalid("nats-creds", err)
 	}
 	if _, err := nkeys.ParseDecoratedUserNKey(contents); err != nil {
-		return setting.Invalid("nats-creds", fmt.Errorf("%s is not a .creds file, with a user's JWT and seed: %w", s.CredsFile, err))
+		return setting.Invalid("nats-creds",
+			fmt.Errorf("%s is not a .creds file, with a user's JWT and seed: %w", s.CredsFile, err))
 	}
 	return nil
 }
 
-func inTheClear(host string) error {
+func unencryptedError(host string) error {
 	return fmt.Errorf("%s is not a loopback address, and the URL does not demand TLS; "+
 		"write it with tls:// or pass --nats-ca, or pass --insecure if the network is trusted", host)
 }
 
-// loopbackDialer keeps to this machine when a server tells of the rest of its cluster.
+// loopbackDialer dials only loopback addresses, even if a server advertises other members of its cluster.
 type loopbackDialer struct{}
 
 func (loopbackDialer) Dial(network, address string) (net.Conn, error) {
 	if host, _, _ := net.SplitHostPort(address); !secure.Loopback(host) {
-		return nil, inTheClear(host)
+		return nil, unencryptedError(host)
 	}
 	return net.DialTimeout(network, address, nats.DefaultTimeout)
 }
 
-// refusal is a failure to connect that waiting does not end.
+// refusal is a connection failure that retrying does not fix.
 type refusal struct {
 	cause  error
-	wayOut string
+	advice string
 }
 
-func (r *refusal) Error() string { return r.cause.Error() + "; " + r.wayOut }
+func (r *refusal) Error() string { return r.cause.Error() + "; " + r.advice }
 
-// wayOut returns "" unless err is about TLS or credentials.
-func wayOut(err error) string {
+// adviceFor returns advice for an error about TLS or credentials, and "" for any other error.
+func adviceFor(err error) string {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case untrusted:
@@ -146,7 +150,8 @@ func wayOut(err error) string {
 		return "give the server a certificate, or use nats:// without --nats-ca and --nats-cert"
 	case errors.Is(err, nats.ErrTLS) || strings.Contains(err.Error(), "remote error: tls"):
 		return "if the server demands a client certificate, check --nats-cert and --nats-key"
-	case errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) || errors.Is(err, nats.ErrAuthRevoked):
+	case errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrAuthExpired) ||
+		errors.Is(err, nats.ErrAuthRevoked):
 		return "check --nats-creds, or the user and password or token in --nats-url"
 	default:
 		return ""

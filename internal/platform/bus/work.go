@@ -19,7 +19,7 @@ const (
 	WorkStream = "SETPOINT_WORK"
 	// WakeupItems is the most that one wake-up names. One worker takes all of them.
 	WakeupItems = 128
-	// AckWait is how long a wake-up stays with a worker that has gone silent.
+	// AckWait is how long a wake-up stays with a worker that does not acknowledge it.
 	AckWait = 3 * time.Second
 
 	pullWait        = time.Second
@@ -28,7 +28,9 @@ const (
 
 // Lanes lists the lanes, the most urgent first.
 func Lanes() []workerv1.Lane {
-	return []workerv1.Lane{workerv1.Lane_LANE_EDIT, workerv1.Lane_LANE_BULK, workerv1.Lane_LANE_RETRY, workerv1.Lane_LANE_SWEEP}
+	return []workerv1.Lane{
+		workerv1.Lane_LANE_EDIT, workerv1.Lane_LANE_BULK, workerv1.Lane_LANE_RETRY, workerv1.Lane_LANE_SWEEP,
+	}
 }
 
 // LaneName returns "edit", "bulk", "retry" or "sweep".
@@ -38,15 +40,16 @@ func LaneName(lane workerv1.Lane) string {
 
 func laneSubject(lane workerv1.Lane) string { return "setpoint.work." + LaneName(lane) }
 
-// The store can say again what is due, so the queue needs no disk.
+// The queue is kept in memory, because the store can republish the work that is due.
 func workConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: WorkStream, Subjects: []string{"setpoint.work.*"}, Description: "Hints that work is due.",
-		Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, MaxBytes: 128 << 20, Discard: jetstream.DiscardNew,
+		Retention: jetstream.WorkQueuePolicy, Storage: jetstream.MemoryStorage, MaxBytes: 128 << 20,
+		Discard: jetstream.DiscardNew,
 	}
 }
 
-// Wake queues a wake-up, without waiting to hear that it arrived.
+// Wake queues a wake-up, without waiting for an acknowledgement.
 func (b *Bus) Wake(lane workerv1.Lane, wakeup *workerv1.Wakeup) error {
 	data, err := proto.Marshal(wakeup)
 	if err != nil {
@@ -55,18 +58,18 @@ func (b *Bus) Wake(lane workerv1.Lane, wakeup *workerv1.Wakeup) error {
 	if last := b.confirmed.Load(); last != nil && time.Since(*last) < confirmInterval || !b.conn.IsConnected() {
 		return b.conn.Publish(laneSubject(lane), data)
 	}
-	// Now and then one asks for an answer, or a stream that refuses them all would go unnoticed.
+	// Occasionally ask for an acknowledgement. Otherwise a stream that rejects every message would go unnoticed.
 	b.confirmed.Store(new(time.Now()))
 	b.confirming.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), AckWait)
 		defer cancel()
-		_ = b.publish(ctx, WorkStream, &nats.Msg{Subject: laneSubject(lane), Data: data}, jetstream.WithRetryAttempts(0)) // Refusals has it.
+		msg := &nats.Msg{Subject: laneSubject(lane), Data: data}
+		_ = b.publish(ctx, WorkStream, msg, jetstream.WithRetryAttempts(0)) // RecentFailures reports the error.
 	})
 	return nil
 }
 
-// OldestWakeups returns, for each lane that has any, when the wake-up that has
-// waited longest was announced.
+// OldestWakeups returns, for each lane that has wake-ups, the time at which the oldest was announced.
 func (b *Bus) OldestWakeups(ctx context.Context) (map[workerv1.Lane]time.Time, error) {
 	stream, err := b.stream(ctx, workConfig())
 	if err != nil || stream.CachedInfo().State.Msgs == 0 {
@@ -82,15 +85,15 @@ func (b *Bus) OldestWakeups(ctx context.Context) (map[workerv1.Lane]time.Time, e
 			return nil, fmt.Errorf("read the stream %s: %w", WorkStream, err)
 		}
 		oldest[lane] = decodeWakeup(msg.Data).GetAnnounceTime().AsTime()
-		// Workers may be unable to make the lane's consumer, and could not say so.
+		// Workers may be unable to create the lane's consumer, and have no way to report that.
 		if stream.CachedInfo().State.Consumers < len(Lanes()) {
-			_ = b.Queue(lane).open(ctx) // Refusals has it.
+			_ = b.Queue(lane).open(ctx) // RecentFailures reports the error.
 		}
 	}
 	return oldest, nil
 }
 
-// decodeWakeup reads what is not a wake-up as one that names nothing.
+// decodeWakeup decodes a message. An invalid message is an empty wake-up.
 func decodeWakeup(data []byte) *workerv1.Wakeup {
 	wakeup := &workerv1.Wakeup{}
 	if proto.Unmarshal(data, wakeup) != nil {
@@ -99,7 +102,7 @@ func decodeWakeup(data []byte) *workerv1.Wakeup {
 	return wakeup
 }
 
-// Queue is one worker's end of a lane that all workers share. It is for one goroutine.
+// Queue is one worker's consumer of a lane that all workers share. It is not safe for concurrent use.
 type Queue struct {
 	bus      *Bus
 	lane     workerv1.Lane
@@ -115,17 +118,17 @@ type Delivery struct {
 	msg   jetstream.Msg
 }
 
-// Done removes the wake-up. If that fails, it comes again and finds nothing to claim.
+// Done acknowledges the wake-up. If that fails, it is delivered again, and there is then nothing to claim.
 func (d *Delivery) Done() { _ = d.msg.Ack() }
 
-// Keep holds on to the wake-up for another AckWait.
+// Keep extends the wake-up's deadline by AckWait.
 func (d *Delivery) Keep() { _ = d.msg.InProgress() }
 
 // Return hands the wake-up to another worker.
 func (d *Delivery) Return() { _ = d.msg.Nak() }
 
-// Next takes one wake-up, or returns nil after a second without any. Nothing is
-// fetched ahead, so what this worker has no room for stays with the others.
+// Next takes one wake-up, or returns nil after a second without any. Nothing is prefetched, so work for which this
+// worker has no free slots stays available to the others.
 func (q *Queue) Next(ctx context.Context) (*Delivery, error) {
 	if q.consumer == nil {
 		if err := q.open(ctx); err != nil {
@@ -138,7 +141,7 @@ func (q *Queue) Next(ctx context.Context) (*Delivery, error) {
 	if err == nil {
 		return &Delivery{Items: decodeWakeup(msg.Data()).GetItems(), msg: msg}, nil
 	}
-	// A server says that a wait has ended. Silence may mean that the consumer has gone.
+	// The server reports when a pull has timed out. Any other failure may mean that the consumer is gone.
 	if !errors.Is(err, nats.ErrTimeout) {
 		q.consumer = nil
 	}
@@ -161,5 +164,5 @@ func (q *Queue) open(ctx context.Context) error {
 		q.consumer = nil
 		err = fmt.Errorf("open the %s lane: %w", LaneName(q.lane), err)
 	}
-	return q.bus.note("consume "+LaneName(q.lane), err)
+	return q.bus.record("consume "+LaneName(q.lane), err)
 }

@@ -18,7 +18,9 @@ const ProbeTimeout = 2 * time.Second
 
 // ServeHealth answers /healthz while the process runs, /readyz while ready returns nil, and
 // /metrics unless that is nil, until ctx ends. With a nil listener it only waits for ctx.
-func ServeHealth(ctx context.Context, listener net.Listener, ready func(context.Context) error, metrics http.Handler) error {
+func ServeHealth(
+	ctx context.Context, listener net.Listener, ready func(context.Context) error, metrics http.Handler,
+) error {
 	if listener == nil {
 		<-ctx.Done()
 		return nil
@@ -40,7 +42,7 @@ func ServeHealth(ctx context.Context, listener net.Listener, ready func(context.
 		mux.Handle("GET /metrics", metrics)
 	}
 	failpoint.Serve(mux)
-	// A probe that only connects would have its handshake logged, in another format.
+	// Discard the server's log, which would record a failed handshake forevery TCP probe, in its own format.
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: ProbeTimeout, ErrorLog: log.New(io.Discard, "", 0)}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -9,8 +9,8 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/secure"
 )
 
-// Listen opens a TCP listener. Tokens cross it in the clear, so an address other
-// than loopback is refused unless insecure says that this is intended.
+// Listen opens a TCP listener without TLS. Tokens are sent over it unencrypted, so an address other than loopback
+// is refused unless insecure is set.
 func Listen(ctx context.Context, address string, insecure bool) (net.Listener, error) {
 	return listen(ctx, address, insecure, "pass --insecure if the network is trusted")
 }
@@ -47,16 +47,18 @@ func ListenHealth(ctx context.Context, address string, policy secure.Policy) (ne
 }
 
 func listenUnder(ctx context.Context, address string, policy secure.Policy) (net.Listener, error) {
-	return listen(ctx, address, policy.Insecure || policy.Serves(), "pass --tls-cert and --tls-key, or --insecure if the network is trusted")
+	return listen(ctx, address, policy.Insecure || policy.Serves(),
+		"pass --tls-cert and --tls-key, or --insecure if the network is trusted")
 }
 
-func listen(ctx context.Context, address string, anywhere bool, wayOut string) (net.Listener, error) {
+func listen(ctx context.Context, address string, anywhere bool, advice string) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("listen on %q: %w; write it as HOST:PORT", address, err)
 	}
 	if !anywhere && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("listen on %s: not a loopback address, and the connection is not encrypted; %s", address, wayOut)
+		return nil, fmt.Errorf("listen on %s: not a loopback address, and the connection is not encrypted; %s",
+			address, advice)
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", resolved.String())
 }

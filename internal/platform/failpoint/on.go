@@ -13,18 +13,19 @@ import (
 	"syscall"
 )
 
-// countdown is how many more places the process passes, counting the one at which it
-// dies. A crash is the whole process's, and so is this.
+// countdown is the number of failpoints left until the process dies, including the last one. It is global because
+// a crash affects the whole process.
 var countdown atomic.Int64
 
-// counted is a text that the name of a place must contain to be counted.
+// counted is a text that a failpoint's name must contain to be counted.
 var counted atomic.Pointer[string]
 
 // Hit ends the process as kill -9 would, if SETPOINT_FAILPOINT is name or the
 // countdown ends here.
 func Hit(name string) {
 	of := counted.Load()
-	if ends := of != nil && strings.Contains(name, *of) && countdown.Add(-1) == 0; !ends && os.Getenv("SETPOINT_FAILPOINT") != name {
+	countedOut := of != nil && strings.Contains(name, *of) && countdown.Add(-1) == 0
+	if !countedOut && os.Getenv("SETPOINT_FAILPOINT") != name {
 		return
 	}
 	fmt.Fprintln(os.Stderr, "failpoint", name)
@@ -32,7 +33,7 @@ func Hit(name string) {
 	select {}
 }
 
-// Serve adds a way to start the countdown, or with 0 to stop it, and one to see goroutines.
+// Serve adds an endpoint that starts the countdown, or stops it with 0, and one that lists the goroutines.
 func Serve(mux *http.ServeMux) {
 	mux.HandleFunc("/failpoint/{count}", func(w http.ResponseWriter, r *http.Request) {
 		count, err := strconv.ParseInt(r.PathValue("count"), 10, 64)

@@ -29,7 +29,8 @@ func Repeat(ctx context.Context, log *slog.Logger, what string, pause time.Durat
 		if ctx.Err() != nil {
 			return
 		}
-		if outage.Note(ctx, err); err != nil {
+		outage.Note(ctx, err)
+		if err != nil {
 			Sleep(ctx, max(pause, pauseAfterError))
 		} else if pause > 0 {
 			Sleep(ctx, pause)
@@ -37,18 +38,17 @@ func Repeat(ctx context.Context, log *slog.Logger, what string, pause time.Durat
 	}
 }
 
-// Outage logs a run of failures when it starts, when it turns out to be about TLS, and
-// when it ends, not at every attempt.
+// Outage logs a series of failures only when it starts, when it turns out to be a TLS mismatch, and when it ends.
 type Outage struct {
 	Log *slog.Logger
-	// What follows "cannot" in the log.
+	// What is the action that failed. It follows "cannot" in the log.
 	What string
 
 	failing  bool
 	mismatch string
 }
 
-// Note takes the result of an attempt.
+// Note records the result of an attempt.
 func (o *Outage) Note(ctx context.Context, err error) {
 	switch mismatch := secure.Mismatch(err); {
 	case mismatch != "" && mismatch != o.mismatch:

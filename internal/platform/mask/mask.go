@@ -1,4 +1,4 @@
-// Package mask takes secret values out of text that people will see.
+// Package mask removes secret values from text that users will see.
 package mask
 
 import (
@@ -9,12 +9,11 @@ import (
 	"strings"
 )
 
-// Placeholder stands where a secret stood.
+// Placeholder replaces a secret.
 const Placeholder = "[redacted]"
 
-// Text returns text without any of the secrets, whether they stand as they are
-// or were escaped for JSON, Go, SQL, a URL or base64. Secrets that overlap are
-// all covered.
+// Text returns text with every secret masked, whether it appears literally or encoded for JSON, Go, SQL, a URL or
+// base64. Overlapping secrets are all masked.
 func Text(text string, secrets []string) string {
 	var hidden []bool
 	for _, secret := range secrets {
@@ -67,13 +66,13 @@ func forms(secret string) []string {
 	}
 }
 
-// WithMessage returns an error that says text, and is cause in every other way.
-func WithMessage(cause error, text string) error { return &reworded{cause, text} }
+// WithMessage returns an error that wraps cause and has text as its message.
+func WithMessage(cause error, text string) error { return &withMessage{cause, text} }
 
-type reworded struct {
+type withMessage struct {
 	cause error
 	text  string
 }
 
-func (e *reworded) Error() string { return e.text }
-func (e *reworded) Unwrap() error { return e.cause }
+func (e *withMessage) Error() string { return e.text }
+func (e *withMessage) Unwrap() error { return e.cause }

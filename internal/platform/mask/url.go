@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// urlCredential matches a credential within a URL as its one group that takes part: the password of the user
-// info, a token in place of the user, or a parameter that is named like a credential.
+// urlCredential matches a credential in a URL, and captures it in exactly one group. The credential is the
+// password in the user info, a token in place of the user, or a parameter that is named like a credential.
 var urlCredential = regexp.MustCompile(`://[^\s"/?#:]*:([^\s"/?#]+)@|https?://([\w.~%-]{20,})@|` +
 	`(?i:[?&;](?:password|passwd|pwd|secret|client_secret|token|access_token|api_?key|sig)=([^\s"&;#\\]+))`)
 
@@ -25,7 +25,7 @@ func URLs(text string) string {
 	return b.String() + text[end:]
 }
 
-// URLCredentials returns what URLs takes out of text.
+// URLCredentials returns the credentials that URLs would mask in text.
 func URLCredentials(text string) (credentials []string) {
 	for _, span := range credentialSpans(text) {
 		credentials = append(credentials, text[span[0]:span[1]])
@@ -47,7 +47,7 @@ func credentialSpans(text string) (spans [][]int) {
 	return spans
 }
 
-// InURL reports whether text has a URL whose credential has been taken out.
+// InURL reports whether text has a URL with a masked credential.
 func InURL(text string) bool {
 	return slices.Contains(URLCredentials(text), Placeholder) || strings.Contains(text, "://"+Placeholder+"@")
 }

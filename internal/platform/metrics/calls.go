@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// Calls measures those that a gRPC server answers. Only a method that is registered
-// reaches it, so callers cannot make up labels.
+// Calls measures the calls that a gRPC server answers. Only registered methods are counted, so callers cannot
+// create arbitrary labels.
 type Calls struct {
 	ended     *prometheus.CounterVec
 	durations Timer
@@ -20,8 +20,9 @@ type Calls struct {
 // Calls registers the metrics of a gRPC server.
 func (r Registry) Calls() Calls {
 	return Calls{
-		ended:     r.Counter("rpc_calls_total", "Calls that this server has answered.", "method", "code"),
-		durations: r.Timer("rpc_duration_seconds", "How long this server took over a call. A watch counts when it ends.", "method"),
+		ended: r.Counter("rpc_calls_total", "Calls that this server has answered.", "method", "code"),
+		durations: r.Timer("rpc_duration_seconds",
+			"How long this server took over a call. A watch counts when it ends.", "method"),
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package metrics is what the services' Prometheus metrics have in common.
+// Package metrics has the parts of the services' Prometheus metrics that they share.
 //
 // A label takes its values from a fixed list or from the registered Providers, and never
 // from a resource, a namespace or a kind. Nothing here is global, since `setpoint dev` runs
@@ -32,7 +32,7 @@ func New() Registry {
 	return r
 }
 
-// Handler serves the metrics, with exemplars for a scraper that takes them.
+// Handler serves the metrics, with exemplars if the scraper accepts them.
 func (r Registry) Handler() http.Handler {
 	const scrapes = 4
 	return promhttp.HandlerFor(r, promhttp.HandlerOpts{EnableOpenMetrics: true, MaxRequestsInFlight: scrapes})
@@ -65,7 +65,7 @@ func (r Registry) Flag(name, help string, check func() error) {
 	})
 }
 
-// Describe names a metric of a collector of one's own.
+// Describe returns the descriptor of a metric for a custom collector.
 func Describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(prefix+name, help, labels, nil)
 }
@@ -73,7 +73,7 @@ func Describe(name, help string, labels ...string) *prometheus.Desc {
 // Timer is a set of histograms of durations.
 type Timer struct{ histograms *prometheus.HistogramVec }
 
-// Timer registers one. Its buckets run from a commit to the making of a cloud database.
+// Timer registers a Timer. Its buckets range from the time of a commit to that of creating a cloud database.
 func (r Registry) Timer(name, help string, labels ...string) Timer {
 	buckets := []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300, 1800}
 	h := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}, labels)
@@ -81,9 +81,10 @@ func (r Registry) Timer(name, help string, labels ...string) Timer {
 	return Timer{h}
 }
 
-// Observe counts a duration, as an exemplar of its span's trace if that is kept.
+// Observe records a duration, with the span's trace as an exemplar if it is sampled.
 func (t Timer) Observe(span trace.SpanContext, d time.Duration, labels ...string) {
-	h, seconds := t.histograms.WithLabelValues(labels...), max(d, 0).Seconds()
+	h := t.histograms.WithLabelValues(labels...)
+	seconds := max(d, 0).Seconds()
 	if withExemplar, ok := h.(prometheus.ExemplarObserver); ok && span.IsSampled() {
 		withExemplar.ObserveWithExemplar(seconds, prometheus.Labels{"trace_id": span.TraceID().String()})
 	} else {

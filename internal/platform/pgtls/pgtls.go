@@ -14,14 +14,17 @@ import (
 
 // attempts lists the ways in which pgx would try to connect.
 func attempts(config *pgconn.Config) []*pgconn.FallbackConfig {
-	return append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
+	return append([]*pgconn.FallbackConfig{
+		{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig},
+	}, config.Fallbacks...)
 }
 
-// Require refuses a config that could reach another machine without TLS, as it does
-// with no sslmode if the server, or anyone on the way, says that there is none.
+// Require refuses a config that could connect to another machine without TLS. With the default sslmode, that
+// happens if the server, or an attacker in between, says that it has no TLS.
 func Require(config *pgconn.Config) error {
 	for _, a := range attempts(config) {
-		if network, _ := pgconn.NetworkAddress(a.Host, a.Port); network == "tcp" && a.TLSConfig == nil && !secure.Loopback(a.Host) {
+		network, _ := pgconn.NetworkAddress(a.Host, a.Port)
+		if network == "tcp" && a.TLSConfig == nil && !secure.Loopback(a.Host) {
 			return fmt.Errorf("%s is not a loopback address, and the URL does not demand TLS; "+
 				"add sslmode=verify-full and sslrootcert=FILE, or pass --insecure if the network is trusted", a.Host)
 		}
@@ -33,14 +36,18 @@ func Require(config *pgconn.Config) error {
 // again for each connection. pgx does so itself with sslcert and sslkey.
 func FollowCAs(config *pgconn.Config, url string) {
 	for i, a := range attempts(config) {
-		if a.TLSConfig == nil || a.TLSConfig.RootCAs == nil || a.TLSConfig.InsecureSkipVerify && a.TLSConfig.VerifyPeerCertificate == nil {
+		if a.TLSConfig == nil || a.TLSConfig.RootCAs == nil ||
+			a.TLSConfig.InsecureSkipVerify && a.TLSConfig.VerifyPeerCertificate == nil {
 			continue // The mode checks nothing, or checks with the system's CAs.
 		}
 		v := &verifier{url: url, attempt: i}
-		if v.cas.Store(a.TLSConfig.RootCAs); !a.TLSConfig.InsecureSkipVerify {
+		v.cas.Store(a.TLSConfig.RootCAs)
+		if !a.TLSConfig.InsecureSkipVerify {
 			v.name = a.TLSConfig.ServerName
 		}
-		a.TLSConfig.InsecureSkipVerify, a.TLSConfig.VerifyPeerCertificate, a.TLSConfig.VerifyConnection = true, nil, v.verify
+		a.TLSConfig.InsecureSkipVerify = true
+		a.TLSConfig.VerifyPeerCertificate = nil
+		a.TLSConfig.VerifyConnection = v.verify
 	}
 }
 
@@ -48,13 +55,14 @@ func FollowCAs(config *pgconn.Config, url string) {
 type verifier struct {
 	url, name string
 	attempt   int
-	// cas are the last that could be read.
+	// cas are the CAs that were last read successfully.
 	cas atomic.Pointer[x509.CertPool]
 }
 
 func (v *verifier) verify(state tls.ConnectionState) error {
 	if config, err := pgconn.ParseConfig(v.url); err == nil {
-		if now := attempts(config); v.attempt < len(now) && now[v.attempt].TLSConfig != nil && now[v.attempt].TLSConfig.RootCAs != nil {
+		now := attempts(config)
+		if v.attempt < len(now) && now[v.attempt].TLSConfig != nil && now[v.attempt].TLSConfig.RootCAs != nil {
 			v.cas.Store(now[v.attempt].TLSConfig.RootCAs)
 		}
 	}

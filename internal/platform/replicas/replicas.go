@@ -36,7 +36,8 @@ func Split(address string) ([]string, error) {
 	for name := range strings.SplitSeq(address, ",") {
 		name = strings.TrimSpace(name)
 		if _, port, err := net.SplitHostPort(name); err != nil || port == "" || strings.Contains(name, "/") {
-			return nil, fmt.Errorf("the address is %q; write it as HOST:PORT, without a scheme, or as several with commas between them", address)
+			return nil, fmt.Errorf("the address is %q; write it as HOST:PORT, without a scheme, "+
+				"or as several with commas between them", address)
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -45,7 +46,7 @@ func Split(address string) ([]string, error) {
 	return names, nil
 }
 
-// Single reports whether names can only ever stand for one replica.
+// Single reports whether names can only ever resolve to one replica.
 func Single(names []string) bool { return len(names) == 1 && fixed(names[0]) }
 
 // fixed reports whether a name is dialled as it is. A proxy looks names up by itself.
@@ -58,14 +59,14 @@ func fixed(name string) bool {
 	return proxy != nil
 }
 
-// directory remembers what each name last stood for.
+// directory remembers the replicas that each name last resolved to.
 type directory struct {
 	names []string
 	known [][]Replica
 }
 
-// refresh keeps the replicas of a name that cannot be looked up, since DNS can be down
-// while they are not. It fails only if it knows of none at all.
+// refresh resolves the names. It keeps the replicas of a name that cannot be resolved, because DNS can be down
+// while they are up. It fails only if no replica is known.
 func (d *directory) refresh(ctx context.Context) ([]Replica, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
@@ -74,7 +75,8 @@ func (d *directory) refresh(ctx context.Context) ([]Replica, error) {
 	for i, name := range d.names {
 		lookups.Go(func() {
 			found, err := lookUp(ctx, name)
-			if failures[i] = err; err == nil {
+			failures[i] = err
+			if err == nil {
 				d.known[i] = found
 			}
 		})

@@ -17,19 +17,19 @@ const (
 	// Names are looked up every interval, and as often as every leastInterval while
 	// connections fail. gRPC's own resolver waits for a failure and then for 30 s, so it
 	// never sees a replica that is added.
-	interval      = 2 * time.Second
-	leastInterval = 250 * time.Millisecond
-	// quickRetries is how many lookups of a name that has never been found do not wait for the interval.
+	interval    = 2 * time.Second
+	minInterval = 250 * time.Millisecond
+	// quickRetries is the number of early retries for a name that has never been resolved.
 	quickRetries = 8
 )
 
-// Follow returns the target and the option with which gRPC dials every replica of
-// names. Unless it is nil, seen is called after each lookup, before gRPC hears of it.
+// Follow returns the target and the option with which gRPC dials every replica of names. Unless it is nil, seen is
+// called after each lookup, before gRPC gets the result.
 func Follow(names []string, seen func([]Replica)) (target string, option grpc.DialOption) {
 	return scheme + ":///" + url.PathEscape(names[0]), grpc.WithResolvers(builder{names, seen})
 }
 
-// Pin is Follow for one replica and no other.
+// Pin is like Follow, for exactly one replica.
 func Pin(replica Replica) (target string, option grpc.DialOption) {
 	fixed := manual.NewBuilderWithScheme(scheme)
 	fixed.InitialState(stateOf([]Replica{replica}))
@@ -38,7 +38,9 @@ func Pin(replica Replica) (target string, option grpc.DialOption) {
 
 func stateOf(found []Replica) (state resolver.State) {
 	for _, r := range found {
-		state.Endpoints = append(state.Endpoints, resolver.Endpoint{Addresses: []resolver.Address{{Addr: r.Addr, ServerName: r.Name}}})
+		state.Endpoints = append(state.Endpoints, resolver.Endpoint{
+			Addresses: []resolver.Address{{Addr: r.Addr, ServerName: r.Name}},
+		})
 	}
 	return state
 }
@@ -50,7 +52,9 @@ type builder struct {
 
 func (builder) Scheme() string { return scheme }
 
-func (b builder) Build(_ resolver.Target, conn resolver.ClientConn, _ resolver.BuildOptions) (resolver.Resolver, error) {
+func (b builder) Build(
+	_ resolver.Target, conn resolver.ClientConn, _ resolver.BuildOptions,
+) (resolver.Resolver, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	f := &follower{builder: b, conn: conn, cancel: cancel, failed: make(chan struct{}, 1)}
 	f.running.Go(func() { f.run(ctx) })
@@ -77,14 +81,15 @@ func (f *follower) run(ctx context.Context) {
 		}
 		if err != nil {
 			f.conn.ReportError(err)
-			if misses++; misses < quickRetries {
+			misses++
+			if misses < quickRetries {
 				f.ResolveNow(resolver.ResolveNowOptions{})
 			}
 		} else if !slices.Equal(found, told) {
 			_ = f.conn.UpdateState(stateOf(found)) // Only an empty list is refused.
 			told = found
 		}
-		if !wait(ctx, leastInterval, nil) || !wait(ctx, interval-leastInterval, f.failed) {
+		if !wait(ctx, minInterval, nil) || !wait(ctx, interval-minInterval, f.failed) {
 			return
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// buffers has a size for each power of two. gRPC's own pool has none between 32 KiB and
-// 1 MiB, and so clears a whole megabyte for each batch.
+// buffers has a size for each power of two. gRPC's default pool has none between 32 KiB and 1 MiB, and so clears a
+// whole mebibyte for each batch.
 var buffers, _ = mem.NewBinaryTieredBufferPool(8, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20) // None is too large.
 
 // generated is a message that buf.gen.codecs.yaml lists.
@@ -20,7 +20,7 @@ type generated interface {
 	UnmarshalVT([]byte) error
 }
 
-// codec is gRPC's protobuf, through a message's generated methods where it has them.
+// codec is the protobuf codec. It uses a message's generated methods if it has them.
 type codec struct{}
 
 // Name is empty so that calls keep the plain content type, which a proxy may route by.

@@ -21,17 +21,20 @@ type echo struct {
 
 func (echo) ReadSlice(ctx context.Context, request *workerv1.ReadSliceRequest) (*workerv1.ReadSliceResponse, error) {
 	return &workerv1.ReadSliceResponse{
-		NextPageToken: strings.Join(metadata.ValueFromIncomingContext(ctx, "content-type"), ","), Resources: []*workerv1.Managed{{Uid: request.GetId()}},
+		NextPageToken: strings.Join(metadata.ValueFromIncomingContext(ctx, "content-type"), ","),
+		Resources:     []*workerv1.Managed{{Uid: request.GetId()}},
 	}, nil
 }
 
 func TestMessagesOfEverySizeArriveWholeUnderThePlainContentType(t *testing.T) {
-	listener, server := listen(t), rpc.NewServer()
+	listener := listen(t)
+	server := rpc.NewServer()
 	workerv1.RegisterWorkServiceServer(server, echo{})
 	var serving errgroup.Group
 	serving.Go(func() error { return server.Serve(listener) })
 	defer func() {
-		if server.Stop(); serving.Wait() != nil {
+		server.Stop()
+		if serving.Wait() != nil {
 			t.Error(serving.Wait())
 		}
 	}()

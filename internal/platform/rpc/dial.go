@@ -16,18 +16,18 @@ import (
 )
 
 const (
-	inTurn        = `{"loadBalancingConfig": [{"round_robin": {}}]}`
-	healthyInTurn = `{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}`
-	anyOne        = `{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}`
+	roundRobin        = `{"loadBalancingConfig": [{"round_robin": {}}]}`
+	healthyRoundRobin = `{"loadBalancingConfig": [{"round_robin": {}}], "healthCheckConfig": {"serviceName": ""}}`
+	pickOne           = `{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}`
 )
 
 // Peer is a gRPC service to dial.
 type Peer struct {
-	// Address is as package replicas describes it.
+	// Address is in the format that the package replicas describes.
 	Address  string
 	Token    string
 	Security secure.Policy
-	// CheckHealth passes over a replica while its health service says that it is not serving.
+	// CheckHealth skips a replica while its health service says that it is not serving.
 	CheckHealth bool
 }
 
@@ -36,18 +36,20 @@ func Dial(address, token string, options ...grpc.DialOption) (*grpc.ClientConn, 
 	return Peer{Address: address, Token: token}.Dial(options...)
 }
 
-// OneReplica makes a connection keep to one replica, which it picks at random.
-func OneReplica() grpc.DialOption { return grpc.WithDefaultServiceConfig(anyOne) }
+// OneReplica makes a connection use a single replica, chosen at random.
+func OneReplica() grpc.DialOption { return grpc.WithDefaultServiceConfig(pickOne) }
 
-// Dial returns a connection that presents the token, calls the replicas in turn,
-// notices a silent one, and is back within a second of its return.
+// Dial returns a connection that sends the token and balances calls over the replicas. It detects an unresponsive
+// replica, and reconnects within a second of its return.
 func (p Peer) Dial(options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	conn, _, err := p.follow(nil, options)
 	return conn, err
 }
 
-// follow calls seen only if the address may have several replicas, which it reports.
-func (p Peer) follow(seen func([]replicas.Replica), options []grpc.DialOption) (conn *grpc.ClientConn, several bool, err error) {
+// follow dials the peer, and reports whether its address may have several replicas. Only then does it call seen.
+func (p Peer) follow(
+	seen func([]replicas.Replica), options []grpc.DialOption,
+) (conn *grpc.ClientConn, several bool, err error) {
 	if isTarget(p.Address) {
 		conn, err = p.pin(replicas.Replica{Name: p.Address}, options...)
 		return conn, false, err
@@ -60,12 +62,13 @@ func (p Peer) follow(seen func([]replicas.Replica), options []grpc.DialOption) (
 		conn, err = p.pin(replicas.Replica{Name: names[0], Addr: names[0]}, options...)
 		return conn, false, err
 	}
-	balancing := inTurn
+	balancing := roundRobin
 	if p.CheckHealth {
-		balancing = healthyInTurn
+		balancing = healthyRoundRobin
 	}
 	target, resolver := replicas.Follow(names, seen)
-	conn, err = p.dial(target, names[0], append([]grpc.DialOption{resolver, grpc.WithDefaultServiceConfig(balancing)}, options...)...)
+	conn, err = p.dial(target, names[0],
+		append([]grpc.DialOption{resolver, grpc.WithDefaultServiceConfig(balancing)}, options...)...)
 	return conn, true, err
 }
 
@@ -92,7 +95,9 @@ func (p Peer) dial(target, name string, options ...grpc.DialOption) (*grpc.Clien
 		// A lookup of DNS TXT records can stall the first call for seconds.
 		grpc.WithDisableServiceConfig(),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			Backoff: backoff.Config{
+				BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second,
+			},
 			MinConnectTimeout: 5 * time.Second,
 		}),
 	}, options...)...)

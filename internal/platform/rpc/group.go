@@ -11,11 +11,11 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/replicas"
 )
 
-// Group is a connection that calls a service's replicas in turn, with a further one to
-// each for what only that replica knows.
+// Group is a connection that balances calls over a service's replicas. It also has a connection to each replica,
+// for requests that only that replica can answer.
 //
-// A replica that has left its DNS name stays a member for as long as its connection
-// lasts, since it leaves when it begins to stop and may have work to finish.
+// A replica that was removed from its DNS name stays a member while its connection lasts, because it is removed
+// when it begins to stop, and may still have work to finish.
 type Group struct {
 	*grpc.ClientConn
 	peer    Peer
@@ -63,7 +63,8 @@ func (g *Group) update(found []replicas.Replica) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.members = slices.DeleteFunc(g.members, func(m *Member) bool {
-		hadLeft, state := m.left, m.Conn.GetState()
+		hadLeft := m.left
+		state := m.Conn.GetState()
 		m.left = !slices.Contains(found, m.Replica)
 		switch {
 		case m.left && !hadLeft:
@@ -78,7 +79,7 @@ func (g *Group) update(found []replicas.Replica) {
 		if slices.ContainsFunc(g.members, func(m *Member) bool { return m.Replica == replica }) {
 			continue
 		}
-		// Only a target that is malformed fails, and the group's own is not.
+		// This fails only for a malformed target, and the group's target is valid.
 		if conn, err := g.peer.pin(replica); err == nil {
 			g.add(replica, conn)
 		}
@@ -92,8 +93,8 @@ func (m *Member) close() {
 	_ = m.Conn.Close()
 }
 
-// Several reports whether the address may stand for several replicas. If not, its one
-// member has the group's own connection.
+// Several reports whether the address may resolve to several replicas. If not, the only member uses the group's
+// own connection.
 func (g *Group) Several() bool { return g.several }
 
 // Members returns the replicas that are known now.
@@ -102,8 +103,8 @@ func (g *Group) Members() []*Member {
 	return members
 }
 
-// AwaitLookup returns once the members of a group of Several have been brought up to
-// date, or ctx has ended.
+// AwaitLookup waits until the members have been updated by the next lookup, or ctx has ended. It is for a group
+// for which Several is true.
 func (g *Group) AwaitLookup(ctx context.Context) {
 	_, looked := g.snapshot()
 	g.Connect() // A connection that has long been idle looks nothing up.
@@ -119,8 +120,8 @@ func (g *Group) snapshot() ([]*Member, <-chan struct{}) {
 	return slices.Clone(g.members), g.looked
 }
 
-// each runs a call of use for every member, now and later, with a context that ends
-// when the member is dropped. It returns once ctx and all the calls have ended.
+// each calls use concurrently forevery current and future member, with a context that ends when the member is
+// dropped. It returns once ctx has ended and all the calls have returned.
 func (g *Group) each(ctx context.Context, use func(context.Context, *Member)) {
 	var using sync.WaitGroup
 	defer using.Wait()

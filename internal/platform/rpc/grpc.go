@@ -19,7 +19,7 @@ import (
 const (
 	drainTimeout = 10 * time.Second
 	pingInterval = 10 * time.Second
-	// Fixed windows spare each small call the ping with which gRPC would size them.
+	// Fixed window sizes avoid the ping that gRPC would send with each small call to estimate them.
 	streamWindow = 1 << 20
 	connWindow   = 4 << 20
 )
@@ -29,20 +29,20 @@ func NewServer(options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.MaxRecvMsgSize(limits.MessageBytes), grpc.ForceServerCodecV2(codec{}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval / 2, PermitWithoutStream: true}),
-		// A client whose machine has gone must not keep a stream down which queries are sent.
+		// Detect a client whose machine is gone, so that queries are not sent down its dead stream.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 2 * pingInterval, Timeout: 2 * pingInterval}),
 		grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connWindow),
 		grpc.WaitForHandlers(true),
 	}, options...)...)
 }
 
-// ServeGRPC adds health and reflection to server and runs it until ctx ends.
-// Calls under way then get a few seconds to finish.
+// ServeGRPC adds health and reflection to server and runs it until ctx ends. Calls in progress then get a few
+// seconds to finish.
 func ServeGRPC(ctx context.Context, server *grpc.Server, listener net.Listener) error {
 	return NewProbes().ServeGRPC(ctx, server, listener)
 }
 
-// ServeGRPC is the function of that name, for a server that withdraws before it stops.
+// ServeGRPC is like the function ServeGRPC, for a server that calls StopServing before it stops.
 func (p *Probes) ServeGRPC(ctx context.Context, server *grpc.Server, listener net.Listener) error {
 	healthv1.RegisterHealthServer(server, p)
 	reflection.Register(server)

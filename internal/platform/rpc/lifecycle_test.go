@@ -31,7 +31,9 @@ func listen(t *testing.T) net.Listener {
 // The test holds the port, so an attempt to bind it would fail in other words.
 func TestListenRefusesAnOpenAddressBeforeItBinds(t *testing.T) {
 	port := strconv.Itoa(listen(t).Addr().(*net.TCPAddr).Port)
-	for address, want := range map[string]string{":" + port: "--insecure", "0.0.0.0:" + port: "--insecure", "[::]:" + port: "--insecure", port: "HOST:PORT"} {
+	for address, want := range map[string]string{
+		":" + port: "--insecure", "0.0.0.0:" + port: "--insecure", "[::]:" + port: "--insecure", port: "HOST:PORT",
+	} {
 		listener, err := endpoint.Listen(t.Context(), address, false)
 		if err == nil {
 			_ = listener.Close()
@@ -43,7 +45,8 @@ func TestListenRefusesAnOpenAddressBeforeItBinds(t *testing.T) {
 }
 
 func TestProcessThatIsNotReadyIsStillHealthy(t *testing.T) {
-	listener, served := listen(t), make(chan error, 1)
+	listener := listen(t)
+	served := make(chan error, 1)
 	ctx, stop := context.WithCancel(t.Context())
 	go func() {
 		served <- endpoint.ServeHealth(ctx, listener, func(context.Context) error { return errors.New("no store") }, nil)
@@ -69,7 +72,8 @@ func TestRepeatLogsAnOutageOnceAndNeverSpins(t *testing.T) {
 		var out bytes.Buffer
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
-		start, steps := time.Now(), 0
+		start := time.Now()
+		steps := 0
 		loop.Repeat(ctx, slog.New(slog.NewTextHandler(&out, nil)), "work", 0, func(context.Context) error {
 			switch steps++; {
 			case steps <= 5:
@@ -79,7 +83,9 @@ func TestRepeatLogsAnOutageOnceAndNeverSpins(t *testing.T) {
 			}
 			return nil
 		})
-		if got := out.String(); strings.Count(got, "\n") != 2 || !strings.Contains(got, "cannot work") || !strings.Contains(got, "can work again") {
+		got := out.String()
+		if strings.Count(got, "\n") != 2 || !strings.Contains(got, "cannot work") ||
+			!strings.Contains(got, "can work again") {
 			t.Errorf("the log is:\n%s", got)
 		}
 		if time.Since(start) == 0 {

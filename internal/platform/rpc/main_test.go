@@ -40,7 +40,8 @@ func serve(t *testing.T, address string, policy secure.Policy) (at string, stop 
 	served := make(chan error, 1)
 	go func() { served <- rpc.ServeGRPC(ctx, rpc.NewServer(), listener) }()
 	stop = sync.OnceFunc(func() {
-		if cancel(); <-served != nil {
+		cancel()
+		if <-served != nil {
 			t.Error("the server failed")
 		}
 	})
@@ -51,7 +52,8 @@ func serve(t *testing.T, address string, policy secure.Policy) (at string, stop 
 // ping returns the address that answered a call.
 func ping(ctx context.Context, conn grpc.ClientConnInterface) (string, error) {
 	var server peer.Peer
-	if _, err := healthv1.NewHealthClient(conn).Check(ctx, &healthv1.HealthCheckRequest{}, grpc.Peer(&server)); err != nil {
+	if _, err := healthv1.NewHealthClient(conn).Check(ctx,
+		&healthv1.HealthCheckRequest{}, grpc.Peer(&server)); err != nil {
 		return "", err
 	}
 	return server.Addr.String(), nil
@@ -62,7 +64,7 @@ func portOf(address string) string {
 	return port
 }
 
-// eventually is too impatient for gRPC's own resolver, which takes 30 s.
+// eventually has a timeout that is too short for gRPC's own resolver, which takes 30 s.
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(25 * time.Second); !done(); time.Sleep(5 * time.Millisecond) {

@@ -15,8 +15,8 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 )
 
-// noticeTime is how long clients get to hear that a server is not serving, and for
-// the calls that they had sent by then to arrive.
+// noticeTime is how long clients get to learn that a server is not serving, and for the calls that they have
+// already sent to arrive.
 const noticeTime = 250 * time.Millisecond
 
 const replicaHeader = "setpoint-replica"
@@ -31,8 +31,10 @@ type Probes struct {
 // NewProbes returns probes that say "serving".
 func NewProbes() *Probes { return &Probes{Server: health.NewServer(), replica: rand.Text()} }
 
-// Check also tells this server from the others behind a load balancer.
-func (p *Probes) Check(ctx context.Context, request *healthv1.HealthCheckRequest) (*healthv1.HealthCheckResponse, error) {
+// Check answers a health check, with a header that distinguishes this server from others behind a load balancer.
+func (p *Probes) Check(
+	ctx context.Context, request *healthv1.HealthCheckRequest,
+) (*healthv1.HealthCheckResponse, error) {
 	if err := grpc.SetHeader(ctx, metadata.Pairs(replicaHeader, p.replica)); err != nil {
 		return nil, err
 	}
@@ -48,16 +50,17 @@ func identify(ctx context.Context, conn grpc.ClientConnInterface) string {
 	return strings.Join(header.Get(replicaHeader), "")
 }
 
-// Watch counts those who would hear of a withdrawal.
+// Watch serves a health watch, and counts the watchers.
 func (p *Probes) Watch(request *healthv1.HealthCheckRequest, stream healthv1.Health_WatchServer) error {
 	p.watchers.Add(1)
 	defer p.watchers.Add(-1)
 	return p.Server.Watch(request, stream)
 }
 
-// StopServing says "not serving", and returns once clients have had time to turn to other replicas.
+// StopServing reports "not serving", and returns once clients have had time to switch to other replicas.
 func (p *Probes) StopServing() {
-	if p.Shutdown(); p.watchers.Load() > 0 {
+	p.Shutdown()
+	if p.watchers.Load() > 0 {
 		time.Sleep(noticeTime)
 	}
 }

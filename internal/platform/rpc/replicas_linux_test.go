@@ -98,19 +98,20 @@ func balance(t *testing.T, backends ...string) string {
 	return listener.Addr().String()
 }
 
-func TestEveryReplicaIsAttendedOnceAlsoBehindABalancer(t *testing.T) {
+func TestEveryReplicaGetsOneQueryStreamAlsoBehindABalancer(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
 	streams := make([]int, 4)
 	var addresses []string
 	for i := range streams {
 		listener := listen(t)
-		server := rpc.NewServer(grpc.StreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			mu.Lock()
-			streams[i]++
-			mu.Unlock()
-			return next(service, stream)
-		}))
+		server := rpc.NewServer(grpc.StreamInterceptor(
+			func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+				mu.Lock()
+				streams[i]++
+				mu.Unlock()
+				return next(service, stream)
+			}))
 		go func() { _ = rpc.ServeGRPC(t.Context(), server, listener) }()
 		addresses = append(addresses, listener.Addr().String())
 	}
@@ -118,13 +119,14 @@ func TestEveryReplicaIsAttendedOnceAlsoBehindABalancer(t *testing.T) {
 	var attending sync.WaitGroup
 	t.Cleanup(attending.Wait)
 	attending.Go(func() {
-		group.ServeQueries(t.Context(), slog.New(slog.DiscardHandler), func(ctx context.Context, conn grpc.ClientConnInterface) error {
-			stream, err := healthv1.NewHealthClient(conn).Watch(ctx, &healthv1.HealthCheckRequest{})
-			for err == nil {
-				_, err = stream.Recv()
-			}
-			return err
-		})
+		group.ServeQueries(t.Context(), slog.New(slog.DiscardHandler),
+			func(ctx context.Context, conn grpc.ClientConnInterface) error {
+				stream, err := healthv1.NewHealthClient(conn).Watch(ctx, &healthv1.HealthCheckRequest{})
+				for err == nil {
+					_, err = stream.Recv()
+				}
+				return err
+			})
 	})
 	eventually(t, "each replica has one stream", func() bool {
 		mu.Lock()

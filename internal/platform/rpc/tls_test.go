@@ -41,7 +41,9 @@ func connect(t *testing.T, address string, policy secure.Policy) error {
 
 func TestEndsThatDisagreeAboutTLSAreToldTheCauseAndTheFlag(t *testing.T) {
 	ca := certtest.NewCA(t)
-	good, expired, foreign := certtest.Mount(t, ca.Issue("127.0.0.1", "state.test")), certtest.Mount(t, ca.IssueExpired("127.0.0.1")), certtest.Mount(t, certtest.NewCA(t).Issue())
+	good := certtest.Mount(t, ca.Issue("127.0.0.1", "state.test"))
+	expired := certtest.Mount(t, ca.IssueExpired("127.0.0.1"))
+	foreign := certtest.Mount(t, certtest.NewCA(t).Issue())
 	plain, _ := serve(t, "127.0.0.1:0", secure.Policy{})
 	open, _ := serve(t, "127.0.0.1:0", load(t, mutual(good), nil).AnyClient())
 	strict, _ := serve(t, "127.0.0.1:0", load(t, mutual(good), nil))
@@ -59,17 +61,22 @@ func TestEndsThatDisagreeAboutTLSAreToldTheCauseAndTheFlag(t *testing.T) {
 	}{
 		{"loopback needs no TLS", plain, secure.Client{}, nil},
 		{"nor does localhost", "localhost:" + portOf(plain), secure.Client{}, nil},
-		{"a listener's certificate does not turn it on there", plain, secure.Client{CertFile: good.Cert, KeyFile: good.Key}, nil},
-		{"another machine gets no token in the clear", far(plain), secure.Client{}, []string{"does not speak TLS", "pass --insecure"}},
+		{"a listener's certificate does not turn it on there", plain,
+			secure.Client{CertFile: good.Cert, KeyFile: good.Key}, nil},
+		{"another machine gets no token in the clear", far(plain), secure.Client{},
+			[]string{"does not speak TLS", "pass --insecure"}},
 		{"nor in gRPC's syntax", "dns:///" + far(plain), secure.Client{}, []string{"does not speak TLS"}},
 		{"unless that is said aloud", far(plain), secure.Client{Insecure: true}, nil},
-		{"which does not undo a CA", far(plain), secure.Client{Insecure: true, CAFile: good.CA}, []string{"does not speak TLS", "leave out"}},
+		{"which does not undo a CA", far(plain), secure.Client{Insecure: true, CAFile: good.CA},
+			[]string{"does not speak TLS", "leave out"}},
 		{"TLS to a plain server", plain, secure.Client{TLS: true}, []string{"does not speak TLS", "--tls-cert"}},
 		{"plain to a server with TLS", open, secure.Client{}, []string{"expects TLS", "--tls-ca"}},
 		{"a known CA", open, secure.Client{CAFile: good.CA}, nil},
 		{"the system's CAs", open, secure.Client{TLS: true}, []string{"system does not trust", "--tls-ca"}},
 		{"another CA", open, secure.Client{CAFile: foreign.CA}, []string{"unknown CA", "--tls-ca"}},
-		{"another name", far(open), secure.Client{CAFile: good.CA}, []string{"state.test, not far.test", "--tls-server-name"}},
+		{"another name", far(open), secure.Client{CAFile: good.CA}, []string{
+			"state.test, not far.test", "--tls-server-name",
+		}},
 		{"the name that is given", far(open), secure.Client{CAFile: good.CA, ServerName: "state.test"}, nil},
 		{"a server that is out of date", stale, with(good), []string{"expired", "--tls-cert"}},
 		{"a client certificate", strict, with(good), nil},
@@ -87,9 +94,11 @@ func TestEndsThatDisagreeAboutTLSAreToldTheCauseAndTheFlag(t *testing.T) {
 	}
 }
 
-func TestFilesAreReloadedAndBadOnesPassedOver(t *testing.T) {
-	first, second := certtest.NewCA(t).Issue("127.0.0.1"), certtest.NewCA(t).Issue("127.0.0.1")
-	servers, clients := certtest.Mount(t, first), certtest.Mount(t, first)
+func TestFilesAreReloadedAndBadOnesIgnored(t *testing.T) {
+	first := certtest.NewCA(t).Issue("127.0.0.1")
+	second := certtest.NewCA(t).Issue("127.0.0.1")
+	servers := certtest.Mount(t, first)
+	clients := certtest.Mount(t, first)
 	logFile, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	check(t, err)
 	t.Cleanup(func() { _ = logFile.Close() })
@@ -105,7 +114,8 @@ func TestFilesAreReloadedAndBadOnesPassedOver(t *testing.T) {
 		check(t, connect(t, address, client))
 		check(t, connect(t, address, client))
 		log, err := os.ReadFile(logFile.Name())
-		if check(t, err); strings.Count(string(log), "keeping the last good") != i+1 {
+		check(t, err)
+		if strings.Count(string(log), "keeping the last good") != i+1 {
 			t.Fatalf("after %d bad sets of files, the log is:\n%s", i+1, log)
 		}
 	}
@@ -124,7 +134,8 @@ func TestFilesAreReloadedAndBadOnesPassedOver(t *testing.T) {
 
 func TestHealthHasTLSBeyondLoopbackAndAsksForNoCertificate(t *testing.T) {
 	files := certtest.NewCA(t).Issue("127.0.0.1")
-	certified, cas := load(t, mutual(certtest.Mount(t, files)), nil), x509.NewCertPool()
+	certified := load(t, mutual(certtest.Mount(t, files)), nil)
+	cas := x509.NewCertPool()
 	cas.AppendCertsFromPEM(files.CA)
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: cas}, DisableKeepAlives: true}}
 	for _, c := range []struct {
@@ -142,11 +153,13 @@ func TestHealthHasTLSBeyondLoopbackAndAsksForNoCertificate(t *testing.T) {
 		}()
 		response, err := client.Get(c.scheme + "://127.0.0.1:" + portOf(listener.Addr().String()) + "/readyz")
 		check(t, err)
-		if _ = response.Body.Close(); response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
+		if response.StatusCode != http.StatusOK {
 			t.Errorf("%s on %s: got %s", c.scheme, c.host, response.Status)
 		}
 	}
-	if _, err := endpoint.ListenHealth(t.Context(), "0.0.0.0:0", secure.Policy{}); err == nil || !strings.Contains(err.Error(), "--tls-cert") {
+	if _, err := endpoint.ListenHealth(t.Context(), "0.0.0.0:0", secure.Policy{}); err == nil ||
+		!strings.Contains(err.Error(), "--tls-cert") {
 		t.Errorf("with neither a certificate nor --insecure: %v", err)
 	}
 }

@@ -34,13 +34,16 @@ func hostOf(authority string) string {
 	return authority
 }
 
-// local asks both the name and the socket, which may be that of a proxy.
+// local reports whether a connection stays on this machine. It checks both the name and the socket, which may lead
+// to a proxy.
 func local(authority string, conn net.Conn) bool {
 	remote, overTCP := conn.RemoteAddr().(*net.TCPAddr)
 	return !overTCP || Loopback(remote.IP.String()) && Loopback(hostOf(authority))
 }
 
-func (d dialer) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (d dialer) ClientHandshake(
+	ctx context.Context, authority string, raw net.Conn,
+) (net.Conn, credentials.AuthInfo, error) {
 	h := &handshake{Policy: d.Policy, local: local(authority, raw)}
 	if !d.encrypts(h.local) {
 		conn, info, err := insecure.NewCredentials().ClientHandshake(ctx, authority, raw)
@@ -73,8 +76,8 @@ func (d dialer) Clone() credentials.TransportCredentials { return d }
 
 func (dialer) OverrideServerName(string) error { return errors.ErrUnsupported }
 
-// dialled has the server's first bytes explained. With TLS 1.3, they are where it
-// refuses a client's certificate.
+// dialled is a connection that passes the server's first bytes to explain. With TLS 1.3, that is where the server
+// rejects a client's certificate.
 type dialled struct {
 	net.Conn
 	explain func(first []byte, err error) error
@@ -84,7 +87,8 @@ func (c *dialled) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
 	if explain := c.explain; explain != nil {
 		c.explain = nil
-		if err = explain(b[:n], err); err != nil && errors.As(err, new(mismatch)) {
+		err = explain(b[:n], err)
+		if err != nil && errors.As(err, new(mismatch)) {
 			return 0, err
 		}
 	}

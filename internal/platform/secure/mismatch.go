@@ -12,19 +12,18 @@ import (
 	"syscall"
 )
 
-// mismatchPrefix finds a mismatch again once gRPC has turned it into text.
+// mismatchPrefix identifies a mismatch after gRPC has converted it to text.
 const mismatchPrefix = "TLS failed: "
 
 // mismatch is a failure that lasts until a setting or a certificate is changed.
 type mismatch string
 
-// Error has no quotes, so that it reads the same within gRPC's.
+// Error returns a message without quotes, so that it is unchanged when gRPC quotes it.
 func (m mismatch) Error() string {
 	return mismatchPrefix + strings.NewReplacer(`"`, "'", `\`, "/").Replace(string(m))
 }
 
-// Mismatch returns the cause and the way out, if a call failed because the two ends
-// disagree about TLS, and otherwise "".
+// Mismatch returns the cause and the remedy if a call failed because the two ends disagree about TLS, and otherwise "".
 func Mismatch(err error) string {
 	if err == nil {
 		return ""
@@ -37,13 +36,13 @@ func Mismatch(err error) string {
 }
 
 func explainPlain(first []byte, err error) error {
-	const wayOut = "pass --tls-ca FILE, or --tls if the system trusts its certificate"
+	const advice = "pass --tls-ca FILE, or --tls if the system trusts its certificate"
 	switch {
 	case len(first) > 0 && first[0] == alertRecord:
-		return mismatch("the server expects TLS; " + wayOut)
+		return mismatch("the server expects TLS; " + advice)
 	case len(first) == 0 && hungUp(err):
-		// Servers that are not built with this package say nothing, and neither does one that is going down.
-		return fmt.Errorf("%w; if the server expects TLS, %s", err, wayOut)
+		// A server that does not use this package just closes the connection, and so does one that is stopping.
+		return fmt.Errorf("%w; if the server expects TLS, %s", err, advice)
 	default:
 		return err
 	}
@@ -59,8 +58,8 @@ type handshake struct {
 	asked atomic.Bool
 }
 
-// certificate also presents one from a CA that the server does not list, which is
-// then refused for that reason and not for being missing.
+// certificate returns the client's certificate even if the server does not list its CA. The server then rejects it
+// for that reason, and not as missing.
 func (h *handshake) certificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 	h.asked.Store(true)
 	if h.pair == nil {
@@ -82,7 +81,8 @@ func (h *handshake) explain(_ []byte, err error) error {
 		return mismatch("the server demands a client certificate; pass --tls-cert and --tls-key")
 	case h.asked.Load() && refused:
 		return mismatch(fmt.Sprintf("the server refused the client certificate (%v); "+
-			"--tls-cert must be in date, allow client authentication, and come from a CA in the server's --tls-client-ca", alert.Err))
+			"--tls-cert must be in date, allow client authentication, and come from a CA in the server's --tls-client-ca",
+			alert.Err))
 	case !h.asked.Load() && hungUp(err):
 		return fmt.Errorf("%w; if the server does not speak TLS, %s", err, h.withoutTLS())
 	default:
@@ -107,14 +107,18 @@ func (h *handshake) explainCertificate(err error) error {
 	_, invalid := errors.AsType[x509.CertificateInvalidError](err)
 	switch {
 	case wrongName && h.toProviders:
-		return mismatch(fmt.Sprintf("the server's certificate is for another name (%v); use that name in the address, or add this one to its --tls-cert", err))
+		return mismatch(fmt.Sprintf("the server's certificate is for another name (%v); "+
+			"use that name in the address, or add this one to its --tls-cert", err))
 	case wrongName:
-		return mismatch(fmt.Sprintf("the server's certificate is for another name (%v); use that name in the address, or pass it as --tls-server-name", err))
+		return mismatch(fmt.Sprintf("the server's certificate is for another name (%v); "+
+			"use that name in the address, or pass it as --tls-server-name", err))
 	case invalid:
 		return mismatch(fmt.Sprintf("the server's certificate is not valid (%v); replace its --tls-cert", err))
 	case h.CAFile != "":
-		return mismatch(fmt.Sprintf("the server's certificate is from an unknown CA (%v); add that CA to --tls-ca %s", err, h.CAFile))
+		return mismatch(fmt.Sprintf("the server's certificate is from an unknown CA (%v); add that CA to --tls-ca %s",
+			err, h.CAFile))
 	default:
-		return mismatch(fmt.Sprintf("the server's certificate is from a CA that the system does not trust (%v); pass --tls-ca FILE", err))
+		return mismatch(fmt.Sprintf("the server's certificate is from a CA that the system does not trust (%v); "+
+			"pass --tls-ca FILE", err))
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
-// Reloading is what some files hold, or last held that was good.
+// Reloading is a value that is parsed from files, and parsed again when they change.
 type Reloading[T any] struct {
 	paths []string
 	parse func(contents [][]byte) (T, error)
@@ -23,12 +23,12 @@ type Reloading[T any] struct {
 
 	mu    sync.Mutex
 	value T
-	// parsed is what value was made from, and problem why the files are not that now.
+	// parsed is the file contents that value came from. problem is the error of the last reload, if it failed.
 	parsed  [][]byte
 	problem string
 }
 
-// Get returns the newest good value. Of a nil Reloading it returns the zero value.
+// Get returns the newest valid value. If r is nil, it returns the zero value.
 func (r *Reloading[T]) Get() (value T) {
 	if r == nil {
 		return value
@@ -46,7 +46,7 @@ func (r *Reloading[T]) Get() (value T) {
 	return r.value
 }
 
-// reload compares contents, since neither a time nor an inode tells of every swap.
+// reload compares the files' contents, because neither the modification time nor the inode reveals every change.
 func (r *Reloading[T]) reload() (changed bool, err error) {
 	contents := make([][]byte, len(r.paths))
 	for i, path := range r.paths {
@@ -65,8 +65,8 @@ func (r *Reloading[T]) reload() (changed bool, err error) {
 	return true, nil
 }
 
-// LoadPair reads a certificate and its key, whose flags its errors name. It returns nil
-// if neither file is named.
+// LoadPair reads a certificate and its key. The flag names are for error messages. It returns nil if neither file
+// is named.
 func LoadPair(log *slog.Logger, certFlag, certFile, keyFlag, keyFile string) (*Reloading[*tls.Certificate], error) {
 	switch {
 	case certFile == "" && keyFile == "":
@@ -76,43 +76,45 @@ func LoadPair(log *slog.Logger, certFlag, certFile, keyFlag, keyFile string) (*R
 	case certFile == "":
 		return nil, needs(keyFlag, certFlag)
 	}
-	r := &Reloading[*tls.Certificate]{paths: []string{certFile, keyFile}, log: log, parse: func(contents [][]byte) (*tls.Certificate, error) {
-		if _, err := certificates(certFile, contents[0]); err != nil {
-			return nil, err
-		}
-		pair, err := tls.X509KeyPair(contents[0], contents[1])
-		if err != nil {
-			return nil, fmt.Errorf("%s is not the key of %s: %w", keyFile, certFile, err)
-		}
-		return &pair, nil
-	}}
+	r := &Reloading[*tls.Certificate]{paths: []string{certFile, keyFile}, log: log,
+		parse: func(contents [][]byte) (*tls.Certificate, error) {
+			if _, err := certificates(certFile, contents[0]); err != nil {
+				return nil, err
+			}
+			pair, err := tls.X509KeyPair(contents[0], contents[1])
+			if err != nil {
+				return nil, fmt.Errorf("%s is not the key of %s: %w", keyFile, certFile, err)
+			}
+			return &pair, nil
+		}}
 	if _, err := r.reload(); err != nil {
 		return nil, fmt.Errorf("use --%s and --%s: %w", certFlag, keyFlag, err)
 	}
 	return r, nil
 }
 
-// LoadCAs reads a bundle of CAs, whose flag its errors name. It returns nil if no file is named.
+// LoadCAs reads a bundle of CAs. The flag name is for error messages. It returns nil if no file is named.
 func LoadCAs(log *slog.Logger, flag, file string) (*Reloading[*x509.CertPool], error) {
 	if file == "" {
 		return nil, nil
 	}
-	r := &Reloading[*x509.CertPool]{paths: []string{file}, log: log, parse: func(contents [][]byte) (*x509.CertPool, error) {
-		found, err := certificates(file, contents[0])
-		pool := x509.NewCertPool()
-		for _, certificate := range found {
-			pool.AddCert(certificate)
-		}
-		return pool, err
-	}}
+	r := &Reloading[*x509.CertPool]{paths: []string{file}, log: log,
+		parse: func(contents [][]byte) (*x509.CertPool, error) {
+			found, err := certificates(file, contents[0])
+			pool := x509.NewCertPool()
+			for _, certificate := range found {
+				pool.AddCert(certificate)
+			}
+			return pool, err
+		}}
 	if _, err := r.reload(); err != nil {
 		return nil, setting.Invalid(flag, err)
 	}
 	return r, nil
 }
 
-// certificates refuses a file that stops part of the way, of which the standard
-// library would use the beginning.
+// certificates parses a PEM bundle. It refuses a truncated file, of which the standard library would use the first
+// part.
 func certificates(path string, text []byte) (found []*x509.Certificate, err error) {
 	block, rest := pem.Decode(text)
 	for ; block != nil; block, rest = pem.Decode(rest) {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// lingerTime is how long a client that has been refused gets to read why.
+	// lingerTime is how long a rejected client gets to read the reason.
 	lingerTime = time.Second
 	// alertRecord starts a TLS alert. No HTTP/2 server begins with this byte.
 	alertRecord = 21
@@ -45,11 +45,12 @@ func (p Policy) serverConfig(protocols ...string) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		config := &tls.Config{
 			MinVersion: tls.VersionTLS12, NextProtos: protocols, Certificates: []tls.Certificate{*p.pair.Get()},
-			// A session that was resumed would outlive the certificates that began it.
+			// A resumed session would stay valid after its certificates were replaced.
 			SessionTicketsDisabled: true,
 		}
 		if p.clientCAs != nil {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, p.clientCAs.Get()
+			config.ClientAuth = tls.RequireAndVerifyClientCert
+			config.ClientCAs = p.clientCAs.Get()
 		}
 		return config, nil
 	}}
@@ -68,7 +69,7 @@ func (l grpcListener) Accept() (net.Conn, error) {
 	return &accepted{Conn: tls.Server(conn, l.config)}, nil
 }
 
-// accepted is a connection whose client learns why its handshake has failed.
+// accepted is a server-side connection that tells the client why its handshake failed.
 type accepted struct {
 	*tls.Conn
 	greeting sync.Once
@@ -84,7 +85,7 @@ func (c *accepted) Write(b []byte) (int, error) {
 	return c.Conn.Write(b)
 }
 
-// greet leaves the handshake's error to the Read or Write that follows.
+// greet runs the handshake. The Read or Write that follows returns its error.
 func (c *accepted) greet() {
 	err := c.Handshake()
 	if err == nil {

@@ -14,8 +14,8 @@ import (
 	"strings"
 )
 
-// Client is what a process that dials is told. Its fields are those of
-// client.Security, to which it converts.
+// Client holds the TLS settings for outgoing connections. It has the same fields as client.Security, and converts
+// to it.
 type Client struct {
 	TLS        bool   `yaml:"tls,omitempty"`
 	CAFile     string `yaml:"tls-ca,omitempty"`
@@ -31,7 +31,7 @@ type Settings struct {
 	ClientCAFile string
 }
 
-// Role is a set of the things that a process does.
+// Role says whether a process listens, and which services it dials. It is a bit set.
 type Role int
 
 // The roles, each of which has flags of its own.
@@ -60,7 +60,8 @@ func (s *Settings) Register(flags Flags, role Role) {
 		flags.StringVar(&s.CAFile, "tls-ca", "", "dial with TLS, trusting only the CAs in this PEM `FILE`")
 	}
 	if role&DialsState != 0 {
-		flags.StringVar(&s.ServerName, "tls-server-name", "", "the `NAME` in the state service's certificate (default: the host in its address)")
+		flags.StringVar(&s.ServerName, "tls-server-name", "",
+			"the `NAME` in the state service's certificate (default: the host in its address)")
 	}
 }
 
@@ -76,7 +77,8 @@ type Policy struct {
 
 // Load reads the files, and fails unless all are good. log may be nil.
 func (s Settings) Load(log *slog.Logger) (p Policy, err error) {
-	p.Settings, log = s, cmp.Or(log, slog.New(slog.DiscardHandler))
+	p.Settings = s
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	if s.ClientCAFile != "" && s.CertFile == "" {
 		return p, needs("tls-client-ca", "tls-cert")
 	}
@@ -90,14 +92,14 @@ func (s Settings) Load(log *slog.Logger) (p Policy, err error) {
 	return p, err
 }
 
-// ToProviders returns the policy without the name that only the state service has.
+// ToProviders returns the policy for dialling providers. It omits the server name, which is the state service's.
 func (p Policy) ToProviders() Policy {
 	p.ServerName, p.toProviders = "", true
 	return p
 }
 
-// Loopback reports whether dialling a host stays on this machine. No name is looked
-// up, so whoever answers for a name cannot turn TLS off.
+// Loopback reports whether dialling a host stays on this machine. It resolves no name, so that a DNS server cannot
+// turn TLS off.
 func Loopback(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.IsLoopback() || ip.IsUnspecified()

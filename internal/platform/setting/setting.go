@@ -13,16 +13,16 @@ func Variable(flag string) string {
 	return "SETPOINT_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// Name gives both spellings, since a message cannot know which the reader prefers.
+// Name returns a setting's flag and its variable, because a message cannot know which the reader uses.
 func Name(flag string) string { return "--" + flag + " or " + Variable(flag) }
 
-// Invalid is the error of a setting. It leaves the value out, as that may be a secret.
+// Invalid returns the error for an invalid setting. It omits the value, which may be a secret.
 func Invalid(flag string, cause error) error { return fmt.Errorf("use %s: %w", Name(flag), cause) }
 
-// TextOrFile reads a setting that also has a spelling with "-file", and names the one
-// that was used. given reports whether a flag was on the command line.
+// TextOrFile reads a setting that also has a "-file" variant, and returns the name of the variant that was used.
+// given reports whether a flag was on the command line.
 func TextOrFile(given func(flag string) bool, name, text, file string) (value, source string, err error) {
-	// A flag also wins over the variable of the other spelling.
+	// A flag also takes precedence over the other variant's environment variable.
 	switch byText, byFile := given(name), given(name+"-file"); {
 	case byText && !byFile:
 		file = ""
@@ -42,14 +42,15 @@ func TextOrFile(given func(flag string) bool, name, text, file string) (value, s
 	return string(contents), name + "-file", nil
 }
 
-// Secret is TextOrFile for a token or a URL, whose file must hold something. It drops
-// the space around what a file holds.
+// Secret is like TextOrFile, for a token or a URL. It trims the whitespace around a file's contents, and refuses
+// an empty file.
 func Secret(given func(flag string) bool, name, text, file string) (string, error) {
 	value, source, err := TextOrFile(given, name, text, file)
 	if err != nil || source == name {
 		return value, err
 	}
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		return "", Invalid(source, fmt.Errorf("%s is empty", file))
 	}
 	return value, nil

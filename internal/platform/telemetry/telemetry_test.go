@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/traceexport"
 )
 
 const (
@@ -19,7 +20,8 @@ const (
 )
 
 func TestTraceCrossesAsText(t *testing.T) {
-	if got := telemetry.Traceparent(telemetry.WithParent(t.Context(), traceparent)); got != traceparent || telemetry.TraceID(got) != traceID {
+	if got := telemetry.Traceparent(telemetry.WithParent(t.Context(), traceparent)); got != traceparent ||
+		telemetry.TraceID(got) != traceID {
 		t.Errorf("got %q", got)
 	}
 	for _, none := range []string{"", "broken"} {
@@ -70,7 +72,7 @@ func TestTracingFollowsTheStandardVariables(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
 			t.Setenv(c.variable, c.value)
 
-			provider, stop, err := telemetry.NewTracing(t.Context(), "test")
+			provider, stop, err := traceexport.New(t.Context(), "test")
 			if (err != nil) != (c.want == "refused") {
 				t.Fatalf("got %v, want it %s", err, c.want)
 			}

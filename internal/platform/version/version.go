@@ -3,7 +3,7 @@ package version
 
 import "runtime/debug"
 
-// stamp is set by the linker, in builds that have no git history to go by or are released.
+// stamp is set by the linker in release builds, and in builds without git history.
 var stamp string
 
 // String returns the version that the binary was stamped with, or else the module

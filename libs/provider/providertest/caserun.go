@@ -11,65 +11,65 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 )
 
-// trial is one case on its way through the checks. Of the case's own things only one
-// exists at a time, since two of one spec may exclude each other.
-type trial struct {
+// caseRun is the state of one case during the checks. Only one of the case's own external resources exists at a
+// time, because two with the same spec may conflict.
+type caseRun struct {
 	*run
-	subject *subject
+	subject *parsedCase
 	// specs have their references filled in.
 	specs
-	// things are all that calls were made for, oldest first. The first fixtures of them
-	// are those that the case needs.
-	things   []*thing
-	fixtures int
-	// current is the case's thing, if it exists.
-	current *thing
-	// traceless says that the thing exists only by being owned.
-	traceless bool
+	// resources lists every external resource that a call was made for, oldest first. It starts with the case's
+	// dependencies, and fixtures is their number.
+	resources []*testResource
+	fixtures  int
+	// current is the case's external resource, if it exists.
+	current *testResource
+	// leavesNoTrace says that the external resource leaves no trace in the target, and exists only while it is owned.
+	leavesNoTrace bool
 	// updates says that an update has been seen to work.
 	updates bool
 }
 
 type check struct {
 	name string
-	make func(*trial, context.Context) error
-	// vital says that after its failure the others would only repeat it.
-	vital bool
+	run  func(*caseRun, context.Context) error
+	// blocking says that if this check fails, the later ones would fail for the same reason.
+	blocking bool
 }
 
 func checks() []check {
 	return []check{
-		{"has what it needs", (*trial).setUp, true},
-		{"is absent before create", (*trial).checkAbsent, true},
-		{"exists after create", (*trial).checkCreate, true},
-		{"has no difference after create", (*trial).checkMatches, false},
-		{"is observed the same each time", (*trial).checkStable, false},
-		{"has a status that fits its schema", (*trial).checkStatus, false},
-		{"is listed", (*trial).checkList, false},
-		{"is not taken over by a second create", (*trial).checkTakenName, false},
-		{"has no difference after update", (*trial).checkUpdate, false},
-		{"is unharmed by a repeated update", (*trial).checkRepeatedUpdate, false},
-		{"keeps data that arrives after an observation", (*trial).checkLateData, false},
-		{"keeps data that fits, and asks for no consent", (*trial).checkDataFits, false},
-		{"says what an update would remove", (*trial).checkTrim, false},
-		{"says that a spec is refused", (*trial).checkRefusedSpec, false},
-		{"is absent after delete", (*trial).checkDelete, true},
-		{"can be deleted when gone", (*trial).checkDeleteGone, false},
-		{"is not written again for a repeated operation id", (*trial).checkRepeatedID, false},
-		{"is not deleted for another incarnation", (*trial).checkIncarnation, false},
-		{"is not written after the deadline", (*trial).checkDeadline, false},
-		{"is not written in another target", (*trial).checkTarget, false},
-		{"is found after a lost reply", (*trial).checkLostReply, false},
-		{"is answered once in a batch with a bad item", (*trial).checkBatch, false},
-		{"is hinted at", (*trial).checkWatch, false},
+		{"has what it needs", (*caseRun).setUp, true},
+		{"is absent before create", (*caseRun).checkAbsent, true},
+		{"exists after create", (*caseRun).checkCreate, true},
+		{"has no difference after create", (*caseRun).checkMatches, false},
+		{"is observed the same each time", (*caseRun).checkStable, false},
+		{"has a status that fits its schema", (*caseRun).checkStatus, false},
+		{"is listed", (*caseRun).checkList, false},
+		{"is not taken over by a second create", (*caseRun).checkTakenName, false},
+		{"has no difference after update", (*caseRun).checkUpdate, false},
+		{"is unharmed by a repeated update", (*caseRun).checkRepeatedUpdate, false},
+		{"keeps data that arrives after an observation", (*caseRun).checkLateData, false},
+		{"keeps data that fits, and asks for no consent", (*caseRun).checkDataFits, false},
+		{"says what an update would remove", (*caseRun).checkTrim, false},
+		{"says that a spec is refused", (*caseRun).checkRefusedSpec, false},
+		{"is absent after delete", (*caseRun).checkDelete, true},
+		{"can be deleted when gone", (*caseRun).checkDeleteGone, false},
+		{"is not written again for a repeated operation id", (*caseRun).checkRepeatedID, false},
+		{"is not deleted for another incarnation", (*caseRun).checkIncarnation, false},
+		{"is not written after the deadline", (*caseRun).checkDeadline, false},
+		{"is not written in another target", (*caseRun).checkTarget, false},
+		{"is found after a lost reply", (*caseRun).checkLostReply, false},
+		{"is answered once in a batch with a bad item", (*caseRun).checkBatch, false},
+		{"is hinted at", (*caseRun).checkWatch, false},
 	}
 }
 
-// try puts one case through the checks, and cleans up whatever happens.
-func (r *run) try(ctx context.Context, s *subject, report func(Result)) {
-	t := &trial{run: r, subject: s}
+// runCase runs the checks on one case, and always cleans up.
+func (r *run) runCase(ctx context.Context, s *parsedCase, report func(Result)) {
+	t := &caseRun{run: r, subject: s}
 	defer func() {
-		err := t.discardFrom(context.WithoutCancel(ctx), 0)
+		err := t.cleanUpFrom(context.WithoutCancel(ctx), 0)
 		report(r.result(s.id, "gives no secret away", t.checkSecrets()))
 		report(r.result(s.id, "is cleaned up", err))
 	}()
@@ -77,31 +77,32 @@ func (r *run) try(ctx context.Context, s *subject, report func(Result)) {
 	for _, c := range checks() {
 		err := blocked
 		if blocked == nil {
-			err = c.make(t, ctx)
+			err = c.run(t, ctx)
 		}
 		if ctx.Err() != nil {
 			return
 		}
 		result := r.result(s.id, c.name, err)
-		// What a failed check leaves must not fail the next.
-		if report(result); result.Failure != "" && (c.vital || t.clear(ctx) != nil) {
+		// Clean up after a failed check, so that it does not make the next one fail.
+		report(result)
+		if result.Failure != "" && (c.blocking || t.clear(ctx) != nil) {
 			blocked = skip(fmt.Sprintf("%q failed", c.name))
 		}
 	}
 }
 
 // setUp creates what the case refers to, and fills in its references.
-func (t *trial) setUp(ctx context.Context) (err error) {
+func (t *caseRun) setUp(ctx context.Context) (err error) {
 	for _, need := range t.subject.needs {
 		spec, err := t.fill(need, need.spec)
 		if err == nil {
-			_, err = t.newThing(need, spec).create(ctx)
+			_, err = t.newResource(need, spec).create(ctx)
 		}
 		if err != nil {
 			return fmt.Errorf("make %s: %w", need.id, err)
 		}
 	}
-	t.fixtures = len(t.things)
+	t.fixtures = len(t.resources)
 	t.specs = t.subject.specs
 	if t.spec, err = t.fill(t.subject, t.spec); err != nil {
 		return err
@@ -117,7 +118,7 @@ func (t *trial) setUp(ctx context.Context) (err error) {
 	return nil
 }
 
-func (t *trial) fill(s *subject, spec map[string]any) (map[string]any, error) {
+func (t *caseRun) fill(s *parsedCase, spec map[string]any) (map[string]any, error) {
 	resolved, err := resolve(spec, t.lookup)
 	if err != nil {
 		return nil, fmt.Errorf("forProvider: %w", err)
@@ -130,9 +131,11 @@ func (t *trial) fill(s *subject, spec map[string]any) (map[string]any, error) {
 	return filled, nil
 }
 
-func (t *trial) lookup(from, path string) (any, error) {
-	// Each case that is referred to has been made by now.
-	r := t.things[slices.IndexFunc(t.things, func(th *thing) bool { return th.of.id == from })].resource
+func (t *caseRun) lookup(from, path string) (any, error) {
+	// The external resources of all referenced cases have been created by now.
+	r := t.resources[slices.IndexFunc(t.resources, func(res *testResource) bool {
+		return res.testCase.id == from
+	})].resource
 	forProvider, _ := jsondoc.ParseObject(r.GetForProvider())
 	atProvider, _ := jsondoc.ParseObject(r.GetAtProvider()) // One that does not parse has no values.
 	value, found := jsondoc.Lookup(map[string]any{
@@ -149,41 +152,41 @@ func (t *trial) lookup(from, path string) (any, error) {
 	return value, nil
 }
 
-// live returns the case's thing, which it creates if there is none.
-func (t *trial) live(ctx context.Context) (*thing, error) {
+// existing returns the case's external resource, and creates it if there is none.
+func (t *caseRun) existing(ctx context.Context) (*testResource, error) {
 	if t.current != nil {
 		return t.current, nil
 	}
-	th, err := t.fresh(ctx)
+	res, err := t.newAbsent(ctx)
 	if err == nil {
-		_, err = th.create(ctx)
+		_, err = res.create(ctx)
 	}
 	if err == nil {
-		t.current = th
+		t.current = res
 	}
-	return th, err
+	return res, err
 }
 
-// fresh deletes the case's things, and returns a new one that was seen to be absent.
-func (t *trial) fresh(ctx context.Context) (*thing, error) {
+// newAbsent deletes the case's external resources, and returns a new one that is confirmed to be absent.
+func (t *caseRun) newAbsent(ctx context.Context) (*testResource, error) {
 	if err := t.clear(ctx); err != nil {
 		return nil, err
 	}
-	th := t.newThing(t.subject, t.spec)
-	return th, th.confirmAbsent(ctx)
+	res := t.newResource(t.subject, t.spec)
+	return res, res.confirmAbsent(ctx)
 }
 
-func (t *trial) clear(ctx context.Context) error {
+func (t *caseRun) clear(ctx context.Context) error {
 	t.current = nil
-	return t.discardFrom(ctx, t.fixtures)
+	return t.cleanUpFrom(ctx, t.fixtures)
 }
 
-// discardFrom deletes things newest first, so that each goes before what it needs.
-func (t *trial) discardFrom(ctx context.Context, first int) error {
+// cleanUpFrom deletes external resources newest first, so that each is deleted before its dependencies.
+func (t *caseRun) cleanUpFrom(ctx context.Context, first int) error {
 	var left []string
-	for _, th := range slices.Backward(t.things[first:]) {
-		if err := th.discard(ctx); err != nil {
-			left = append(left, fmt.Sprintf("%s may be left behind (%v)", th, err))
+	for _, res := range slices.Backward(t.resources[first:]) {
+		if err := res.cleanUp(ctx); err != nil {
+			left = append(left, fmt.Sprintf("%s may be left behind (%v)", res, err))
 		}
 	}
 	if len(left) > 0 {
@@ -192,9 +195,10 @@ func (t *trial) discardFrom(ctx context.Context, first int) error {
 	return nil
 }
 
-func (t *trial) checkSecrets() error {
+func (t *caseRun) checkSecrets() error {
 	if leaks := t.secrets.takeLeaks(); len(leaks) > 0 {
-		return fmt.Errorf("a secret stands in %s; only connection details and private state may hold one", strings.Join(leaks, ", and in "))
+		return fmt.Errorf("a secret appears in %s; only connection details and private state may hold one",
+			strings.Join(leaks, ", and in "))
 	}
 	return nil
 }

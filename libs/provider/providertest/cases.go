@@ -12,8 +12,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// subject is a case that has been read.
-type subject struct {
+// parsedCase is a parsed Case.
+type parsedCase struct {
 	id           string
 	kind         *kind
 	externalName string
@@ -21,11 +21,11 @@ type subject struct {
 	specs
 	data      *Data
 	dependsOn []string
-	// needs is all that must exist first, each after what it needs itself.
-	needs []*subject
+	// needs lists the cases that must exist first, in dependency order.
+	needs []*parsedCase
 }
 
-// specs are the forProviders of a case. Those that it does not have are nil.
+// specs are the forProvider values of a case. Those that the case does not have are nil.
 type specs struct{ spec, changed, trims, fits, refused map[string]any }
 
 // variant is one of the specs other than the first.
@@ -38,12 +38,12 @@ func (s *specs) variants() []variant {
 	return []variant{{"changed", &s.changed}, {"trimming", &s.trims}, {"fitting", &s.fits}, {"refused", &s.refused}}
 }
 
-func readCases(cases []Case, d *description) ([]*subject, error) {
+func readCases(cases []Case, d *description) ([]*parsedCase, error) {
 	if len(cases) == 0 {
 		return nil, errors.New("there is no case to run; give at least one resource")
 	}
-	var subjects []*subject
-	byID := map[string]*subject{}
+	var subjects []*parsedCase
+	byID := map[string]*parsedCase{}
 	for _, c := range cases {
 		id := strings.TrimSuffix(strings.ToLower(c.Kind)+"/"+c.Name, "/")
 		s, err := readCase(id, c, d)
@@ -53,17 +53,18 @@ func readCases(cases []Case, d *description) ([]*subject, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", id, err)
 		}
-		subjects, byID[id] = append(subjects, s), s
+		subjects = append(subjects, s)
+		byID[id] = s
 	}
 	for _, s := range subjects {
-		if err := s.gather(s, byID, nil); err != nil {
+		if err := s.addDependencies(s, byID, nil); err != nil {
 			return nil, fmt.Errorf("read %s: %w", s.id, err)
 		}
 	}
 	return subjects, nil
 }
 
-func readCase(id string, c Case, d *description) (*subject, error) {
+func readCase(id string, c Case, d *description) (*parsedCase, error) {
 	k, err := d.kind(c.APIVersion, c.Kind)
 	if err != nil {
 		return nil, err
@@ -71,7 +72,7 @@ func readCase(id string, c Case, d *description) (*subject, error) {
 	if c.ExternalName != "" && !k.byName() {
 		return nil, errors.New("the target chooses the ids of this kind, so it can have no external name")
 	}
-	s := &subject{id: id, kind: k, externalName: c.ExternalName, data: c.Data, dependsOn: slices.Clone(c.DependsOn)}
+	s := &parsedCase{id: id, kind: k, externalName: c.ExternalName, data: c.Data, dependsOn: slices.Clone(c.DependsOn)}
 	if s.spec, err = jsondoc.ParseObject(cmp.Or(c.ForProvider, "{}")); err != nil {
 		return nil, fmt.Errorf("its forProvider: %w", err)
 	}
@@ -92,7 +93,8 @@ func readCase(id string, c Case, d *description) (*subject, error) {
 		}
 		for _, field := range k.forProvider.identity {
 			if jsondoc.Encode(s.spec[field]) != jsondoc.Encode((*v.spec)[field]) {
-				return nil, fmt.Errorf("its change is to %s, which says where the thing is; change another field", field)
+				return nil, fmt.Errorf("its change is to %s, which says where the external resource is; "+
+					"change another field", field)
 			}
 		}
 		all = append(all, *v.spec)
@@ -104,20 +106,21 @@ func readCase(id string, c Case, d *description) (*subject, error) {
 	return s, err
 }
 
-// gather adds what of depends on to s.needs.
-func (s *subject) gather(of *subject, byID map[string]*subject, trail []string) error {
+// addDependencies adds the dependencies of the case named by of to s.needs, recursively.
+func (s *parsedCase) addDependencies(of *parsedCase, byID map[string]*parsedCase, trail []string) error {
 	if slices.Contains(trail, of.id) {
 		return fmt.Errorf("its references form a cycle: %s", strings.Join(append(trail, of.id), " -> "))
 	}
 	for _, id := range of.dependsOn {
 		need := byID[id]
 		if need == nil {
-			return fmt.Errorf("%s refers to %s, which is none of %s", of.id, id, strings.Join(slices.Sorted(maps.Keys(byID)), ", "))
+			return fmt.Errorf("%s refers to %s, which is none of %s", of.id, id,
+				strings.Join(slices.Sorted(maps.Keys(byID)), ", "))
 		}
 		if slices.Contains(s.needs, need) {
 			continue
 		}
-		if err := s.gather(need, byID, append(trail, of.id)); err != nil {
+		if err := s.addDependencies(need, byID, append(trail, of.id)); err != nil {
 			return err
 		}
 		s.needs = append(s.needs, need)
@@ -125,7 +128,7 @@ func (s *subject) gather(of *subject, byID map[string]*subject, trail []string) 
 	return nil
 }
 
-// resolve returns a copy of v with what lookup returns in place of each reference.
+// resolve returns a copy of v in which each reference is replaced by the result of lookup.
 func resolve(v any, lookup func(from, path string) (any, error)) (_ any, err error) {
 	switch v := v.(type) {
 	case []any:
@@ -155,16 +158,18 @@ func resolve(v any, lookup func(from, path string) (any, error)) (_ any, err err
 	}
 }
 
-// compareSpecs returns the paths that only before declares, and those at which
-// after has another of its secrets.
+// compareSpecs returns the paths that only before declares, and the paths at which after has a different secret.
 func compareSpecs(path string, before, after any, secrets []string) (removed, rotated []string) {
-	add := func(gone, turned []string) { removed, rotated = append(removed, gone...), append(rotated, turned...) }
+	add := func(moreRemoved, moreRotated []string) {
+		removed = append(removed, moreRemoved...)
+		rotated = append(rotated, moreRotated...)
+	}
 	switch after := after.(type) {
 	case map[string]any:
 		before, _ := before.(map[string]any)
 		for key, member := range before {
 			if _, kept := after[key]; !kept {
-				// As in an apply, all that was declared inside it is named too.
+				// As in an apply, the paths of the fields inside it are listed too.
 				inside, _ := compareSpecs(fieldpath.Key(path, key), member, map[string]any{}, nil)
 				add(append(inside, fieldpath.Key(path, key)), nil)
 			}
@@ -177,8 +182,8 @@ func compareSpecs(path string, before, after any, secrets []string) (removed, ro
 		before = append(slices.Clone(before), make([]any, len(after))...)
 		for i, element := range after {
 			// A list is replaced whole, so nothing within it counts as removed.
-			_, turned := compareSpecs(fieldpath.Index(path, i), before[i], element, secrets)
-			add(nil, turned)
+			_, changedSecrets := compareSpecs(fieldpath.Index(path, i), before[i], element, secrets)
+			add(nil, changedSecrets)
 		}
 	case string:
 		if before != after && slices.Contains(secrets, after) {

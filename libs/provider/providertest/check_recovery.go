@@ -12,33 +12,35 @@ import (
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-func (t *trial) checkLostReply(ctx context.Context) error {
+func (t *caseRun) checkLostReply(ctx context.Context) error {
 	k := t.subject.kind
 	if !k.byName() && !k.byKey() {
 		return skip("the kind says that only a person can find it")
 	}
-	// This stands for a second thing of the same key. It is older, and so is cleaned
-	// up after the first.
-	double := t.newThing(t.subject, t.spec)
-	th, err := t.fresh(ctx)
+	// double represents a second external resource with the same idempotency key. It is registered first, and so is
+	// cleaned up last.
+	second := t.newResource(t.subject, t.spec)
+	res, err := t.newAbsent(ctx)
 	if err != nil {
 		return err
 	}
-	m := th.mutation()
-	double.resource, double.absent, double.sent = proto.CloneOf(m.GetResource()), th.absent, k.byKey()
+	m := res.mutation()
+	second.resource = proto.CloneOf(m.GetResource())
+	second.absent = res.absent
+	second.sent = k.byKey()
 	// This is all that a worker has if the provider has forgotten the call too.
 	find := func() (*pb.Observation, error) { return t.observe(ctx, k, m.GetResource()) }
-	if err := th.abandon(ctx, m, find); err != nil {
+	if err := res.createWithLostReply(ctx, m, find); err != nil {
 		return err
 	}
-	if t.traceless {
-		// Its recovery is to be created again.
-		th.resource.Owned = false
-		_, err := th.create(ctx)
+	if t.leavesNoTrace {
+		// Such a resource is recovered by creating it again.
+		res.resource.Owned = false
+		_, err := res.create(ctx)
 		return err
 	}
 	var found *pb.Observation
-	there, err := within(ctx, k.grace(), func() (_ bool, err error) {
+	there, err := poll(ctx, k.grace(), func() (_ bool, err error) {
 		found, err = find()
 		return found.GetExists(), err
 	})
@@ -47,91 +49,98 @@ func (t *trial) checkLostReply(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !there:
-		return errors.New("the thing was created, and is not found without the create's answer")
-	case id == "" || id != cmp.Or(th.resource.GetExternalName(), id):
-		return fmt.Errorf("the thing that its key finds has the id %q, and the create made %q", id, th.resource.GetExternalName())
+		return errors.New("the external resource was created, and is not found without the create's answer")
+	case id == "" || id != cmp.Or(res.resource.GetExternalName(), id):
+		return fmt.Errorf("the external resource that its key finds has the id %q, and the create made %q",
+			id, res.resource.GetExternalName())
 	}
-	if err := th.awaitAvailable(ctx); err != nil {
+	if err := res.awaitAvailable(ctx); err != nil {
 		return err
 	}
-	if _, err := th.delete(ctx); err != nil {
+	if _, err := res.delete(ctx); err != nil {
 		return err
 	}
-	if got, err := double.look(ctx); err != nil || got.GetExists() {
-		return cmp.Or(err, errors.New("the thing was made twice: after its delete, its key finds another"))
+	if got, err := second.refresh(ctx); err != nil || got.GetExists() {
+		return cmp.Or(err, errors.New("the external resource was made twice: after its delete, its key finds another"))
 	}
 	return nil
 }
 
-// abandon sends a create and hangs up as soon as the provider has it. It then does
-// as a worker would, until a create has made the thing.
-func (th *thing) abandon(ctx context.Context, m *pb.Mutation, find func() (*pb.Observation, error)) error {
-	steady := context.WithoutCancel(ctx)
-	answer, err := th.hangUp(steady, m)
-	end, followErr := th.follow(steady, th.kind, m, nil)
+// createWithLostReply sends a create and cancels the call as soon as the provider has received it. It then acts as
+// a worker would, until the external resource has been created.
+func (res *testResource) createWithLostReply(
+	ctx context.Context, m *pb.Mutation, find func() (*pb.Observation, error),
+) error {
+	uncancelled := context.WithoutCancel(ctx)
+	answer, err := res.createAndCancel(uncancelled, m)
+	end, followErr := res.follow(uncancelled, res.kind, m, nil)
 	if end == nil && answer.GetRunning() == nil {
-		end = answer // For cleaning up, though no worker would have heard it.
+		end = answer // The cleanup needs it, though a worker would not have it.
 	}
-	if th.record(create, m, end); err != nil || followErr != nil {
+	res.record(create, m, end)
+	if err != nil || followErr != nil {
 		return cmp.Or(err, followErr)
 	}
 	if end.GetDone() != nil {
 		return nil
 	}
-	// The provider may give a write up with its call.
-	doubt := time.Until(th.settles)
+	// The provider may abort a write when its call is cancelled.
+	waitTime := time.Until(res.effectDeadline)
 	if refused(end) {
-		doubt = th.kind.grace()
+		waitTime = res.kind.grace()
 	}
-	there, err := within(ctx, doubt, func() (bool, error) {
+	there, err := poll(ctx, waitTime, func() (bool, error) {
 		got, err := find()
 		return got.GetExists(), err
 	})
 	switch {
 	case there && refused(end):
-		return fmt.Errorf("the create counts as refused, and yet it made the thing: %s", end.GetError().GetMessage())
+		return fmt.Errorf("the create counts as refused, and yet it made the external resource: %s",
+			end.GetError().GetMessage())
 	case there || err != nil:
 		return err
 	}
-	_, err = th.write(ctx, create, th.mutation)
+	_, err = res.write(ctx, create, res.mutation)
 	return err
 }
 
-// hangUp returns the answer to a create if it came before the call could be ended.
-func (th *thing) hangUp(ctx context.Context, m *pb.Mutation) (*pb.Operation, error) {
+// createAndCancel sends a create and cancels the call. It returns the response if that arrived first.
+func (res *testResource) createAndCancel(ctx context.Context, m *pb.Mutation) (*pb.Operation, error) {
 	call, cancel := context.WithCancel(ctx)
 	defer cancel()
 	answered := make(chan *pb.Operation, 1)
 	go func() {
-		results, _ := th.call(call, th.kind, create, m) // It is meant to be cut off.
+		results, _ := res.call(call, res.kind, create, m) // The call is expected to be cancelled.
 		answered <- results[0].GetOperation()
 	}()
-	_, err := within(ctx, th.kind.timeout(), func() (bool, error) {
-		state, err := th.askAfter(ctx, m)
+	_, err := poll(ctx, res.kind.timeout(), func() (bool, error) {
+		state, err := res.getOperation(ctx, m)
 		return state != nil || len(answered) > 0, err
 	})
 	cancel()
 	return <-answered, err
 }
 
-// The bad item is a forProvider that is cut short, since no value is bad for every kind.
-func (t *trial) checkBatch(ctx context.Context) error {
-	th, err := t.fresh(ctx)
+// The bad item has a truncated forProvider, because no single value is invalid forevery kind.
+func (t *caseRun) checkBatch(ctx context.Context) error {
+	res, err := t.newAbsent(ctx)
 	if err != nil {
 		return err
 	}
-	bad := t.newThing(t.subject, t.spec)
+	bad := t.newResource(t.subject, t.spec)
 	if err := bad.confirmAbsent(ctx); err != nil {
 		return err
 	}
-	cut, whole := bad.mutation(), th.mutation()
+	cut := bad.mutation()
+	whole := res.mutation()
 	cut.Resource.ForProvider = cut.GetResource().GetForProvider()[:len(cut.GetResource().GetForProvider())-1]
-	ends, err := t.mutateAll(ctx, th.kind, create, cut, whole)
-	th.record(create, whole, ends[1])
-	// Where both name one thing, it is cleaned up as the good item's.
-	if th.identity(th.absent) != bad.identity(bad.absent) || !th.kind.byName() {
-		if bad.record(create, cut, ends[0]); !bad.made {
-			bad.settles = time.Time{}
+	ends, err := t.mutateAll(ctx, res.kind, create, cut, whole)
+	res.record(create, whole, ends[1])
+	// If both items name the same external resource, the good item cleans it up.
+	if res.identity(res.absent) != bad.identity(bad.absent) || !res.kind.byName() {
+		bad.record(create, cut, ends[0])
+		if !bad.created {
+			bad.effectDeadline = time.Time{}
 		}
 	}
 	switch {
@@ -140,16 +149,17 @@ func (t *trial) checkBatch(ctx context.Context) error {
 	case ends[1].GetDone() == nil:
 		return fmt.Errorf("a create failed beside a bad item: %s", ends[1].GetError().GetMessage())
 	}
-	if err := th.awaitAvailable(ctx); err != nil {
+	if err := res.awaitAvailable(ctx); err != nil {
 		return err
 	}
-	results, err := t.observeAll(ctx, th.kind, th.resource, cut.GetResource(), th.resource)
+	results, err := t.observeAll(ctx, res.kind, res.resource, cut.GetResource(), res.resource)
 	if err != nil {
 		return fmt.Errorf("observe: %w", err)
 	}
 	for _, i := range []int{0, 2} {
-		if got := results[i].GetObservation(); !got.GetExists() || th.identity(got) != th.identity(th.seen) {
-			return fmt.Errorf("%s was not observed beside a bad item: %s", th, cmp.Or(results[i].GetError().GetMessage(), "the answer is for another thing"))
+		if got := results[i].GetObservation(); !got.GetExists() || res.identity(got) != res.identity(res.seen) {
+			return fmt.Errorf("%s was not observed beside a bad item: %s", res,
+				cmp.Or(results[i].GetError().GetMessage(), "the answer is for another external resource"))
 		}
 	}
 	return nil

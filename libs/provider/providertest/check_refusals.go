@@ -13,187 +13,199 @@ import (
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// The checks of writes that must not happen.
+// This file checks that a provider does not make the writes that it must refuse.
 
-// checkTakenName sends the create of a second resource, unless Setpoint would not send it unasked.
-func (t *trial) checkTakenName(ctx context.Context) error {
-	th, err := t.live(ctx)
+// checkTakenName sends a create for a second resource with the same name, unless Setpoint would hold that create.
+func (t *caseRun) checkTakenName(ctx context.Context) error {
+	res, err := t.existing(ctx)
 	if err != nil {
 		return err
 	}
-	if t.traceless || len(th.seen.GetParts()) > 0 {
-		return skip("resources may share the thing")
+	if t.leavesNoTrace || len(res.seen.GetParts()) > 0 {
+		return skip("resources may share the external resource")
 	}
-	before, err := th.look(ctx)
+	before, err := res.refresh(ctx)
 	if err != nil {
 		return err
 	}
-	rival := th.twin()
-	if rival.reserve(); t.changed != nil {
-		// With other values, a takeover shows even where there is no stamp.
-		if _, err := th.edit(ctx, t.changed); err == nil {
-			rival.resource.ForProvider = jsondoc.Encode(t.changed)
+	second := res.duplicate()
+	second.reserve()
+	if t.changed != nil {
+		// With different values, a takeover is visible even if there is no stamp.
+		if _, err := res.edit(ctx, t.changed); err == nil {
+			second.resource.ForProvider = jsondoc.Encode(t.changed)
 		}
 	}
 	advice := "it must fail, or the kind must set create_may_overwrite"
-	if th.kind.traits.GetCreateMayOverwrite() {
-		got, err := t.observe(ctx, th.kind, rival.resource)
+	if res.kind.traits.GetCreateMayOverwrite() {
+		got, err := t.observe(ctx, res.kind, second.resource)
 		if err != nil || got.GetExists() || !got.GetNameIsFree() {
 			return err
 		}
 		advice = "its observation must not say name_is_free"
 	}
-	end, err := rival.send(ctx, create, rival.mutation())
+	end, err := second.send(ctx, create, second.mutation())
 	if err != nil {
 		return err
 	}
-	if !th.kind.byName() && rival.resource.GetExternalName() != th.resource.GetExternalName() {
-		return th.outlasts(ctx, rival, before, advice)
+	if !res.kind.byName() && second.resource.GetExternalName() != res.resource.GetExternalName() {
+		return res.unchangedByCreate(ctx, second, before, advice)
 	}
-	// Whatever it did was done to a thing that exists, so nothing is still to show.
-	rival.settles = time.Time{}
+	// The create could only have affected an existing external resource, so there is no late effect to wait for.
+	second.effectDeadline = time.Time{}
 	switch {
 	case end.GetDone() != nil:
 		return errors.New("a create of the same name for another resource worked; " + advice)
 	case !refused(end):
-		return fmt.Errorf("a create of a name that is taken left its outcome unknown, so Setpoint could adopt a stranger's thing; class it as a refusal: %s", end.GetError().GetMessage())
+		return fmt.Errorf("a create of a name that is taken left its outcome unknown, "+
+			"so Setpoint could adopt someone else's external resource; class it as a refusal: %s", end.GetError().GetMessage())
 	}
-	if err := th.unchangedSince(ctx, before); err != nil {
+	if err := res.unchangedSince(ctx, before); err != nil {
 		return fmt.Errorf("after a create that was refused, %w", err)
 	}
-	rival.sent = false
+	second.sent = false
 	return nil
 }
 
-// outlasts checks that a create that got another id, or none, has left the first external resource as it was.
-func (th *thing) outlasts(ctx context.Context, rival *thing, before *pb.Observation, advice string) error {
-	if !rival.made {
-		// A target that refuses a duplicate need not say so in a way that Setpoint is sure of.
-		rival.settles = time.Time{}
+// unchangedByCreate checks that a create which returned another id, or none, left the first external resource
+// unchanged.
+func (res *testResource) unchangedByCreate(
+	ctx context.Context, second *testResource, before *pb.Observation, advice string,
+) error {
+	if !second.created {
+		// A target may reject a duplicate with an error whose outcome counts as unknown.
+		second.effectDeadline = time.Time{}
 	}
-	if err := rival.discard(ctx); err != nil {
+	if err := second.cleanUp(ctx); err != nil {
 		return err
 	}
-	if err := th.unchangedSince(ctx, before); err != nil {
+	if err := res.unchangedSince(ctx, before); err != nil {
 		return fmt.Errorf("a create for another resource took it over (%w); %s", err, advice)
 	}
 	return nil
 }
 
-// reborn creates a thing, deletes it, and returns it with both mutations.
-func (t *trial) reborn(ctx context.Context) (th *thing, created, deleted *pb.Mutation, err error) {
-	if th, err = t.fresh(ctx); err == nil {
-		created, err = th.create(ctx)
+// createAndDelete creates an external resource and deletes it. It returns the resource and both mutations.
+func (t *caseRun) createAndDelete(ctx context.Context) (res *testResource, created, deleted *pb.Mutation, err error) {
+	if res, err = t.newAbsent(ctx); err == nil {
+		created, err = res.create(ctx)
 	}
 	if err == nil {
-		deleted, err = th.delete(ctx)
+		deleted, err = res.delete(ctx)
 	}
-	return th, created, deleted, err
+	return res, created, deleted, err
 }
 
-// A repeat that writes shows best once the first write has been undone.
-func (t *trial) checkRepeatedID(ctx context.Context) error {
-	th, created, deleted, err := t.reborn(ctx)
+// checkRepeatedID undoes the first write before it repeats it, so that a second write is visible.
+func (t *caseRun) checkRepeatedID(ctx context.Context) error {
+	res, created, deleted, err := t.createAndDelete(ctx)
 	if err != nil {
 		return err
 	}
-	echo := th.twin()
-	echo.resource = created.GetResource()
-	if _, err := echo.send(ctx, create, created); err != nil {
+	repeated := res.duplicate()
+	repeated.resource = created.GetResource()
+	if _, err := repeated.send(ctx, create, created); err != nil {
 		return err
 	}
-	// The answer is that of the first create, and no sign that a thing exists now.
-	echo.resource.Owned, echo.incarnation, echo.settles = false, "", time.Time{}
-	if back, err := echo.until(ctx, th.kind.grace(), (*pb.Observation).GetExists); back || err != nil {
-		return cmp.Or(err, errors.New("a create was sent again with its operation id after the thing had been deleted, and made it again"))
+	// The response is that of the first create, so it does not mean that the external resource exists now.
+	repeated.resource.Owned = false
+	repeated.incarnation = ""
+	repeated.effectDeadline = time.Time{}
+	if back, err := repeated.until(ctx, res.kind.grace(), (*pb.Observation).GetExists); back || err != nil {
+		return cmp.Or(err, errors.New("a create was sent again with its operation id after the external resource had been "+
+			"deleted, and made it again"))
 	}
-	echo.sent = false
-	if !th.kind.byName() {
+	repeated.sent = false
+	if !res.kind.byName() {
 		return nil
 	}
-	th.reserve()
-	if _, err := th.create(ctx); err != nil {
+	res.reserve()
+	if _, err := res.create(ctx); err != nil {
 		return fmt.Errorf("after its delete: %w", err)
 	}
-	return th.survives(ctx, remove, deleted, "a delete that was sent again with its operation id after the thing had been made again")
+	return res.unchangedByWrite(ctx, remove, deleted,
+		"a delete that was sent again with its operation id after the external resource had been made again")
 }
 
-func (t *trial) checkIncarnation(ctx context.Context) error {
+func (t *caseRun) checkIncarnation(ctx context.Context) error {
 	if !t.subject.kind.byName() {
 		return skip("the target chooses the ids")
 	}
-	th, _, deleted, err := t.reborn(ctx)
+	res, _, deleted, err := t.createAndDelete(ctx)
 	if err != nil {
 		return err
 	}
 	if deleted.GetIncarnation() == "" {
 		return skip("the kind reports no incarnation")
 	}
-	th.reserve()
-	if _, err := th.create(ctx); err != nil {
+	res.reserve()
+	if _, err := res.create(ctx); err != nil {
 		return fmt.Errorf("after its delete: %w", err)
 	}
-	if th.seen.GetIncarnation() == deleted.GetIncarnation() {
-		return fmt.Errorf("a new thing has the incarnation %q of the one that was deleted", deleted.GetIncarnation())
+	if res.seen.GetIncarnation() == deleted.GetIncarnation() {
+		return fmt.Errorf("a new external resource has the incarnation %q of the one that was deleted",
+			deleted.GetIncarnation())
 	}
-	m := th.mutation()
+	m := res.mutation()
 	m.Incarnation = deleted.GetIncarnation()
-	return th.survives(ctx, remove, m, "a delete for an earlier thing of the same name")
+	return res.unchangedByWrite(ctx, remove, m, "a delete for an earlier external resource of the same name")
 }
 
-// survives sends a write that must leave the thing as it is, whatever it answers.
-func (th *thing) survives(ctx context.Context, v verb, m *pb.Mutation, what string) error {
-	before, err := th.look(ctx)
+// unchangedByWrite sends a write that must leave the external resource unchanged, whatever the response is.
+func (res *testResource) unchangedByWrite(ctx context.Context, v verb, m *pb.Mutation, what string) error {
+	before, err := res.refresh(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := th.send(ctx, v, m); err != nil {
+	if _, err := res.send(ctx, v, m); err != nil {
 		return err
 	}
-	th.resource.Owned = true
-	if err := th.unchangedSince(ctx, before); err != nil {
+	res.resource.Owned = true
+	if err := res.unchangedSince(ctx, before); err != nil {
 		return fmt.Errorf("after %s, %w", what, err)
 	}
 	return nil
 }
 
-func (t *trial) checkDeadline(ctx context.Context) error {
-	// Far enough back for clocks that disagree.
-	return t.checkRefusal(ctx, "whose deadline had passed", func(m *pb.Mutation) { m.Deadline = timestamppb.New(time.Now().Add(-time.Minute)) })
+func (t *caseRun) checkDeadline(ctx context.Context) error {
+	// The deadline is far enough in the past to allow for clock skew.
+	return t.checkRefusal(ctx, "whose deadline had passed", func(m *pb.Mutation) {
+		m.Deadline = timestamppb.New(time.Now().Add(-time.Minute))
+	})
 }
 
-func (t *trial) checkTarget(ctx context.Context) error {
+func (t *caseRun) checkTarget(ctx context.Context) error {
 	return t.checkRefusal(ctx, "for another target", func(m *pb.Mutation) { m.Target = "not " + m.GetTarget() })
 }
 
-// checkRefusal sends each sort of write after spoil has made it one to refuse.
-func (t *trial) checkRefusal(ctx context.Context, spoiled string, spoil func(*pb.Mutation)) error {
-	th, err := t.fresh(ctx)
+// checkRefusal sends a create, an update and a delete, each changed by spoil so that the provider must refuse it.
+func (t *caseRun) checkRefusal(ctx context.Context, description string, invalidate func(*pb.Mutation)) error {
+	res, err := t.newAbsent(ctx)
 	if err != nil {
 		return err
 	}
 	attempt := func(v verb, m *pb.Mutation) error {
-		before, err := th.look(ctx)
+		before, err := res.refresh(ctx)
 		if err != nil {
 			return err
 		}
-		spoil(m)
-		if end, err := th.send(ctx, v, m); err != nil || end.GetDone() != nil {
-			return cmp.Or(err, fmt.Errorf("the %s %s worked; it must fail", v, spoiled))
+		invalidate(m)
+		if end, err := res.send(ctx, v, m); err != nil || end.GetDone() != nil {
+			return cmp.Or(err, fmt.Errorf("the %s %s worked; it must fail", v, description))
 		}
-		if err := th.unchangedSince(ctx, before); err != nil {
-			return fmt.Errorf("the %s %s failed, and yet %w", v, spoiled, err)
+		if err := res.unchangedSince(ctx, before); err != nil {
+			return fmt.Errorf("the %s %s failed, and yet %w", v, description, err)
 		}
 		return nil
 	}
-	if err := attempt(create, th.mutation()); err != nil {
+	if err := attempt(create, res.mutation()); err != nil {
 		return err
 	}
-	if _, err := th.create(ctx); err != nil {
+	if _, err := res.create(ctx); err != nil {
 		return err
 	}
 	if t.updates {
-		build, err := th.edit(ctx, t.changed)
+		build, err := res.edit(ctx, t.changed)
 		if err == nil {
 			err = attempt(update, build())
 		}
@@ -201,5 +213,5 @@ func (t *trial) checkRefusal(ctx context.Context, spoiled string, spoil func(*pb
 			return err
 		}
 	}
-	return attempt(remove, th.mutation())
+	return attempt(remove, res.mutation())
 }

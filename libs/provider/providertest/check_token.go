@@ -15,15 +15,15 @@ import (
 )
 
 func (r *run) checkToken(ctx context.Context) error {
-	if err := r.turnsAway(ctx, "no token", ""); err != nil {
+	if err := r.rejectsToken(ctx, "no token", ""); err != nil {
 		return err
 	}
-	return r.turnsAway(ctx, "a wrong token", rand.Text())
+	return r.rejectsToken(ctx, "a wrong token", rand.Text())
 }
 
-// turnsAway makes every call with an empty request, which could write nothing even
-// if it were let in.
-func (r *run) turnsAway(ctx context.Context, what, token string) error {
+// rejectsToken checks that every method rejects a token. The requests are empty, so they could write nothing even
+// if they were accepted.
+func (r *run) rejectsToken(ctx context.Context, what, token string) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	conn, err := r.dial(token)
@@ -33,14 +33,16 @@ func (r *run) turnsAway(ctx context.Context, what, token string) error {
 	defer func() { _ = conn.Close() }()
 	optional := []string{"GetOperation", "List", "Watch"}
 	for _, method := range append([]string{"Describe", "Observe", "Create", "Update", "Delete"}, optional...) {
-		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, "/"+pb.ProviderService_ServiceDesc.ServiceName+"/"+method)
+		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true},
+			"/"+pb.ProviderService_ServiceDesc.ServiceName+"/"+method)
 		if err == nil {
 			_ = stream.SendMsg(&emptypb.Empty{}) // RecvMsg has the status.
 			err = stream.RecvMsg(&emptypb.Empty{})
 		}
 		code := status.Code(err)
-		if code != codes.Unauthenticated && code != codes.PermissionDenied && (code != codes.Unimplemented || !slices.Contains(optional, method)) {
-			return fmt.Errorf("%s with %s was not turned away; end it with the status UNAUTHENTICATED", method, what)
+		if code != codes.Unauthenticated && code != codes.PermissionDenied &&
+			(code != codes.Unimplemented || !slices.Contains(optional, method)) {
+			return fmt.Errorf("%s with %s was not rejected; end it with the status UNAUTHENTICATED", method, what)
 		}
 	}
 	return nil

@@ -12,10 +12,8 @@ import (
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// What the state service asks of a kind before it registers it.
-var (
-	pluralPattern = regexp.MustCompile(`^([a-z][a-z0-9]{0,129})?$`)
-)
+// pluralPattern is the state service's rule for a kind's plural.
+var pluralPattern = regexp.MustCompile(`^([a-z][a-z0-9]{0,129})?$`)
 
 const (
 	closedObject   = `{"type": "object", "additionalProperties": false}`
@@ -58,13 +56,15 @@ func readDescription(described *pb.DescribeResponse) (*description, error) {
 			}
 		}
 	}
-	d, seen := &description{watches: described.GetWatches()}, map[string]bool{}
+	d := &description{watches: described.GetWatches()}
+	seen := map[string]bool{}
 	for _, wire := range described.GetKinds() {
 		k, err := readKind(wire)
 		if err != nil {
 			return nil, fmt.Errorf("kind %q: %w", wire.GetKind(), err)
 		}
-		if k.config = configs[wire.GetConfig()]; k.config == nil {
+		k.config = configs[wire.GetConfig()]
+		if k.config == nil {
 			return nil, fmt.Errorf("kind %q: its config %q is not described", wire.GetKind(), wire.GetConfig())
 		}
 		group, _ := manifest.SplitAPIVersion(k.apiVersion)
@@ -72,7 +72,8 @@ func readDescription(described *pb.DescribeResponse) (*description, error) {
 		if seen[name] {
 			return nil, fmt.Errorf("it describes %s twice", name)
 		}
-		d.kinds, seen[name] = append(d.kinds, k), true
+		d.kinds = append(d.kinds, k)
+		seen[name] = true
 	}
 	return d, nil
 }
@@ -89,8 +90,9 @@ func readKind(wire *pb.Kind) (*kind, error) {
 	case strings.EqualFold(k.name, "ProviderConfig"):
 		return nil, errors.New("that name is reserved for the provider's config")
 	case !k.byName() && !k.byKey() && k.traits.GetFoundBy() != pb.FoundBy_FOUND_BY_NOTHING:
-		return nil, errors.New("it does not say how its things are found again; set traits.found_by")
-	case min(k.grace(), k.timeout(), k.traits.GetPollInterval().AsDuration()) < 0 || k.traits.GetMaxExternalNameBytes() < 0:
+		return nil, errors.New("it does not say how its external resources are found again; set traits.found_by")
+	case min(k.grace(), k.timeout(), k.traits.GetPollInterval().AsDuration()) < 0 ||
+		k.traits.GetMaxExternalNameBytes() < 0:
 		return nil, errors.New("its traits have a negative value")
 	}
 	var err error
@@ -107,12 +109,14 @@ func (d *description) kind(apiVersion, name string) (*kind, error) {
 	var found []*kind
 	var served []string
 	for _, k := range d.kinds {
-		if served = append(served, k.apiVersion+" "+k.name); k.name == name && cmp.Or(apiVersion, k.apiVersion) == k.apiVersion {
+		served = append(served, k.apiVersion+" "+k.name)
+		if k.name == name && cmp.Or(apiVersion, k.apiVersion) == k.apiVersion {
 			found = append(found, k)
 		}
 	}
 	if len(found) != 1 {
-		return nil, fmt.Errorf("%q is not exactly one of the provider's kinds: %s", strings.TrimSpace(apiVersion+" "+name), strings.Join(served, ", "))
+		return nil, fmt.Errorf("%q is not exactly one of the provider's kinds: %s",
+			strings.TrimSpace(apiVersion+" "+name), strings.Join(served, ", "))
 	}
 	return found[0], nil
 }

@@ -24,18 +24,19 @@ import (
 const (
 	fakeToken  = "the-provider-token"
 	fakeTarget = "warehouse"
-	boxSchema  = `{"type": "object", "additionalProperties": false, "$defs": {"secret": {"type": "string", "x-setpoint-sensitive": true}}, "properties": {
+	boxSchema  = `{"type": "object", "additionalProperties": false,
+		"$defs": {"secret": {"type": "string", "x-setpoint-sensitive": true}}, "properties": {
 		"size": {"type": "integer"}, "capacity": {"type": "integer"}, "label": {"type": "string"},
 		"inside": {"type": "string", "x-setpoint-identity": true}, "code": {"$ref": "#/$defs/secret"}}}`
 )
 
-// fake is a provider of boxes, written on the wire so that it can break the rules
-// that the SDK keeps. It breaks the one that flaw names.
+// fake is a provider of boxes. It implements the protocol directly, so that it can break the rules that the SDK
+// enforces. It breaks the rule that flaw names.
 type fake struct {
 	pb.UnimplementedProviderServiceServer
 	flaw    string
 	foundBy pb.FoundBy
-	// lag is how long a write runs, and then how long a new box stays out of sight.
+	// lag is how long a write takes, and then how long a new box is reported as absent.
 	lag time.Duration
 	// unstamped makes a target with no place for a stamp and no incarnations.
 	unstamped bool
@@ -70,12 +71,16 @@ type boxSpec struct {
 }
 
 func newFake(foundBy pb.FoundBy, flaw string) *fake {
-	return &fake{flaw: flaw, foundBy: foundBy, boxes: map[string]*box{}, operations: map[string]*pb.Operation{}, hints: make(chan string, 1000)}
+	return &fake{
+		flaw: flaw, foundBy: foundBy, boxes: map[string]*box{},
+		operations: map[string]*pb.Operation{}, hints: make(chan string, 1000),
+	}
 }
 
 func (f *fake) authorize(ctx context.Context, method string) error {
 	switch token := bearer.Presented(ctx); {
-	case token == fakeToken, f.flaw == "takes any token" && token != "", f.flaw == "lets anyone delete" && method == pb.ProviderService_Delete_FullMethodName:
+	case token == fakeToken, f.flaw == "takes any token" && token != "",
+		f.flaw == "lets anyone delete" && method == pb.ProviderService_Delete_FullMethodName:
 		return nil
 	default:
 		return status.Error(codes.Unauthenticated, "wrong token")
@@ -86,22 +91,26 @@ func (f *fake) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeRespo
 	k := &pb.Kind{
 		ApiVersion: "boxes.example.com/v1", Kind: "Box", ForProviderSchema: boxSchema,
 		AtProviderSchema: `{"type": "object", "properties": {"size": {"type": "integer"}}}`,
-		Traits:           &pb.Traits{FoundBy: f.foundBy, StampsAtomically: !f.unstamped, Grace: durationpb.New(f.lag), GeneratedSecrets: []string{"pin"}},
+		Traits: &pb.Traits{
+			FoundBy: f.foundBy, StampsAtomically: !f.unstamped, Grace: durationpb.New(f.lag), GeneratedSecrets: []string{"pin"},
+		},
 	}
 	k.Traits.CreateMayOverwrite = f.mayOverwrite
 	switch f.flaw {
 	case "has an invalid schema":
-		k.AtProviderSchema = `{"type": "thing"}`
+		k.AtProviderSchema = `{"type": "nonsense"}`
 	case "has a schema that needs a file":
 		k.ForProviderSchema = `{"$ref": "other.json"}`
 	case "has a rate limit of its own":
 		return &pb.DescribeResponse{Kinds: []*pb.Kind{k}, ConfigSchema: `{"properties": {"rateLimit": {}}}`}, nil
 	case "has no group":
 		k.ApiVersion = "v1"
-	case "does not say how things are found":
+	case "does not say how external resources are found":
 		k.Traits = nil
 	}
-	return &pb.DescribeResponse{Kinds: []*pb.Kind{k}, Watches: true, ConfigSchema: `{"properties": {"key": {"x-setpoint-sensitive": true}}}`}, nil
+	return &pb.DescribeResponse{
+		Kinds: []*pb.Kind{k}, Watches: true, ConfigSchema: `{"properties": {"key": {"x-setpoint-sensitive": true}}}`,
+	}, nil
 }
 
 func (f *fake) Observe(request *pb.ObserveRequest, stream pb.ProviderService_ObserveServer) error {
@@ -116,12 +125,13 @@ func (f *fake) Observe(request *pb.ObserveRequest, stream pb.ProviderService_Obs
 			result.Result = &pb.ObserveResult_Observation{Observation: f.advise(f.observe(request.GetScope(), r, spec), spec)}
 		case f.flaw == "fails a whole observation":
 			return status.Error(codes.InvalidArgument, "bad JSON")
-		case f.flaw == "passes over a bad item":
+		case f.flaw == "skips a bad item":
 			continue
 		default:
 			result.Result = &pb.ObserveResult_Error{Error: refusal("bad JSON").GetError()}
 		}
-		if response.Results = append(response.Results, result); f.flaw == "answers twice" && i > 0 {
+		response.Results = append(response.Results, result)
+		if f.flaw == "answers twice" && i > 0 {
 			response.Results = append(response.Results, result)
 		}
 	}
@@ -130,7 +140,8 @@ func (f *fake) Observe(request *pb.ObserveRequest, stream pb.ProviderService_Obs
 
 func (f *fake) find(r *pb.Resource) (string, *box) {
 	for id, b := range f.boxes {
-		byKey := r.GetExternalName() == "" && f.foundBy == pb.FoundBy_FOUND_BY_KEY && b.key != "" && b.key == r.GetIdempotencyKey() && f.flaw != "ignores the key"
+		byKey := r.GetExternalName() == "" && f.foundBy == pb.FoundBy_FOUND_BY_KEY && b.key != "" &&
+			b.key == r.GetIdempotencyKey() && f.flaw != "ignores the key"
 		guessed := r.GetExternalName() == "" && f.flaw == "takes any box for the resource's"
 		if (id == r.GetExternalName() || byKey || guessed) && !time.Now().Before(b.visible) {
 			return id, b
@@ -144,7 +155,8 @@ func (f *fake) observe(scope *pb.Scope, r *pb.Resource, spec boxSpec) *pb.Observ
 	switch {
 	case b == nil && f.flaw == "names no target for what is absent":
 		return &pb.Observation{}
-	case b == nil, f.flaw == "never sees a box", f.flaw == "needs the create's answer" && len(r.GetPrivateState()) == 0 && r.GetIdempotencyKey() != "":
+	case b == nil, f.flaw == "never sees a box",
+		f.flaw == "needs the create's answer" && len(r.GetPrivateState()) == 0 && r.GetIdempotencyKey() != "":
 		return &pb.Observation{Target: fakeTarget}
 	}
 	got := &pb.Observation{
@@ -177,15 +189,17 @@ func (f *fake) observe(scope *pb.Scope, r *pb.Resource, spec boxSpec) *pb.Observ
 	case "is never available":
 		got.Availability = pb.Availability_AVAILABILITY_CREATING
 	}
-	if got.AtProvider = fmt.Sprintf(`{"name": %q, "size": %d, "note": %q}`, id, b.Size, note); f.flaw == "shows a number as text" {
+	got.AtProvider = fmt.Sprintf(`{"name": %q, "size": %d, "note": %q}`, id, b.Size, note)
+	if f.flaw == "shows a number as text" {
 		got.AtProvider = `{"size": "1"}`
 	}
 	return got
 }
 
-// advise adds what an observation says about the next write.
+// advise adds the parts of an observation that concern the next write.
 func (f *fake) advise(got *pb.Observation, spec boxSpec) *pb.Observation {
-	got.NameIsFree = f.mayOverwrite && f.flaw != "cannot look" && (f.labelled(spec.Label) == "" || f.flaw == "calls every name free")
+	got.NameIsFree = f.mayOverwrite && f.flaw != "cannot look" &&
+		(f.labelled(spec.Label) == "" || f.flaw == "calls every name free")
 	refuses := spec.Capacity < 0 && (got.GetExists() || f.flaw != "refuses only what exists")
 	if refuses || f.flaw == "refuses a sound spec" && spec.Size == 2 {
 		got.Refusal = "no box can be like that"
@@ -196,7 +210,8 @@ func (f *fake) advise(got *pb.Observation, spec boxSpec) *pb.Observation {
 	}
 	d := &pb.Difference{Path: "capacity", Desired: strconv.Itoa(spec.Capacity), Observed: strconv.Itoa(b.Capacity)}
 	if lost := b.overflow(spec.Capacity); lost > 0 {
-		d.Destructive, d.Loss = true, fmt.Sprintf("%d of %d items", lost, b.items)
+		d.Destructive = true
+		d.Loss = fmt.Sprintf("%d of %d items", lost, b.items)
 	}
 	switch f.flaw {
 	case "never sees a loss":
@@ -206,7 +221,8 @@ func (f *fake) advise(got *pb.Observation, spec boxSpec) *pb.Observation {
 	case "sees a loss in any box with items":
 		d.Destructive, d.Loss = b.items > 0, "some"
 	case "sees a loss in an empty box":
-		d.Destructive, d.Loss = spec.Capacity == 1, "some"
+		d.Destructive = spec.Capacity == 1
+		d.Loss = "some"
 	case "observes the number of items":
 		d.Observed = strconv.Itoa(b.items)
 	case "names a secret as lost":
@@ -233,7 +249,7 @@ func (f *fake) labelled(label string) string {
 	return ""
 }
 
-// data reaches the boxes as an application would.
+// data accesses the boxes directly, as an application would.
 func (f *fake) data() *Data {
 	add := func(id string, items int) int {
 		f.mu.Lock()
@@ -272,7 +288,8 @@ func (f *fake) Watch(_ *pb.WatchRequest, stream pb.ProviderService_WatchServer) 
 	for stream.Send(response) == nil {
 		select {
 		case id := <-f.hints:
-			if response = (&pb.WatchResponse{Target: fakeTarget, Hints: []*pb.Hint{{Kind: "Box", Identity: id}}}); f.flaw == "hints at another thing" {
+			response = (&pb.WatchResponse{Target: fakeTarget, Hints: []*pb.Hint{{Kind: "Box", Identity: id}}})
+			if f.flaw == "hints at another external resource" {
 				response.Hints[0].Identity = "another"
 			}
 		case <-stream.Context().Done():
@@ -294,7 +311,8 @@ func (f *fake) GetOperation(_ context.Context, request *pb.GetOperationRequest) 
 
 func (f *fake) Create(request *pb.CreateRequest, stream grpc.ServerStreamingServer[pb.CreateResponse]) error {
 	write := f.create
-	if strings.HasSuffix(f.flaw, "when it is cut off") && f.cutOff(stream.Context(), request.GetMutations()[0].GetOperationId()) {
+	if strings.HasSuffix(f.flaw, "when it is cut off") &&
+		f.cutOff(stream.Context(), request.GetMutations()[0].GetOperationId()) {
 		write = f.createCutOff
 	}
 	return stream.Send(&pb.CreateResponse{Results: f.mutate(create, request.GetMutations(), write)})
@@ -329,19 +347,23 @@ func (f *fake) Delete(request *pb.DeleteRequest, stream grpc.ServerStreamingServ
 	return stream.Send(&pb.DeleteResponse{Results: f.mutate(remove, request.GetMutations(), f.delete)})
 }
 
-func (f *fake) mutate(v verb, mutations []*pb.Mutation, write func(*pb.Mutation, boxSpec) *pb.Operation) (results []*pb.MutationResult) {
+func (f *fake) mutate(
+	v verb, mutations []*pb.Mutation, write func(*pb.Mutation, boxSpec) *pb.Operation,
+) (results []*pb.MutationResult) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	spoiled := false
+	description := false
 	for i, m := range mutations {
 		var spec boxSpec
-		id, err := m.GetOperationId(), json.Unmarshal([]byte(m.GetResource().GetForProvider()), &spec)
+		id := m.GetOperationId()
+		err := json.Unmarshal([]byte(m.GetResource().GetForProvider()), &spec)
 		switch {
 		case f.operations[id] != nil && f.flaw != "repeats "+string(v):
 		case err != nil && f.flaw == "quotes what it cannot read":
 			f.operations[id] = refusal("cannot read " + m.GetResource().GetForProvider())
-		case err != nil, spoiled && f.flaw == "gives up after a bad item":
-			f.operations[id], spoiled = refusal("bad JSON"), true
+		case err != nil, description && f.flaw == "gives up after a bad item":
+			f.operations[id] = refusal("bad JSON")
+			description = true
 		case time.Now().After(m.GetDeadline().AsTime()) && f.flaw != "ignores the deadline of "+string(v):
 			f.operations[id] = refusal("too late")
 		case m.GetTarget() != fakeTarget && f.flaw == "writes before it checks the target":
@@ -365,7 +387,9 @@ func (f *fake) mutate(v verb, mutations []*pb.Mutation, write func(*pb.Mutation,
 }
 
 func refusal(message string) *pb.Operation {
-	return &pb.Operation{State: &pb.Operation_Error{Error: &pb.Error{Class: pb.ErrorClass_ERROR_CLASS_TERMINAL, Message: message}}}
+	return &pb.Operation{
+		State: &pb.Operation_Error{Error: &pb.Error{Class: pb.ErrorClass_ERROR_CLASS_TERMINAL, Message: message}},
+	}
 }
 
 func done(d *pb.Done) *pb.Operation { return &pb.Operation{State: &pb.Operation_Done{Done: d}} }
@@ -391,9 +415,12 @@ func (f *fake) create(m *pb.Mutation, spec boxSpec) *pb.Operation {
 	default:
 		return refusal("exists")
 	}
-	b := &box{boxSpec: spec, key: r.GetIdempotencyKey(), pin: r.GetGeneratedSecrets()["pin"], visible: time.Now().Add(f.lag)}
+	b := &box{
+		boxSpec: spec, key: r.GetIdempotencyKey(), pin: r.GetGeneratedSecrets()["pin"], visible: time.Now().Add(f.lag),
+	}
 	if !f.unstamped {
-		b.stamp, b.incarnation = r.GetUid(), strconv.Itoa(f.serial)
+		b.stamp = r.GetUid()
+		b.incarnation = strconv.Itoa(f.serial)
 	}
 	switch f.flaw {
 	case "does not stamp":
@@ -418,7 +445,9 @@ func (f *fake) update(m *pb.Mutation, spec boxSpec) *pb.Operation {
 	case lost > 0 && !announced && f.flaw == "gives up on late items":
 		return refusal("there are items now")
 	case lost > 0 && !announced && f.flaw != "does not look again":
-		return &pb.Operation{State: &pb.Operation_Error{Error: &pb.Error{Class: pb.ErrorClass_ERROR_CLASS_RETRY, Message: "there are items now"}}}
+		return &pb.Operation{
+			State: &pb.Operation_Error{Error: &pb.Error{Class: pb.ErrorClass_ERROR_CLASS_RETRY, Message: "there are items now"}},
+		}
 	case f.flaw == "drops an item at every update":
 		b.items -= max(lost, min(b.items, 1))
 	case f.flaw != "never removes an item":
@@ -451,7 +480,8 @@ func (f *fake) delete(m *pb.Mutation, spec boxSpec) *pb.Operation {
 		return refusal("no box can be like that")
 	case b == nil && f.flaw == "fails to delete what is gone":
 		return refusal("no such box")
-	case b != nil && m.GetIncarnation() != "" && m.GetIncarnation() != b.incarnation && f.flaw != "ignores the incarnation":
+	case b != nil && m.GetIncarnation() != "" && m.GetIncarnation() != b.incarnation &&
+		f.flaw != "ignores the incarnation":
 		return refusal("another box")
 	case f.flaw != "deletes nothing":
 		delete(f.boxes, id)

@@ -1,11 +1,10 @@
-// Package providertest checks that a provider keeps the rules of the provider
-// protocol. It speaks only that protocol, so the provider may be in any language.
+// Package providertest checks that a provider follows the rules of the provider protocol. It uses only that
+// protocol, so the provider may be written in any language.
 //
-// The checks create, change and delete real things in the target that the config
-// names. Each thing gets a random name and is seen to be absent before it is
-// created; nothing else is ever updated or deleted; and what was created is deleted
-// again, also after a failure or when the context ends. Values in a case are sent as
-// they are written, so what they name, such as a stream's subjects, should be spare.
+// The checks create, change and delete real external resources in the target that the config names. Each gets a
+// random name, and is confirmed to be absent before it is created. Nothing else is ever updated or deleted.
+// Whatever was created is deleted again, even after a failure or when the context ends. Values in a case are sent
+// as they are written, so whatever they name, such as a stream's subjects, should be unused.
 package providertest
 
 import (
@@ -22,15 +21,15 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-// Suite is what to try a provider with.
+// Suite is the input of the checks.
 type Suite struct {
 	// Config is a ProviderConfig's spec as JSON text, with the values of its
 	// Secrets in place. Empty means "{}".
 	Config string
-	// Cases run in order, and share no thing.
+	// Cases run in order, and share no external resource.
 	Cases []Case
-	// Patience is how long a thing may take to become available, to go, or to be
-	// hinted at. Zero means 30 s.
+	// Patience is how long to wait for an external resource to become available, to be deleted, or to be named in a
+	// hint. Zero means 30 s.
 	Patience time.Duration
 }
 
@@ -38,33 +37,33 @@ type Suite struct {
 //
 // A value in any of its forProviders may refer to another case by its lower-case kind
 // and its name, as in a manifest: {"$from": "role/app", "path": "status.atProvider.name"}.
-// A thing is then made from that case's ForProvider before the checks, and deleted
+// An external resource is then made from that case's ForProvider before the checks, and deleted
 // after them.
 type Case struct {
 	// APIVersion may be empty if only one kind has the name.
 	APIVersion string
 	Kind       string
-	// Name tells the case from others of its kind. It is not the thing's name.
+	// Name distinguishes the case from others of its kind. It is not the external name.
 	Name string
 	// ForProvider is JSON text, with the values of Secrets in place. Empty means "{}".
 	ForProvider string
 	// Changed, unless empty, is another ForProvider that an update can reach.
 	Changed string
-	// DependsOn names cases, such as "role/app", whose things must exist although no
+	// DependsOn names cases, such as "role/app", whose external resources must exist although no
 	// value is taken from them.
 	DependsOn []string
-	// ExternalName is for a kind whose names cannot be made up, such as the
-	// extensions of a database. The case fails if a thing of that name exists.
+	// ExternalName is for a kind whose names cannot be random, such as the extensions of a database. The case fails
+	// if an external resource with that name exists.
 	ExternalName string
 	// Data, if set, is for a kind whose updates can remove data.
 	Data *Data
-	// Refused, unless empty, is a ForProvider that fits the schema and cannot be carried out.
-	// Its observation must have a refusal.
+	// Refused, unless empty, is a ForProvider that is valid by the schema but cannot be carried out. Its observation
+	// must have a refusal.
 	Refused string
 }
 
-// Data lets the checks see what an update removes. Its functions reach the target
-// without the provider, and are given an external name.
+// Data lets the checks see which data an update removes. Its functions access the target directly, without the
+// provider, and are given an external name.
 type Data struct {
 	// Store adds some data. It may be called twice for one external resource.
 	Store func(ctx context.Context, externalName string) error
@@ -75,7 +74,7 @@ type Data struct {
 	Trims, Fits string
 }
 
-// Result is how one check ended. Its texts hold no secret.
+// Result is the result of one check. Its texts contain no secrets.
 type Result struct {
 	// Case is "role/app", or "provider" for a check of the provider as a whole.
 	Case  string
@@ -91,7 +90,9 @@ type Result struct {
 //
 // An address other than loopback is dialled with TLS and the system's CAs, unless
 // options bring other credentials. Of several replicas, one is checked.
-func Run(ctx context.Context, address, token string, suite Suite, report func(Result), options ...grpc.DialOption) error {
+func Run(
+	ctx context.Context, address, token string, suite Suite, report func(Result), options ...grpc.DialOption,
+) error {
 	r, err := connect(address, token, suite, options...)
 	if err != nil {
 		return err
@@ -108,7 +109,8 @@ func Test(t *testing.T, p *provider.Provider, suite Suite) {
 		t.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(t.Context())
-	token, served := rand.Text(), make(chan error, 1)
+	token := rand.Text()
+	served := make(chan error, 1)
 	go func() { served <- provider.Serve(ctx, listener, p, provider.ServeOptions{Token: token}) }()
 	defer func() {
 		stop()
@@ -125,7 +127,7 @@ func Test(t *testing.T, p *provider.Provider, suite Suite) {
 		t.Fatal(err)
 	}
 	for _, s := range r.subjects {
-		t.Run(s.id, func(t *testing.T) { r.try(t.Context(), s, asSubtests(t)) })
+		t.Run(s.id, func(t *testing.T) { r.runCase(t.Context(), s, asSubtests(t)) })
 	}
 }
 
@@ -137,11 +139,12 @@ func asSubtests(t *testing.T) func(Result) {
 		}
 		shown := false
 		t.Run(result.Check, func(t *testing.T) {
-			if shown = true; result.Failure != "" {
+			shown = true
+			if result.Failure != "" {
 				t.Error(result.Failure)
 			}
 		})
-		// A filter on the subtests must not hide, say, a thing that was left behind.
+		// A -run filter on the subtests must not hide a failure, such as an external resource that was left behind.
 		if !shown && result.Failure != "" {
 			t.Errorf("%s: %s", result.Check, result.Failure)
 		}
@@ -164,7 +167,7 @@ func (r *run) all(ctx context.Context, report func(Result)) error {
 	}
 	for _, s := range r.subjects {
 		if ctx.Err() == nil {
-			r.try(ctx, s, counting)
+			r.runCase(ctx, s, counting)
 		}
 	}
 	var problems []error

@@ -24,14 +24,18 @@ const (
 
 func boxes(more ...Case) Suite {
 	return Suite{Config: `{"key": "config-secret"}`, Cases: append([]Case{
-		{Kind: "Box", Name: "a", ForProvider: `{"size": 1, "code": "first-secret"}`, Changed: `{"size": 2, "code": "second-secret"}`},
+		{
+			Kind: "Box", Name: "a", ForProvider: `{"size": 1, "code": "first-secret"}`,
+			Changed: `{"size": 2, "code": "second-secret"}`,
+		},
 	}, more...)}
 }
 
-// boxesWithData is boxes with all that a case can have.
+// boxesWithData is like boxes, with all the optional parts of a case.
 func boxesWithData(f *fake) Suite {
 	suite := boxes()
-	suite.Cases[0].Data, suite.Cases[0].Refused = f.data(), `{"size": 1, "capacity": -1}`
+	suite.Cases[0].Data = f.data()
+	suite.Cases[0].Refused = `{"size": 1, "capacity": -1}`
 	return suite
 }
 
@@ -39,7 +43,7 @@ func nested() Case {
 	return Case{Kind: "Box", Name: "b", ForProvider: `{"inside": {"$from": "box/a", "path": "status.atProvider.name"}}`}
 }
 
-// outcome is what came of a run.
+// outcome is the result of a run.
 type outcome struct {
 	err error
 	// failures are by check.
@@ -47,9 +51,8 @@ type outcome struct {
 	skipped  []string
 }
 
-// try runs a suite in memory and in a bubble, where waiting is free and a goroutine
-// that is left behind fails the test. The target holds a stranger's box, which must
-// come through unharmed whatever the provider's flaw.
+// try runs a suite in memory under synctest, where sleeping takes no time and a leaked goroutine fails the test.
+// The target holds someone else's box, which must stay unchanged whatever the provider's flaw is.
 func try(t *testing.T, f *fake, suite Suite) (o outcome) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) { o = tryUntil(t.Context(), t, f, suite) })
@@ -58,21 +61,24 @@ func try(t *testing.T, f *fake, suite Suite) (o outcome) {
 
 func tryUntil(ctx context.Context, t *testing.T, f *fake, suite Suite) outcome {
 	theirs := box{boxSpec: boxSpec{Size: 7}}
-	f.boxes["theirs"], f.hints = new(theirs), make(chan string, 1000)
+	f.boxes["theirs"] = new(theirs)
+	f.hints = make(chan string, 1000)
 	listener := bufconn.Listen(1 << 20)
 	server := grpc.NewServer(grpc.WaitForHandlers(true),
-		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			if err := f.authorize(ctx, info.FullMethod); err != nil {
-				return nil, err
-			}
-			return next(ctx, request)
-		}),
-		grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			if err := f.authorize(stream.Context(), info.FullMethod); err != nil {
-				return err
-			}
-			return next(server, stream)
-		}))
+		grpc.UnaryInterceptor(
+			func(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+				if err := f.authorize(ctx, info.FullMethod); err != nil {
+					return nil, err
+				}
+				return next(ctx, request)
+			}),
+		grpc.StreamInterceptor(
+			func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+				if err := f.authorize(stream.Context(), info.FullMethod); err != nil {
+					return err
+				}
+				return next(server, stream)
+			}))
 	pb.RegisterProviderServiceServer(server, f)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
@@ -96,7 +102,7 @@ func tryUntil(ctx context.Context, t *testing.T, f *fake, suite Suite) outcome {
 		}
 	})
 	if got := f.boxes["theirs"]; got == nil || *got != theirs {
-		t.Errorf("a stranger's box has become %v", got)
+		t.Errorf("someone else's box has become %v", got)
 	}
 	delete(f.boxes, "theirs")
 	return o
@@ -112,7 +118,8 @@ func (o outcome) expect(t *testing.T, checks ...string) {
 
 func (o outcome) expectOnly(t *testing.T, check, words string) {
 	t.Helper()
-	if o.expect(t, check); !strings.Contains(o.failures[check], words) {
+	o.expect(t, check)
+	if !strings.Contains(o.failures[check], words) {
 		t.Errorf("the failure %q does not say %q", o.failures[check], words)
 	}
 }
@@ -124,9 +131,11 @@ func expectEmpty(t *testing.T, f *fake) {
 	}
 }
 
-func TestASoundProviderPasses(t *testing.T) {
+func TestACorrectProviderPasses(t *testing.T) {
 	const incarnation, lost = "is not deleted for another incarnation", "is found after a lost reply"
-	for foundBy, skipped := range map[pb.FoundBy][]string{byName: nil, byKey: {incarnation}, byNothing: {incarnation, lost}} {
+	for foundBy, skipped := range map[pb.FoundBy][]string{
+		byName: nil, byKey: {incarnation}, byNothing: {incarnation, lost},
+	} {
 		for _, lag := range []time.Duration{0, 5 * time.Second} {
 			t.Run(foundBy.String()+"/"+lag.String(), func(t *testing.T) {
 				f := newFake(foundBy, "")
@@ -156,7 +165,7 @@ func TestEachFlawFailsItsOwnCheckAndNoOther(t *testing.T) {
 		{"has a schema that needs a file", "describes itself", "forProvider schema", byName},
 		{"has a rate limit of its own", "describes itself", "rateLimit", byName},
 		{"has no group", "describes itself", "apiVersion", byName},
-		{"does not say how things are found", "describes itself", "found_by", byName},
+		{"does not say how external resources are found", "describes itself", "found_by", byName},
 		{"takes any token", "refuses a missing or wrong token", "Describe with a wrong token", byName},
 		{"lets anyone delete", "refuses a missing or wrong token", "Delete with no token", byName},
 		{"names no target for what is absent", "is absent before create", "names no target", byName},
@@ -195,11 +204,11 @@ func TestEachFlawFailsItsOwnCheckAndNoOther(t *testing.T) {
 		{"creates twice when it is cut off", "is found after a lost reply", "its key finds", byKey},
 		{"denies its create when it is cut off", "is found after a lost reply", "counts as refused", byKey},
 		{"answers twice", "is answered once in a batch with a bad item", "twice", byName},
-		{"passes over a bad item", "is answered once in a batch with a bad item", "without an answer for item 1", byName},
+		{"skips a bad item", "is answered once in a batch with a bad item", "without an answer for item 1", byName},
 		{"fails a whole observation", "is answered once in a batch with a bad item", "InvalidArgument", byName},
 		{"gives up after a bad item", "is answered once in a batch with a bad item", "beside a bad item", byName},
 		{"never says that it listens", "is hinted at", "everything", byName},
-		{"hints at another thing", "is hinted at", "did not hint", byName},
+		{"hints at another external resource", "is hinted at", "did not hint", byName},
 		{"shows a sensitive field", "gives no secret away", "atProvider", byName},
 		{"shows a generated secret", "gives no secret away", "message", byName},
 		{"shows the config", "gives no secret away", "message", byName},
@@ -216,8 +225,10 @@ func TestEachFlawFailsItsOwnCheckAndNoOther(t *testing.T) {
 
 func TestEachFlawAboutDataOrARefusalFailsItsOwnCheck(t *testing.T) {
 	const (
-		late, fits    = "keeps data that arrives after an observation", "keeps data that fits, and asks for no consent"
-		trim, refuses = "says what an update would remove", "says that a spec is refused"
+		late    = "keeps data that arrives after an observation"
+		fits    = "keeps data that fits, and asks for no consent"
+		trim    = "says what an update would remove"
+		refuses = "says that a spec is refused"
 	)
 	for _, c := range []struct{ flaw, check, words string }{
 		{"sees a loss in an empty box", late, "although nothing is stored"},
@@ -327,12 +338,13 @@ func TestANameThatIsGivenAndFreeIsUsed(t *testing.T) {
 	expectEmpty(t, f)
 }
 
-func TestAStrangersThingThatTakesTheNameIsLeftAlone(t *testing.T) {
+func TestSomeoneElsesResourceThatTakesTheNameIsLeftAlone(t *testing.T) {
 	for name, stranger := range map[string]box{"stamp": {stamp: "someone"}, "incarnation": {incarnation: "later"}} {
 		t.Run(name, func(t *testing.T) {
 			f := newFake(byName, "")
 			f.afterCreate = func(id string) { f.boxes[id] = new(stranger) }
-			if try(t, f, boxes()).expect(t, "exists after create", "is cleaned up"); len(f.boxes) != 1 || len(f.operations) != 1 {
+			try(t, f, boxes()).expect(t, "exists after create", "is cleaned up")
+			if len(f.boxes) != 1 || len(f.operations) != 1 {
 				t.Errorf("%d boxes are left after %d writes", len(f.boxes), len(f.operations))
 			}
 		})
@@ -352,7 +364,8 @@ func TestAnInterruptCleansUp(t *testing.T) {
 					}
 				}
 				o := tryUntil(ctx, t, f, Suite{Cases: append([]Case{nested()}, boxes().Cases...)})
-				if o.expect(t); o.err == nil || !strings.Contains(o.err.Error(), "stopped") {
+				o.expect(t)
+				if o.err == nil || !strings.Contains(o.err.Error(), "stopped") {
 					t.Errorf("got %v", o.err)
 				}
 				expectEmpty(t, f)
@@ -371,14 +384,14 @@ func TestAPasswordThatIsAlsoInTheOpenIsNoLeak(t *testing.T) {
 
 func TestABadSuiteWritesNothing(t *testing.T) {
 	for words, c := range map[string]Case{
-		"kinds: boxes.example.com/v1 Box": {Kind: "Crate"},
-		"another case has":                {Kind: "Box", Name: "a"},
-		"none of box/a, box/b":            {Kind: "Box", Name: "b", DependsOn: []string{"box/c"}},
-		"cycle: box/b -> box/b":           {Kind: "Box", Name: "b", DependsOn: []string{"box/b"}},
-		"a reference must be":             {Kind: "Box", ForProvider: `{"code": {"$from": "secret/a", "key": "b"}}`},
-		"says where the thing is":         {Kind: "Box", Changed: `{"inside": "theirs"}`},
-		"its Data needs":                  {Kind: "Box", Data: &Data{Trims: `{}`}},
-		"its changed forProvider":         {Kind: "Box", Changed: `[`},
+		"kinds: boxes.example.com/v1 Box":     {Kind: "Crate"},
+		"another case has":                    {Kind: "Box", Name: "a"},
+		"none of box/a, box/b":                {Kind: "Box", Name: "b", DependsOn: []string{"box/c"}},
+		"cycle: box/b -> box/b":               {Kind: "Box", Name: "b", DependsOn: []string{"box/b"}},
+		"a reference must be":                 {Kind: "Box", ForProvider: `{"code": {"$from": "secret/a", "key": "b"}}`},
+		"says where the external resource is": {Kind: "Box", Changed: `{"inside": "theirs"}`},
+		"its Data needs":                      {Kind: "Box", Data: &Data{Trims: `{}`}},
+		"its changed forProvider":             {Kind: "Box", Changed: `[`},
 	} {
 		f := newFake(byName, "")
 		if o := try(t, f, boxes(c)); o.err == nil || !strings.Contains(o.err.Error(), words) || len(f.operations) > 0 {
@@ -390,7 +403,8 @@ func TestABadSuiteWritesNothing(t *testing.T) {
 func TestASpecThatApplyWouldRefuseIsNotSent(t *testing.T) {
 	f := newFake(byName, "")
 	o := try(t, f, Suite{Cases: []Case{{Kind: "Box", ForProvider: `{"sise": 1}`}}})
-	if o.expect(t, "has what it needs"); !strings.Contains(o.failures["has what it needs"], "sise") || len(f.operations) > 0 {
+	o.expect(t, "has what it needs")
+	if !strings.Contains(o.failures["has what it needs"], "sise") || len(f.operations) > 0 {
 		t.Errorf("got %+v after %d writes", o, len(f.operations))
 	}
 }

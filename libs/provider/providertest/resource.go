@@ -18,23 +18,23 @@ import (
 	pb "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// thing is a resource, and what a worker's ledger would say about it.
-type thing struct {
-	*trial
-	of       *subject
+// testResource is an external resource under test, with the state that a worker's ledger would hold for it.
+type testResource struct {
+	*caseRun
+	testCase *parsedCase
 	kind     *kind
 	resource *pb.Resource
 	// absent is the observation from before its create, and seen the latest.
 	absent, seen *pb.Observation
 	incarnation  string
-	// sent says that a create was sent and the thing has not been seen gone since.
-	// Made says that the provider called that create done.
-	sent, made bool
-	// settles is when a create can no longer land unseen. It is zero after a refusal.
-	settles time.Time
+	// sent says that a create was sent, and that the external resource has not been seen to be deleted since. made
+	// says that the provider reported that create as done.
+	sent, created bool
+	// effectDeadline is the time after which a create can no longer take effect unnoticed. It is zero after a refusal.
+	effectDeadline time.Time
 }
 
-// randomName suits nearly any target: lower-case letters and digits, a letter first.
+// randomName returns a name that almost any target accepts: lower-case letters and digits, starting with a letter.
 func randomName(k *kind) string {
 	random := strings.ToLower(rand.Text())
 	name := "sptest" + random[:12]
@@ -44,79 +44,86 @@ func randomName(k *kind) string {
 	return name
 }
 
-// newThing returns a resource for which nothing has been sent.
-func (t *trial) newThing(of *subject, spec map[string]any) *thing {
-	th := &thing{trial: t, of: of, kind: of.kind, resource: &pb.Resource{
+// newResource returns a resource for which nothing has been sent.
+func (t *caseRun) newResource(of *parsedCase, spec map[string]any) *testResource {
+	res := &testResource{caseRun: t, testCase: of, kind: of.kind, resource: &pb.Resource{
 		Uid: uuid.NewString(), Namespace: "default", Name: randomName(of.kind), ForProvider: jsondoc.Encode(spec),
 	}}
 	if of.kind.byName() {
-		th.resource.ExternalName = cmp.Or(of.externalName, th.resource.GetName())
+		res.resource.ExternalName = cmp.Or(of.externalName, res.resource.GetName())
 	}
-	t.things = append(t.things, th)
-	return th
+	t.resources = append(t.resources, res)
+	return res
 }
 
-// twin returns another resource that aims at the same thing.
-func (th *thing) twin() *thing {
-	twin := th.newThing(th.of, nil)
-	twin.absent, twin.resource.ForProvider = th.absent, th.resource.GetForProvider()
-	if th.kind.byName() {
-		twin.resource.ExternalName = th.resource.GetExternalName()
+// duplicate returns a second resource for the same external resource.
+func (res *testResource) duplicate() *testResource {
+	twin := res.newResource(res.testCase, nil)
+	twin.absent = res.absent
+	twin.resource.ForProvider = res.resource.GetForProvider()
+	if res.kind.byName() {
+		twin.resource.ExternalName = res.resource.GetExternalName()
 	}
 	return twin
 }
 
-func (th *thing) String() string {
-	return fmt.Sprintf("the %s %q", th.kind.name, cmp.Or(th.seen.GetIdentity(), th.resource.GetExternalName(), th.resource.GetName()))
+func (res *testResource) String() string {
+	return fmt.Sprintf("the %s %q", res.kind.name,
+		cmp.Or(res.seen.GetIdentity(), res.resource.GetExternalName(), res.resource.GetName()))
 }
 
-func (th *thing) identity(got *pb.Observation) string {
-	return cmp.Or(got.GetIdentity(), th.resource.GetExternalName(), got.GetExternalName())
+func (res *testResource) identity(got *pb.Observation) string {
+	return cmp.Or(got.GetIdentity(), res.resource.GetExternalName(), got.GetExternalName())
 }
 
-// look observes the thing, and keeps what a worker would.
-func (th *thing) look(ctx context.Context) (*pb.Observation, error) {
-	got, err := th.observe(ctx, th.kind, th.resource)
+// refresh observes the external resource, and records what a worker would record.
+func (res *testResource) refresh(ctx context.Context) (*pb.Observation, error) {
+	got, err := res.observe(ctx, res.kind, res.resource)
 	if err != nil {
 		return nil, err
 	}
-	if th.absent != nil && got.GetTarget() != th.absent.GetTarget() {
-		return nil, fmt.Errorf("observe: the target was %q and is now %q", th.absent.GetTarget(), got.GetTarget())
+	if res.absent != nil && got.GetTarget() != res.absent.GetTarget() {
+		return nil, fmt.Errorf("observe: the target was %q and is now %q", res.absent.GetTarget(), got.GetTarget())
 	}
-	if th.seen = got; got.GetExists() && th.disowned() == nil {
-		th.resource.AtProvider = got.GetAtProvider()
-		th.resource.ExternalName = cmp.Or(th.resource.GetExternalName(), got.GetExternalName())
-		th.incarnation = cmp.Or(got.GetIncarnation(), th.incarnation)
+	res.seen = got
+	if got.GetExists() && res.checkOwnership() == nil {
+		res.resource.AtProvider = got.GetAtProvider()
+		res.resource.ExternalName = cmp.Or(res.resource.GetExternalName(), got.GetExternalName())
+		res.incarnation = cmp.Or(got.GetIncarnation(), res.incarnation)
 		if got.PrivateState != nil {
-			th.resource.PrivateState = got.GetPrivateState()
+			res.resource.PrivateState = got.GetPrivateState()
 		}
 	}
 	return got, nil
 }
 
-// disowned says why the thing that was last seen may not be of this trial's making.
-// Every update and delete of a thing that exists has to get past it.
-func (th *thing) disowned() error {
-	got := th.seen
-	stamped := slices.ContainsFunc(th.things, func(other *thing) bool { return other.resource.GetUid() == got.GetStamp() })
-	// No one else could have come up with a name that holds one of ours.
-	named := slices.ContainsFunc(th.things, func(other *thing) bool { return strings.Contains(th.identity(got), other.resource.GetName()) })
+// checkOwnership returns an error if the external resource that was last observed may not have been created by
+// this trial. Every update and delete of an existing external resource must pass this check.
+func (res *testResource) checkOwnership() error {
+	got := res.seen
+	stamped := slices.ContainsFunc(res.resources, func(other *testResource) bool {
+		return other.resource.GetUid() == got.GetStamp()
+	})
+	// Nobody else could have chosen a name that contains one of our random names.
+	named := slices.ContainsFunc(res.resources, func(other *testResource) bool {
+		return strings.Contains(res.identity(got), other.resource.GetName())
+	})
 	switch {
-	case !th.sent:
+	case !res.sent:
 		return errors.New("no create was sent for it")
 	case stamped:
 		return nil
 	case got.GetStamp() != "":
 		return fmt.Errorf("it is stamped %q, which is not the resource's UID", got.GetStamp())
-	case th.incarnation != "" && got.GetIncarnation() != "" && got.GetIncarnation() != th.incarnation:
-		return fmt.Errorf("its incarnation is %q, and the one that was created is %q", got.GetIncarnation(), th.incarnation)
+	case res.incarnation != "" && got.GetIncarnation() != "" && got.GetIncarnation() != res.incarnation:
+		return fmt.Errorf("its incarnation is %q, and the one that was created is %q", got.GetIncarnation(), res.incarnation)
 	case named:
 		return nil
-	case th.kind.byName() && th.identity(got) != th.identity(th.absent):
-		return fmt.Errorf("its identity is %q, and was %q while it was absent", th.identity(got), th.identity(th.absent))
-	case th.kind.traits.GetStampsAtomically():
+	case res.kind.byName() && res.identity(got) != res.identity(res.absent):
+		return fmt.Errorf("its identity is %q, and was %q while it was absent", res.identity(got), res.identity(res.absent))
+	case res.kind.traits.GetStampsAtomically():
 		return errors.New("it has no stamp, and its kind stamps what it creates")
-	case th.made || th.kind.byKey():
+	case res.created || res.kind.byKey():
 		return nil
 	default:
 		return errors.New("nothing shows that it came from the create that was sent")
@@ -124,163 +131,175 @@ func (th *thing) disowned() error {
 }
 
 // mutation returns a write as a worker would send it after the latest observation.
-func (th *thing) mutation() *pb.Mutation {
+func (res *testResource) mutation() *pb.Mutation {
 	return &pb.Mutation{
-		Resource: proto.CloneOf(th.resource), OperationId: uuid.NewString(), Deadline: timestamppb.New(time.Now().Add(th.kind.timeout())),
-		Target: th.absent.GetTarget(), Incarnation: th.seen.GetIncarnation(),
+		Resource: proto.CloneOf(res.resource), OperationId: uuid.NewString(),
+		Deadline: timestamppb.New(time.Now().Add(res.kind.timeout())),
+		Target:   res.absent.GetTarget(), Incarnation: res.seen.GetIncarnation(),
 	}
 }
 
 // reserve gives the resource what a worker stores before a create.
-func (th *thing) reserve() {
-	th.resource.IdempotencyKey, th.resource.GeneratedSecrets = uuid.NewString(), map[string]string{}
-	for _, name := range th.kind.traits.GetGeneratedSecrets() {
-		th.resource.GeneratedSecrets[name] = rand.Text()
-		th.secrets.add(th.resource.GetGeneratedSecrets()[name])
+func (res *testResource) reserve() {
+	res.resource.IdempotencyKey = uuid.NewString()
+	res.resource.GeneratedSecrets = map[string]string{}
+	for _, name := range res.kind.traits.GetGeneratedSecrets() {
+		res.resource.GeneratedSecrets[name] = rand.Text()
+		res.secrets.add(res.resource.GetGeneratedSecrets()[name])
 	}
 }
 
-// confirmAbsent must come before any create. It looks without a key and with one.
-func (th *thing) confirmAbsent(ctx context.Context) error {
-	for _, next := range []func(){th.reserve, func() { th.absent = th.seen }} {
-		got, err := th.look(ctx)
+// confirmAbsent must be called before any create. It observes without an idempotency key, and then with one.
+func (res *testResource) confirmAbsent(ctx context.Context) error {
+	for _, next := range []func(){res.reserve, func() { res.absent = res.seen }} {
+		got, err := res.refresh(ctx)
 		if err != nil {
 			return err
 		}
 		if got.GetExists() {
-			return fmt.Errorf("%s is said to exist before any create; it is left alone", th)
+			return fmt.Errorf("%s is said to exist before any create; it is left alone", res)
 		}
 		next()
 	}
 	return nil
 }
 
-// record takes in how a mutation ended, which is nil if that is not known.
-func (th *thing) record(v verb, m *pb.Mutation, end *pb.Operation) {
+// record records the result of a mutation. end is nil if the result is unknown.
+func (res *testResource) record(v verb, m *pb.Mutation, end *pb.Operation) {
 	done := end.GetDone()
 	if done != nil && done.PrivateState != nil {
-		th.resource.PrivateState = done.GetPrivateState()
+		res.resource.PrivateState = done.GetPrivateState()
 	}
 	switch {
 	case v == create && done != nil:
-		th.sent, th.made, th.settles = true, true, time.Now().Add(th.kind.grace())
-		th.resource.ExternalName = cmp.Or(th.resource.GetExternalName(), done.GetExternalName())
-		th.resource.Owned, th.incarnation = true, done.GetIncarnation()
+		res.sent, res.created = true, true
+		res.effectDeadline = time.Now().Add(res.kind.grace())
+		res.resource.ExternalName = cmp.Or(res.resource.GetExternalName(), done.GetExternalName())
+		res.resource.Owned = true
+		res.incarnation = done.GetIncarnation()
 	case v == create && refused(end):
-		th.sent = true
+		res.sent = true
 	case v == create:
-		th.sent, th.settles = true, m.GetDeadline().AsTime().Add(th.kind.grace())
+		res.sent = true
+		res.effectDeadline = m.GetDeadline().AsTime().Add(res.kind.grace())
 	case v == remove && done != nil:
-		th.resource.Owned, th.settles = false, time.Time{}
+		res.resource.Owned = false
+		res.effectDeadline = time.Time{}
 	}
 }
 
-// send makes one attempt at a mutation, whatever its answer.
-func (th *thing) send(ctx context.Context, v verb, m *pb.Mutation) (*pb.Operation, error) {
+// send sends a mutation once, and returns its result even if that is a failure.
+func (res *testResource) send(ctx context.Context, v verb, m *pb.Mutation) (*pb.Operation, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	if v != create && th.seen.GetExists() {
-		if err := th.disowned(); err != nil {
-			return nil, fmt.Errorf("%s is left alone: %w", th, err)
+	if v != create && res.seen.GetExists() {
+		if err := res.checkOwnership(); err != nil {
+			return nil, fmt.Errorf("%s is left alone: %w", res, err)
 		}
 	}
-	ends, err := th.mutateAll(ctx, th.kind, v, m)
-	th.record(v, m, ends[0])
+	ends, err := res.mutateAll(ctx, res.kind, v, m)
+	res.record(v, m, ends[0])
 	return ends[0], err
 }
 
-// write carries out a mutation that should work, and returns the attempt that did.
-func (th *thing) write(ctx context.Context, v verb, build func() *pb.Mutation) (*pb.Mutation, error) {
+// write sends a mutation that should succeed, with retries, and returns the attempt that succeeded.
+func (res *testResource) write(ctx context.Context, v verb, build func() *pb.Mutation) (*pb.Mutation, error) {
 	for attempt := 1; ; attempt++ {
 		m := build()
-		end, err := th.send(ctx, v, m)
+		end, err := res.send(ctx, v, m)
 		switch {
 		case err != nil:
 			return nil, err
-		case end.GetDone() != nil && th.resource.GetExternalName() == "":
-			return nil, fmt.Errorf("%s: it is done, and does not say which id the thing got", v)
+		case end.GetDone() != nil && res.resource.GetExternalName() == "":
+			return nil, fmt.Errorf("%s: it is done, and does not say which id the external resource got", v)
 		case end.GetDone() != nil:
 			return m, nil
-		case !th.mayRetry(ctx, end.GetError(), attempt):
+		case !res.mayRetry(ctx, end.GetError(), attempt):
 			return nil, fmt.Errorf("%s: %s", v, end.GetError().GetMessage())
 		}
 	}
 }
 
-// until looks at the thing until holds does, and reports false if limit passed first.
-func (th *thing) until(ctx context.Context, limit time.Duration, holds func(*pb.Observation) bool) (bool, error) {
-	return within(ctx, limit, func() (bool, error) {
-		got, err := th.look(ctx)
+// until observes the external resource until holds returns true. It returns false if limit passes first.
+func (res *testResource) until(
+	ctx context.Context, limit time.Duration, holds func(*pb.Observation) bool,
+) (bool, error) {
+	return poll(ctx, limit, func() (bool, error) {
+		got, err := res.refresh(ctx)
 		return err == nil && holds(got), err
 	})
 }
 
-// create makes the thing, waits until it is available, and returns what was sent.
-func (th *thing) create(ctx context.Context) (*pb.Mutation, error) {
-	if th.absent == nil {
-		if err := th.confirmAbsent(ctx); err != nil {
+// create creates the external resource, waits until it is available, and returns the mutation.
+func (res *testResource) create(ctx context.Context) (*pb.Mutation, error) {
+	if res.absent == nil {
+		if err := res.confirmAbsent(ctx); err != nil {
 			return nil, err
 		}
 	}
-	m, err := th.write(ctx, create, th.mutation)
+	m, err := res.write(ctx, create, res.mutation)
 	if err != nil {
 		return nil, err
 	}
-	return m, th.awaitAvailable(ctx)
+	return m, res.awaitAvailable(ctx)
 }
 
-func (th *thing) awaitAvailable(ctx context.Context) error {
-	if there, err := th.until(ctx, th.kind.grace(), (*pb.Observation).GetExists); !there {
-		return cmp.Or(err, fmt.Errorf("%s was created and is absent after the kind's grace of %s", th, th.kind.grace()))
+func (res *testResource) awaitAvailable(ctx context.Context) error {
+	if there, err := res.until(ctx, res.kind.grace(), (*pb.Observation).GetExists); !there {
+		return cmp.Or(err, fmt.Errorf("%s was created and is absent after the kind's grace of %s", res, res.kind.grace()))
 	}
-	if err := th.disowned(); err != nil {
-		return fmt.Errorf("%s cannot be recognised as the one that was created: %w", th, err)
+	if err := res.checkOwnership(); err != nil {
+		return fmt.Errorf("%s cannot be recognised as the one that was created: %w", res, err)
 	}
 	available := func(got *pb.Observation) bool {
 		return got.GetExists() && got.GetAvailability() <= pb.Availability_AVAILABILITY_AVAILABLE
 	}
-	if available(th.seen) {
+	if available(res.seen) {
 		return nil
 	}
-	if ok, err := th.until(ctx, th.Patience, available); !ok {
-		return cmp.Or(err, fmt.Errorf("%s is not available after %s: %s", th, th.Patience, th.seen.GetMessage()))
+	if ok, err := res.until(ctx, res.Patience, available); !ok {
+		return cmp.Or(err, fmt.Errorf("%s is not available after %s: %s", res, res.Patience, res.seen.GetMessage()))
 	}
 	return nil
 }
 
-// delete removes the thing, waits until it has gone, and returns what was sent.
-func (th *thing) delete(ctx context.Context) (*pb.Mutation, error) {
-	m, err := th.write(ctx, remove, th.mutation)
+// delete deletes the external resource, waits until it is gone, and returns the mutation.
+func (res *testResource) delete(ctx context.Context) (*pb.Mutation, error) {
+	m, err := res.write(ctx, remove, res.mutation)
 	if err != nil {
 		return nil, err
 	}
-	if gone, err := th.until(ctx, th.kind.grace()+th.Patience, func(got *pb.Observation) bool { return !got.GetExists() }); !gone {
-		return nil, cmp.Or(err, fmt.Errorf("%s still exists after its delete", th))
+	absent := func(got *pb.Observation) bool { return !got.GetExists() }
+	if gone, err := res.until(ctx, res.kind.grace()+res.Patience, absent); !gone {
+		return nil, cmp.Or(err, fmt.Errorf("%s still exists after its delete", res))
 	}
-	th.sent, th.made, th.incarnation = false, false, ""
+	res.sent = false
+	res.created = false
+	res.incarnation = ""
 	return m, nil
 }
 
-// discard deletes whatever came of the creates that were sent for the thing.
-func (th *thing) discard(ctx context.Context) error {
-	if !th.sent {
+// cleanUp deletes whatever the creates that were sent for this resource have created.
+func (res *testResource) cleanUp(ctx context.Context) error {
+	if !res.sent {
 		return nil
 	}
-	if th.resource.GetExternalName() == "" && !th.kind.byKey() && (th.made || time.Now().Before(th.settles)) {
+	if res.resource.GetExternalName() == "" && !res.kind.byKey() &&
+		(res.created || time.Now().Before(res.effectDeadline)) {
 		return errors.New("its create gave no id to find it by")
 	}
-	there, err := th.until(ctx, time.Until(th.settles), (*pb.Observation).GetExists)
+	there, err := res.until(ctx, time.Until(res.effectDeadline), (*pb.Observation).GetExists)
 	switch {
 	case err != nil:
 		return err
 	case there:
-		_, err = th.delete(ctx)
+		_, err = res.delete(ctx)
 		return err
-	case th.resource.GetOwned() && th.of.externalName == "" && th.kind.byName() && th.absent.GetIdentity() == "":
-		// The observation may be what is broken, and this name can be no one else's.
-		_, err = th.write(ctx, remove, th.mutation)
+	case res.resource.GetOwned() && res.testCase.externalName == "" && res.kind.byName() && res.absent.GetIdentity() == "":
+		// The provider's Observe may be wrong, and nobody else can have this random name, so delete it anyway.
+		_, err = res.write(ctx, remove, res.mutation)
 	}
-	th.sent = err != nil
+	res.sent = err != nil
 	return err
 }

@@ -33,11 +33,12 @@ type run struct {
 
 	// These are set by prepare.
 	description *description
-	subjects    []*subject
+	subjects    []*parsedCase
 }
 
 func connect(address, token string, suite Suite, options ...grpc.DialOption) (*run, error) {
-	suite.Config, suite.Patience = cmp.Or(suite.Config, "{}"), cmp.Or(suite.Patience, defaultPatience)
+	suite.Config = cmp.Or(suite.Config, "{}")
+	suite.Patience = cmp.Or(suite.Patience, defaultPatience)
 	r := &run{Suite: suite, address: address}
 	r.secrets.add(token)
 	options = append(options, rpc.OneReplica())
@@ -52,18 +53,19 @@ func connect(address, token string, suite Suite, options ...grpc.DialOption) (*r
 
 func (r *run) close() { _ = r.conn.Close() }
 
-// prepare makes the checks that need no thing, and reads the suite. After an error
-// no case can run.
+// prepare runs the checks that need no external resource, and reads the suite. After an error no case can run.
 func (r *run) prepare(ctx context.Context, report func(Result)) error {
 	const whole = "provider"
 	described, err := r.describe(ctx)
 	if mismatch := secure.Mismatch(err); mismatch != "" {
 		return fmt.Errorf("cannot connect to the provider at %s: %s", r.address, mismatch)
 	} else if err != nil {
-		return fmt.Errorf("ask the provider at %s for its kinds: %s; check its address and token", r.address, r.secrets.mask(callError(err).Error()))
+		return fmt.Errorf("ask the provider at %s for its kinds: %s; check its address and token",
+			r.address, r.secrets.mask(callError(err).Error()))
 	}
 	r.description, err = readDescription(described)
-	if report(r.result(whole, "describes itself", err)); err != nil {
+	report(r.result(whole, "describes itself", err))
+	if err != nil {
 		return errors.New("no case can run until the provider's description is valid")
 	}
 	if err := r.readSuite(); err != nil {
@@ -77,7 +79,7 @@ func (r *run) prepare(ctx context.Context, report func(Result)) error {
 func (r *run) describe(ctx context.Context) (described *pb.DescribeResponse, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	_, _ = within(ctx, min(startTime, r.Patience), func() (bool, error) { // The last answer says more.
+	_, _ = poll(ctx, min(startTime, r.Patience), func() (bool, error) { // err has the cause of a failure.
 		described, err = r.client.Describe(ctx, &pb.DescribeRequest{})
 		return status.Code(err) != codes.Unavailable || secure.Mismatch(err) != "", nil
 	})

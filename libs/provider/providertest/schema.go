@@ -12,17 +12,17 @@ import (
 
 const maxSchemaDepth = 254
 
-// schema is a compiled JSON Schema. It is for one goroutine.
+// schema is a compiled JSON Schema. It is not safe for concurrent use.
 type schema struct {
 	compiled *jsonschema.Schema
-	// identity has the fields that say where a thing is.
+	// identity has the fields that say where an external resource is.
 	identity []string
-	// met gathers the sensitive values of the document that is being validated.
-	met *sensitiveValues
+	// collected collects the sensitive values of the document that is being validated.
+	collected *sensitiveValues
 }
 
-// sensitiveValues stands for "x-setpoint-sensitive". Leaving the walk to the
-// validator finds such values behind $ref, allOf and the like too.
+// sensitiveValues implements the keyword "x-setpoint-sensitive". Because the validator walks the document, such
+// values are also found behind $ref, allOf and similar keywords.
 type sensitiveValues []string
 
 func (s *sensitiveValues) Validate(_ *jsonschema.ValidatorContext, v any) {
@@ -40,7 +40,7 @@ func compile(text string) (*schema, error) {
 	if !ok {
 		return nil, errors.New("must be an object")
 	}
-	s := &schema{met: &sensitiveValues{}}
+	s := &schema{collected: &sensitiveValues{}}
 	const url = "setpoint:///schema"
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
@@ -48,7 +48,7 @@ func compile(text string) (*schema, error) {
 		URL: "setpoint:///vocabulary",
 		Compile: func(_ *jsonschema.CompilerContext, keywords map[string]any) (jsonschema.SchemaExt, error) {
 			if keywords["x-setpoint-sensitive"] == true {
-				return s.met, nil
+				return s.collected, nil
 			}
 			return nil, nil
 		},
@@ -72,13 +72,13 @@ func compile(text string) (*schema, error) {
 	return s, nil
 }
 
-// check says in one line what is wrong with doc.
+// check validates doc, and returns the problems as a one-line error.
 func (s *schema) check(doc map[string]any) error {
 	err := s.compiled.Validate(doc)
 	if err == nil {
 		return nil
 	}
-	// The first line names only the schema's made-up address.
+	// The first line has only the schema's placeholder URL.
 	_, causes, _ := strings.Cut(err.Error(), "\n")
 	var problems []string
 	for line := range strings.Lines(causes) {
@@ -89,7 +89,7 @@ func (s *schema) check(doc map[string]any) error {
 
 // sensitive returns the values in doc that must come from Secrets.
 func (s *schema) sensitive(doc map[string]any) []string {
-	*s.met = nil
+	*s.collected = nil
 	_ = s.compiled.Validate(doc) // An invalid document has secrets too.
-	return *s.met
+	return *s.collected
 }

@@ -9,36 +9,37 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// minSecretBytes is the length below which a value turns up in any text by chance.
+// minSecretBytes is the length below which a value may appear in any text by chance.
 const minSecretBytes = 6
 
-// secrets knows every secret that the provider has been sent, and notes where one
-// came back.
+// secrets records every secret that was sent to the provider, and where the provider returned one.
 type secrets struct {
 	mu  sync.Mutex
 	all []string
-	// telling are those whose presence in a text proves a leak.
-	telling []string
-	leaks   []string
+	// detectable are the secrets whose presence in a text proves a leak.
+	detectable []string
+	leaks      []string
 }
 
 func (s *secrets) add(value string) { s.keep(value, true) }
 
-// addFrom adds the sensitive values of a document. One that the document also has
-// in the open, as when a password equals its user's name, proves nothing.
+// addFrom adds the sensitive values of a document. A value that is also in a field that is not sensitive, such as
+// a password that equals the user name, is masked but does not count as a leak.
 func (s *secrets) addFrom(doc map[string]any, of *schema) {
-	values, text := of.sensitive(doc), jsondoc.Encode(doc)
+	values := of.sensitive(doc)
+	text := jsondoc.Encode(doc)
 	all := strings.Join(values, "\x00")
 	for _, value := range values {
 		s.keep(value, strings.Count(text, value) <= strings.Count(all, value))
 	}
 }
 
-func (s *secrets) keep(value string, telling bool) {
+func (s *secrets) keep(value string, detectable bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.all = append(s.all, value); telling && len(strings.TrimSpace(value)) >= minSecretBytes {
-		s.telling = append(s.telling, value)
+	s.all = append(s.all, value)
+	if detectable && len(strings.TrimSpace(value)) >= minSecretBytes {
+		s.detectable = append(s.detectable, value)
 	}
 }
 
@@ -48,12 +49,12 @@ func (s *secrets) mask(text string) string {
 	return mask.Text(text, s.all)
 }
 
-// scan notes a leak if one of the texts, which people get to see, holds a secret.
+// scan records a leak if one of the texts, which users can see, contains a secret.
 func (s *secrets) scan(where string, texts ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, text := range texts {
-		if mask.Text(text, s.telling) != text && !slices.Contains(s.leaks, where) {
+		if mask.Text(text, s.detectable) != text && !slices.Contains(s.leaks, where) {
 			s.leaks = append(s.leaks, where)
 		}
 	}

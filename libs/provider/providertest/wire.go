@@ -18,7 +18,7 @@ import (
 const (
 	readTimeout = 30 * time.Second
 	pause       = 100 * time.Millisecond
-	// attempts is how often a call is made that is refused for now.
+	// attempts is the number of times that a call is tried if it fails temporarily.
 	attempts = 3
 )
 
@@ -34,18 +34,18 @@ func (r *run) scope(k *kind) *pb.Scope {
 	return &pb.Scope{ApiVersion: k.apiVersion, Kind: k.name, Config: r.Config}
 }
 
-// broken words the failure of a whole call.
-func (r *run) broken(err error) error {
+// callFailed returns the error for a call that failed as a whole.
+func (r *run) callFailed(err error) error {
 	r.secrets.scan("a gRPC error", err.Error())
 	return fmt.Errorf("the call failed: %w", callError(err))
 }
 
-// receive returns the results of a call by their index, and an error unless each of
-// count items got exactly one.
+// receive returns the results of a call, ordered by index. It fails unless each of the count items got exactly one.
 func receive[Response any, Item interface{ GetIndex() int32 }](
 	r *run, stream grpc.ServerStreamingClient[Response], err error, count int, items func(*Response) []Item,
 ) ([]Item, error) {
-	results, answered := make([]Item, count), make([]bool, count)
+	results := make([]Item, count)
+	answered := make([]bool, count)
 	var problem error
 	for err == nil {
 		var response *Response
@@ -62,7 +62,7 @@ func receive[Response any, Item interface{ GetIndex() int32 }](
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return results, r.broken(err)
+		return results, r.callFailed(err)
 	}
 	for i := range answered {
 		if !answered[i] && problem == nil {
@@ -83,7 +83,8 @@ func (r *run) observeAll(ctx context.Context, k *kind, resources ...*pb.Resource
 		r.secrets.scan("atProvider", got.GetAtProvider())
 		r.secrets.scan("an observation's message", got.GetMessage(), got.GetRefusal())
 		r.secrets.scan("late_init", got.GetLateInit())
-		r.secrets.scan("the names of the target and the thing", got.GetTarget(), got.GetIdentity(), got.GetExternalName(), got.GetIncarnation())
+		r.secrets.scan("the names of the target and the external resource", got.GetTarget(),
+			got.GetIdentity(), got.GetExternalName(), got.GetIncarnation())
 		for _, d := range got.GetDifferences() {
 			r.secrets.scan("a difference", d.GetPath(), d.GetDesired(), d.GetObserved(), d.GetLoss())
 		}
@@ -91,14 +92,15 @@ func (r *run) observeAll(ctx context.Context, k *kind, resources ...*pb.Resource
 	return results, err
 }
 
-// observe looks at one thing.
+// observe observes one external resource.
 func (r *run) observe(ctx context.Context, k *kind, resource *pb.Resource) (*pb.Observation, error) {
 	for attempt := 1; ; attempt++ {
 		results, err := r.observeAll(ctx, k, resource)
 		if err != nil {
 			return nil, fmt.Errorf("observe: %w", err)
 		}
-		got, failure := results[0].GetObservation(), results[0].GetError()
+		got := results[0].GetObservation()
+		failure := results[0].GetError()
 		switch {
 		case failure == nil && got.GetTarget() == "":
 			return nil, errors.New("observe: the observation names no target")
@@ -110,10 +112,11 @@ func (r *run) observe(ctx context.Context, k *kind, resource *pb.Resource) (*pb.
 	}
 }
 
-// mayRetry waits as a refusal for now asks, and reports whether to try again.
+// mayRetry reports whether to try again after a failure, and first waits as long as the failure asks.
 func (r *run) mayRetry(ctx context.Context, failure *pb.Error, attempt int) bool {
 	wait := max(pause, failure.GetRetryAfter().AsDuration())
-	return failure.GetClass() == pb.ErrorClass_ERROR_CLASS_RETRY && attempt < attempts && wait <= r.Patience && loop.Sleep(ctx, wait)
+	return failure.GetClass() == pb.ErrorClass_ERROR_CLASS_RETRY && attempt < attempts &&
+		wait <= r.Patience && loop.Sleep(ctx, wait)
 }
 
 // call sends mutations, and returns the first answer to each.
@@ -133,15 +136,16 @@ func (r *run) call(ctx context.Context, k *kind, v verb, mutations ...*pb.Mutati
 	}
 }
 
-// mutateAll returns how each mutation ended, or nil where that is not known. It goes
-// on when ctx ends, since the answer may be the only way to find the thing again.
+// mutateAll returns the result of each mutation, or nil where it is unknown. It continues after ctx ends, because
+// the result may be the only way to find the external resource again.
 func (r *run) mutateAll(ctx context.Context, k *kind, v verb, mutations ...*pb.Mutation) ([]*pb.Operation, error) {
 	ctx = context.WithoutCancel(ctx)
 	results, problem := r.call(ctx, k, v, mutations...)
 	ends := make([]*pb.Operation, len(mutations))
 	for i, result := range results {
 		var err error
-		if ends[i], err = r.follow(ctx, k, mutations[i], result.GetOperation()); err == nil && result.GetOperation().GetState() == nil {
+		ends[i], err = r.follow(ctx, k, mutations[i], result.GetOperation())
+		if err == nil && result.GetOperation().GetState() == nil {
 			err = errors.New("its answer is empty")
 		}
 		if problem == nil {
@@ -154,35 +158,37 @@ func (r *run) mutateAll(ctx context.Context, k *kind, v verb, mutations ...*pb.M
 	return ends, nil
 }
 
-// follow asks after a mutation that is running or unanswered, until it has ended.
+// follow polls a mutation that is running or unanswered, until it has ended.
 func (r *run) follow(ctx context.Context, k *kind, m *pb.Mutation, state *pb.Operation) (_ *pb.Operation, err error) {
 	if state.GetState() == nil {
-		state, err = r.askAfter(ctx, m)
+		state, err = r.getOperation(ctx, m)
 	}
-	// A little longer than the deadline, for a write that is being given up.
+	// Wait a little past the deadline, for a write that is being aborted.
 	limit := m.GetDeadline().AsTime().Add(k.grace() + r.Patience)
 	for err == nil && state.GetRunning() != nil {
 		if time.Now().After(limit) {
 			return nil, errors.New("it is still running long after its deadline")
 		}
 		loop.Sleep(ctx, min(max(pause, state.GetRunning().GetPollAfter().AsDuration()), r.Patience))
-		if state, err = r.askAfter(ctx, m); err == nil && state == nil {
+		state, err = r.getOperation(ctx, m)
+		if err == nil && state == nil {
 			err = errors.New("it was running, and then GetOperation did not know it")
 		}
 	}
 	r.secrets.scan("the error of a mutation", state.GetError().GetMessage())
-	r.secrets.scan("the names of the target and the thing", state.GetDone().GetExternalName(), state.GetDone().GetIncarnation())
+	r.secrets.scan("the names of the target and the external resource",
+		state.GetDone().GetExternalName(), state.GetDone().GetIncarnation())
 	return state, err
 }
 
-// askAfter returns nil for a mutation that the provider does not know.
-func (r *run) askAfter(ctx context.Context, m *pb.Mutation) (*pb.Operation, error) {
+// getOperation returns the state of a mutation, or nil if the provider does not know it.
+func (r *run) getOperation(ctx context.Context, m *pb.Mutation) (*pb.Operation, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	response, err := r.client.GetOperation(ctx, &pb.GetOperationRequest{OperationId: m.GetOperationId()})
 	switch {
 	case err != nil && status.Code(err) != codes.Unimplemented:
-		return nil, fmt.Errorf("GetOperation: %w", r.broken(err))
+		return nil, fmt.Errorf("GetOperation: %w", r.callFailed(err))
 	case response.GetOperation().GetState() == nil:
 		return nil, nil
 	default:
@@ -190,14 +196,14 @@ func (r *run) askAfter(ctx context.Context, m *pb.Mutation) (*pb.Operation, erro
 	}
 }
 
-// refused reports whether a mutation certainly wrote nothing, if the provider is right.
+// refused reports whether the provider says that a mutation wrote nothing.
 func refused(end *pb.Operation) bool {
 	class := end.GetError().GetClass()
 	return class == pb.ErrorClass_ERROR_CLASS_RETRY || class == pb.ErrorClass_ERROR_CLASS_TERMINAL
 }
 
-// within calls holds until it reports true, fails, or limit has passed.
-func within(ctx context.Context, limit time.Duration, holds func() (bool, error)) (bool, error) {
+// poll calls holds until it reports true, fails, or limit has passed.
+func poll(ctx context.Context, limit time.Duration, holds func() (bool, error)) (bool, error) {
 	deadline := time.Now().Add(limit)
 	for wait := pause; ; wait = min(2*wait, 10*pause) {
 		last := !time.Now().Before(deadline)

@@ -16,6 +16,7 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/traceexport"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -55,7 +56,7 @@ func withServer(cmd *cobra.Command, action func(ctx context.Context, in *invocat
 }
 
 func (in *invocation) run(ctx context.Context, name string, action func(context.Context) error) error {
-	tracing, flush, err := telemetry.NewTracing(ctx, "setpoint-cli")
+	tracing, flush, err := traceexport.New(ctx, "setpoint-cli")
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
+	"github.com/setpoint/setpoint/internal/platform/traceexport"
 )
 
 const (
@@ -113,7 +114,7 @@ func (p *process) open(ctx context.Context, e *equipment) (err error) {
 // Traced calls run with the tracer provider of the service "setpoint-NAME", and
 // then exports the spans that are left.
 func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.TracerProvider) error) error {
-	tracing, flush, err := telemetry.NewTracing(ctx, "setpoint-"+name)
+	tracing, flush, err := traceexport.New(ctx, "setpoint-"+name)
 	if err != nil {
 		return err
 	}
