@@ -1,8 +1,8 @@
 // Command setpoint is Setpoint's one binary: the command line, each service, and
 // `setpoint dev`, which runs them all on one machine.
 //
-// The first SIGINT or SIGTERM asks the command to stop in order. The second ends
-// the process at once, which every service is built to survive.
+// The first SIGINT or SIGTERM stops the command gracefully. The second ends the process at once, which every
+// service is designed to survive.
 package main
 
 import (
@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/cli"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/dev"
@@ -24,15 +26,21 @@ import (
 func main() {
 	conceal.SecretFlags()
 	node.ShimMain()
-	root := cli.NewRoot()
-	root.AddCommand(dev.NewCommand(), serve.NewCommand(), serve.NewMigrateCommand())
-	root.AddCommand(serve.NewRestoreCommand(), serve.NewRotateKeyCommand())
-	root.AddCommand(providercmd.NewCommand(), setup.NewCommand())
-	os.Exit(cli.Execute(untilSignal(), root))
+	os.Exit(cli.Execute(untilSignal(), newRoot()))
 }
 
-// untilSignal handles the second signal itself. Restoring the default would not
-// do: a shell starts a background job with SIGINT ignored.
+// newRoot returns the setpoint command with all its subcommands.
+func newRoot() *cobra.Command {
+	root := cli.NewRoot()
+	cli.AddToGroup(root, cli.ServerGroup,
+		dev.NewCommand(), serve.NewCommand(), setup.NewCommand(),
+		serve.NewMigrateCommand(), serve.NewRestoreCommand(), serve.NewRotateKeyCommand())
+	cli.AddToGroup(root, cli.OtherGroup, providercmd.NewCommand())
+	return root
+}
+
+// untilSignal returns a context that ends at the first signal. It handles the second signal itself. Restoring the
+// default handler would not work, because a shell starts a background job with SIGINT ignored.
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)

@@ -17,14 +17,14 @@ const postgresSecret, natsSecret = "playground-postgres", "playground-nats"
 type Playground struct {
 	PostgresHost string
 	PostgresPort int
-	// Password is that of the login that CreateLogin makes.
+	// Password is the password of the role that CreateLogin creates.
 	Password           string
 	NATSURL, NATSToken string
-	// CA is the authority of both servers, in PEM. Without it, neither uses TLS.
+	// CA is the CA certificate of both servers, in PEM. If it is empty, neither uses TLS.
 	CA string
 }
 
-// Playground points the default ProviderConfigs at p, unless they exist.
+// Playground creates the default ProviderConfigs for p and their Secrets, unless they exist.
 func (r Registrar) Playground(ctx context.Context, p Playground) error {
 	for _, resource := range p.resources() {
 		_, err := r.Client.Get(ctx, &apiv1.GetRequest{Ref: manifest.Ref(resource)})
@@ -38,7 +38,7 @@ func (r Registrar) Playground(ctx context.Context, p Playground) error {
 	return nil
 }
 
-// resources come in the order in which they need each other.
+// resources returns the playground's resources in dependency order.
 func (p Playground) resources() []*apiv1.Resource {
 	postgres := object{
 		"host": p.PostgresHost, "port": p.PostgresPort, "sslMode": "disable",
@@ -46,14 +46,18 @@ func (p Playground) resources() []*apiv1.Resource {
 	}
 	nats := object{"url": p.NATSURL, "token": object{"$from": "secret/" + natsSecret, "key": "token"}}
 	if p.CA != "" {
-		postgres["sslMode"], postgres["sslRootCert"] = "verify-full", p.CA
+		postgres["sslMode"] = "verify-full"
+		postgres["sslRootCert"] = p.CA
 		nats["tls"] = object{"ca": p.CA}
 	}
 	named := func(name string) *apiv1.Metadata {
 		return &apiv1.Metadata{Name: name, Namespace: manifest.DefaultNamespace}
 	}
 	return []*apiv1.Resource{
-		{ApiVersion: "v1", Kind: "Secret", Metadata: named(postgresSecret), StringData: map[string]string{"password": p.Password}},
+		{
+			ApiVersion: "v1", Kind: "Secret", Metadata: named(postgresSecret),
+			StringData: map[string]string{"password": p.Password},
+		},
 		{ApiVersion: "postgres.setpoint.dev/v1", Kind: "ProviderConfig", Metadata: named("default"), Spec: spec(postgres)},
 		{ApiVersion: "v1", Kind: "Secret", Metadata: named(natsSecret), StringData: map[string]string{"token": p.NATSToken}},
 		{ApiVersion: "nats.setpoint.dev/v1", Kind: "ProviderConfig", Metadata: named("default"), Spec: spec(nats)},

@@ -7,22 +7,23 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// login is no superuser, as on a hosted Postgres.
+// login is the playground's role. As on a hosted Postgres, it is not a superuser.
 const login = "setpoint"
 
-// CreateLogin makes the playground's login on the server at url. One that exists
-// stays as it is: its password may have been changed along with the Secret.
+// CreateLogin creates the playground's role on the server at url. An existing role is not changed, because the
+// user may have changed its password together with the Secret.
 func CreateLogin(ctx context.Context, url, password string) error {
 	return createOnce(ctx, url, "SELECT FROM pg_roles WHERE rolname = $1", login,
 		"CREATE ROLE "+login+" LOGIN CREATEROLE CREATEDB PASSWORD '"+strings.ReplaceAll(password, "'", "''")+"'")
 }
 
-// CreateDatabase makes a database on the server at url, unless it exists.
+// CreateDatabase creates a database on the server at url, unless it exists.
 func CreateDatabase(ctx context.Context, url, name string) error {
-	return createOnce(ctx, url, "SELECT FROM pg_database WHERE datname = $1", name, "CREATE DATABASE "+pgx.Identifier{name}.Sanitize())
+	return createOnce(ctx, url, "SELECT FROM pg_database WHERE datname = $1", name,
+		"CREATE DATABASE "+pgx.Identifier{name}.Sanitize())
 }
 
-// createOnce runs the statement create unless the query find has a row for name.
+// createOnce runs the statement create, unless the query find returns a row for name.
 func createOnce(ctx context.Context, url, find, name, create string) error {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {

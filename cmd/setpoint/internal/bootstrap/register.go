@@ -1,7 +1,7 @@
-// Package bootstrap gives a new installation its Providers and its playground.
+// Package bootstrap registers the Providers and the playground of a new installation.
 //
-// Every step may be repeated. None changes a Secret, a ProviderConfig or a login
-// that exists, since any difference is the user's edit.
+// Every step is idempotent. No step changes an existing Secret, ProviderConfig or role, because any difference is
+// the user's own edit.
 package bootstrap
 
 import (
@@ -23,16 +23,16 @@ import (
 type Registrar struct {
 	Client *client.Client
 	Log    *slog.Logger
-	// Patience is how long a provider has to become Ready.
-	Patience time.Duration
-	// Logs says where to look if one does not.
-	Logs string
+	// Timeout is how long to wait for a provider to become Ready.
+	Timeout time.Duration
+	// LogLocation tells the user which logs to read if a provider does not become Ready.
+	LogLocation string
 }
 
-// AwaitState returns once the state service answers, or refuses.
+// AwaitState waits until the state service responds, even with an error.
 func AwaitState(ctx context.Context, c *client.Client) error {
 	for {
-		// The client paces its own attempts.
+		// The client backs off between its own attempts.
 		if _, err := c.ListKinds(ctx, &apiv1.ListKindsRequest{}); !errors.Is(err, client.ErrUnavailable) || ctx.Err() != nil {
 			return err
 		}
@@ -62,16 +62,16 @@ func (r Registrar) provider(ctx context.Context, name, address string) error {
 		return err
 	}
 	known := client.ConditionOf(applied, status.Ready).Status == status.True
-	patient, cancel := context.WithTimeout(ctx, r.Patience)
+	limited, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	if known {
 		// This may be a newer binary with newer kinds, behind the same address.
-		_, err = r.Client.Reconcile(patient, &apiv1.ReconcileRequest{Ref: manifest.Ref(applied)})
+		_, err = r.Client.Reconcile(limited, &apiv1.ReconcileRequest{Ref: manifest.Ref(applied)})
 	} else {
-		err = r.awaitProvider(patient, applied)
+		err = r.awaitProvider(limited, applied)
 	}
 	if err != nil && known && ctx.Err() == nil {
-		// Its kinds are registered, and only a running installation lets the user look into it.
+		// Its kinds are already registered, and the user needs a running installation to investigate.
 		r.Log.WarnContext(ctx, "cannot refresh a provider's kinds", "provider", name, "error", err)
 		return nil
 	}
@@ -79,23 +79,25 @@ func (r Registrar) provider(ctx context.Context, name, address string) error {
 }
 
 func (r Registrar) awaitProvider(ctx context.Context, applied *apiv1.Resource) error {
-	ready, problem := client.UntilCondition(status.Ready, status.True), ""
+	ready := client.UntilCondition(status.Ready, status.True)
+	problem := ""
 	err := r.Client.Wait(ctx, []*apiv1.Resource{applied}, func(given, now *apiv1.Resource) (bool, error) {
 		problem = client.ConditionOf(now, status.Synced).Message
 		return ready(given, now)
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("it is not Ready after %s (its status says %q); see %s", r.Patience, problem, r.Logs)
+		return fmt.Errorf("it is not Ready after %s (its status says %q); see %s", r.Timeout, problem, r.LogLocation)
 	}
 	return err
 }
 
-// apply returns neither a resource nor an error if a delete is in the way, since
-// that delete can only finish while the installation runs.
+// apply returns neither a resource nor an error if the resource is being deleted, because that delete can only
+// finish while the installation is running.
 func (r Registrar) apply(ctx context.Context, resource *apiv1.Resource) (*apiv1.Resource, error) {
 	response, err := r.Client.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{resource}})
 	if errors.Is(err, client.ErrBeingDeleted) {
-		r.Log.WarnContext(ctx, "left out until a start after the delete has finished", "resource", manifest.ShortName(resource), "error", err)
+		r.Log.WarnContext(ctx, "skipping a resource that is being deleted; the next start creates it",
+			"resource", manifest.ShortName(resource), "error", err)
 		return nil, nil
 	}
 	if err != nil {

@@ -30,7 +30,7 @@ func newApply() *cobra.Command {
 	var a applyCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "apply (-f FILE|DIR|- | --plan FILE)",
-		Short: "Create or update resources from manifests, all or nothing",
+		Short: "Create or update resources from manifests, atomically",
 		Example: `  setpoint apply -f app.yaml --wait
   setpoint apply -R -f manifests/ --set shop --prune
   setpoint apply --plan app.plan`,
@@ -38,9 +38,10 @@ func newApply() *cobra.Command {
 	}, a.run)
 	a.register(cmd)
 	a.dryRun.register(cmd)
-	cmd.Flags().StringVar(&a.plan, "plan", "", "apply the `FILE` that plan --out wrote, unless what it planned has changed since")
-	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until every resource is Ready with this edit, and the pruned are gone")
-	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 is for ever")
+	cmd.Flags().StringVar(&a.plan, "plan", "", "apply the `FILE` that plan --out wrote; fails if the plan is out of date")
+	cmd.Flags().BoolVar(&a.wait, "wait", false,
+		"wait until the applied resources are Ready and the pruned ones are deleted")
+	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 means no limit")
 	return cmd
 }
 
@@ -66,8 +67,12 @@ func (a *applyCommand) applyFiles(ctx context.Context, in *invocation, args []st
 }
 
 func (a *applyCommand) applyPlan(ctx context.Context, in *invocation, args []string) ([]*apiv1.Result, error) {
-	if flag := in.firstGiven("filename", "recursive", "namespace", "adopt", "atomic", "set", "prune", "max-deletes", "delete-data"); flag != "" {
-		return nil, fmt.Errorf(`--plan cannot go with %s, which the plan has fixed; leave it out, or give it to "setpoint plan"`, flag)
+	planned := []string{
+		"filename", "recursive", "namespace", "adopt", "atomic", "set", "prune", "max-deletes", "delete-data",
+	}
+	if flag := in.firstGiven(planned...); flag != "" {
+		return nil, fmt.Errorf(`--plan cannot be combined with %s, which is part of the saved plan; `+
+			`omit it, or pass it to "setpoint plan"`, flag)
 	}
 	if a.plan == "" || len(args) > 0 {
 		return nil, errors.New("name one plan: --plan FILE")
@@ -88,8 +93,10 @@ func (a *applyCommand) applyPlan(ctx context.Context, in *invocation, args []str
 }
 
 // ApplyAndWait applies the manifests at paths, waits until they are Ready, and
-// prints their table. A timeout of zero is for ever.
-func ApplyAndWait(ctx context.Context, c *client.Client, paths []string, timeout time.Duration, stdout, stderr io.Writer) error {
+// prints their table. A timeout of zero means no limit.
+func ApplyAndWait(
+	ctx context.Context, c *client.Client, paths []string, timeout time.Duration, stdout, stderr io.Writer,
+) error {
 	in := &invocation{client: c, stdin: interruptible(ctx, os.Stdin), stdout: stdout, stderr: stderr}
 	a := applyCommand{applyFlags: applyFlags{files: fileFlags{paths: paths}, atomic: true}}
 	documents, err := a.files.read(in, a.atomic)
@@ -108,12 +115,12 @@ func ApplyAndWait(ctx context.Context, c *client.Client, paths []string, timeout
 	if err != nil {
 		return err
 	}
-	in.say("")
+	in.printResult("")
 	table := output.Table{Kinds: kinds.GetKinds(), Qualified: true, Namespaces: spansNamespaces(ready)}
 	return table.Print(stdout, ready)
 }
 
-// send stops at the first batch that is refused.
+// send applies the documents in batches, and stops at the first batch that is refused.
 func (a *applyCommand) send(ctx context.Context, in *invocation, documents []input.Document) ([]*apiv1.Result, error) {
 	var results []*apiv1.Result
 	for _, batch := range a.batches(documents) {
@@ -122,7 +129,7 @@ func (a *applyCommand) send(ctx context.Context, in *invocation, documents []inp
 		response, err := in.client.Apply(ctx, request)
 		if err != nil {
 			if len(results) > 0 && !a.dryRun {
-				in.note("applied the first %d of %d resources, and stopped at this:", len(results), len(documents))
+				in.printNote("applied the first %d of %d resources, and stopped at this:", len(results), len(documents))
 			}
 			return nil, input.Locate(err, batch)
 		}

@@ -14,7 +14,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// applyFlags say what an apply asks for. plan shares them, and a saved plan fixes them.
+// applyFlags are the flags that apply and plan share. A saved plan includes their values.
 type applyFlags struct {
 	files                            fileFlags
 	set                              string
@@ -25,19 +25,20 @@ type applyFlags struct {
 
 func (a *applyFlags) register(cmd *cobra.Command) {
 	a.files.register(cmd)
-	cmd.Flags().BoolVar(&a.adopt, "adopt", false, "take over things that exist already")
-	cmd.Flags().BoolVar(&a.atomic, "atomic", true, "store all or nothing; --atomic=false takes any number of resources, in batches")
-	cmd.Flags().StringVar(&a.set, "set", "", "make the resources members of the set of this `NAME` in the namespace of -n")
-	cmd.Flags().BoolVar(&a.prune, "prune", false, "delete the members of the set that the input leaves out")
+	cmd.Flags().BoolVar(&a.adopt, "adopt", false, "take over external resources that already exist")
+	cmd.Flags().BoolVar(&a.atomic, "atomic", true,
+		"apply all resources or none; --atomic=false applies any number, in batches")
+	cmd.Flags().StringVar(&a.set, "set", "", "add the resources to the set with this `NAME`, in the namespace given by -n")
+	cmd.Flags().BoolVar(&a.prune, "prune", false, "delete the members of the set that are not in the input")
 	cmd.Flags().Int32Var(&a.maxDeletes, "max-deletes", 10,
-		"refuse to prune more than `N` resources, and hold a definition's deletes of children past that")
+		"refuse to prune more than `N` resources, and hold a definition's deletes of more than N children")
 	registerDeleteData(cmd, &a.deleteData)
 }
 
 // registerDeleteData adds --delete-data to a command that changes resources.
 func registerDeleteData(cmd *cobra.Command, deleteData *bool) {
 	cmd.Flags().BoolVar(deleteData, "delete-data", false,
-		"consent to the trims, replacements and deletes that this causes, which destroy data")
+		"allow the updates, replacements and deletes that this command causes to destroy data")
 }
 
 func (a *applyFlags) check(in *invocation, args []string) error {
@@ -49,11 +50,12 @@ func (a *applyFlags) check(in *invocation, args []string) error {
 	case a.set == "" && in.given("set"):
 		return errors.New("--set is empty; give the name of the set")
 	case a.prune && a.set == "":
-		return errors.New("--prune needs --set NAME, which says whose members may be deleted")
+		return errors.New("--prune needs --set NAME, which names the set whose members may be deleted")
 	case a.prune && !a.atomic:
-		return errors.New("--prune cannot go with --atomic=false, since each batch would prune the others; leave out one of them")
+		return errors.New("--prune cannot be combined with --atomic=false, since each batch would prune the others; " +
+			"leave out one of them")
 	case in.given("max-deletes") && !a.atomic:
-		return errors.New("--max-deletes cannot go with --atomic=false, since each batch would get the whole limit")
+		return errors.New("--max-deletes cannot be combined with --atomic=false, since each batch would get the whole limit")
 	case a.maxDeletes < 0:
 		return fmt.Errorf("--max-deletes is %d; give 0 or more", a.maxDeletes)
 	default:
@@ -61,8 +63,8 @@ func (a *applyFlags) check(in *invocation, args []string) error {
 	}
 }
 
-// open reads the manifests and then connects. Input without resources is an
-// error, so that a generator which failed cannot prune a whole set.
+// open reads the manifests and then connects. Input without resources is an error, so that a failed generator
+// cannot cause a whole set to be pruned.
 func (a *applyFlags) open(in *invocation, args []string) ([]input.Document, error) {
 	if err := a.check(in, args); err != nil {
 		return nil, err
@@ -78,7 +80,9 @@ func (a *applyFlags) open(in *invocation, args []string) ([]input.Document, erro
 }
 
 func (a *applyFlags) request(in *invocation, batch []input.Document) *apiv1.ApplyRequest {
-	request := &apiv1.ApplyRequest{Resources: input.Resources(batch), Adopt: a.adopt, AllowMissing: true, DeleteData: a.deleteData}
+	request := &apiv1.ApplyRequest{
+		Resources: input.Resources(batch), Adopt: a.adopt, AllowMissing: true, DeleteData: a.deleteData,
+	}
 	if a.set != "" {
 		request.Set = &apiv1.ApplySet{Name: a.set, Namespace: in.chosenNamespace(), Prune: a.prune}
 	}
@@ -89,8 +93,8 @@ func (a *applyFlags) request(in *invocation, batch []input.Document) *apiv1.Appl
 	return request
 }
 
-// batches splits documents into requests. Those of an apply that is not atomic
-// stay well below the limits, so that other people's edits get a turn.
+// batches splits documents into requests. The batches of a non-atomic apply stay well below the limits, so that
+// they do not delay other users' edits.
 func (a *applyFlags) batches(documents []input.Document) [][]input.Document {
 	if a.atomic {
 		return [][]input.Document{documents}
@@ -101,7 +105,9 @@ func (a *applyFlags) batches(documents []input.Document) [][]input.Document {
 	for i, d := range documents {
 		size := proto.Size(d.Resource)
 		if i-start == resources || i > start && total+size > bytes {
-			batches, start, total = append(batches, documents[start:i]), i, 0
+			batches = append(batches, documents[start:i])
+			start = i
+			total = 0
 		}
 		total += size
 	}

@@ -24,14 +24,14 @@ func newApprovals() *cobra.Command {
 	cmd := withServer(&cobra.Command{
 		Use:   "approvals [KIND | KIND/NAME... | -f FILE]",
 		Short: "List the destructive steps that are held for approval",
-		Long: `List the destructive steps that are held for approval, with what each would lose and
-what caused it. A composite resource stands for all that it owns.`,
+		Long: `List the destructive steps that are held for approval, with the data that each would remove
+and its cause. Naming a composite resource includes all the resources that it owns.`,
 		Example: `  setpoint approvals -A
   setpoint approvals appdatabase/shop -o json`,
 	}, a.run)
 	a.selection.register(cmd)
 	cmd.Flags().StringVarP(&a.format, "output", "o", "", "the `FORMAT`: name, yaml, json or jsonpath=TEMPLATE")
-	cmd.Flags().BoolVar(&a.noHeaders, "no-headers", false, "leave out the table's header")
+	cmd.Flags().BoolVar(&a.noHeaders, "no-headers", false, "omit the table's header")
 	return cmd
 }
 
@@ -58,18 +58,18 @@ func (a *approvalsCommand) run(ctx context.Context, in *invocation, args []strin
 		return encode.Typed(in.stdout, output.List(output.HeldStepsOf(steps)))
 	case a.format == "name":
 		for _, step := range steps {
-			in.say("%s", output.HeldStepName(step))
+			in.printResult("%s", output.HeldStepName(step))
 		}
 		return nil
 	case len(steps) == 0:
-		in.note("%s", q.nothingHeld())
+		in.printNote("%s", q.noHeldStepsMessage())
 		return nil
 	default:
 		return output.ApprovalTable(in.stdout, steps, a.selection.allNamespaces || heldAcrossNamespaces(steps), a.noHeaders)
 	}
 }
 
-// heldSteps returns the held steps of what q picks, and of all that those own. Each is returned once.
+// heldSteps returns the held steps of the resources that q selects and of all that they own, without duplicates.
 func (q query) heldSteps(ctx context.Context, c *client.Client) ([]*apiv1.HeldStep, error) {
 	// Names are looked up first, so that a misspelled one is an error and not "nothing is held".
 	named, err := query{refs: q.refs, documents: q.documents}.fetchAll(ctx, c)
@@ -97,8 +97,8 @@ func (q query) heldSteps(ctx context.Context, c *client.Client) ([]*apiv1.HeldSt
 	return all, nil
 }
 
-// nothingHeld says that nothing that q picks is held.
-func (q query) nothingHeld() string {
+// noHeldStepsMessage returns the message for a query that has no held steps.
+func (q query) noHeldStepsMessage() string {
 	if len(q.selectors) == 0 || q.selectors[0].GetNamespace() == "" {
 		return "Nothing is held for approval."
 	}

@@ -29,16 +29,16 @@ func newApprove() *cobra.Command {
 	a := approveCommand{selection: selection{takesAllKinds: true}}
 	cmd := withServer(&cobra.Command{
 		Use:   "approve (KIND/NAME... | [KIND] --all | [KIND] -l SELECTOR | -f FILE)",
-		Short: "Consent to destructive steps that are held for approval",
-		Long: `Consent to held steps as "setpoint approvals" shows them now. A composite resource stands
-for all that it owns. Each approval covers one step, and is used once.`,
+		Short: "Approve destructive steps that are held",
+		Long: `Approve held steps as "setpoint approvals" shows them now. Naming a composite resource includes
+all the resources that it owns. Each approval covers one step, and is used once.`,
 		Example: `  setpoint approve stream/orders --wait
   setpoint approve database --all --dry-run`,
 	}, a.run)
 	a.selection.register(cmd)
 	a.dryRun.register(cmd)
 	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the steps have been carried out")
-	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 is for ever")
+	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 means no limit")
 	return cmd
 }
 
@@ -55,11 +55,12 @@ func (a *approveCommand) run(ctx context.Context, in *invocation, args []string)
 	case err != nil:
 		return err
 	case len(steps) == 0 && len(q.refs) == 1:
-		return fmt.Errorf(`%s: nothing is held for approval; "setpoint approvals -A" lists what is`, subjectOf(q.refs[0]))
+		return fmt.Errorf(`%s: nothing is held for approval; "setpoint approvals -A" lists the held steps`,
+			subjectOf(q.refs[0]))
 	case len(steps) == 0 && len(q.refs) > 1:
-		return errors.New(`nothing is held for approval on these resources; "setpoint approvals -A" lists what is`)
+		return errors.New(`nothing is held for approval on these resources; "setpoint approvals -A" lists the held steps`)
 	case len(steps) == 0:
-		in.note("%s", q.nothingHeld())
+		in.printNote("%s", q.noHeldStepsMessage())
 		return nil
 	}
 	for batch := range slices.Chunk(steps, limits.RequestResources) {
@@ -73,7 +74,7 @@ func (a *approveCommand) run(ctx context.Context, in *invocation, args []string)
 	return a.await(ctx, in, steps)
 }
 
-// send approves steps by their ids, so that one which has changed since it was listed is refused.
+// send approves steps by their ids, so that a step that has changed since it was listed is refused.
 func (a *approveCommand) send(ctx context.Context, in *invocation, steps []*apiv1.HeldStep, namespaces bool) error {
 	request := &apiv1.ApproveRequest{ValidateOnly: bool(a.dryRun)}
 	names := make([]string, len(steps))
@@ -89,7 +90,7 @@ func (a *approveCommand) send(ctx context.Context, in *invocation, steps []*apiv
 		return input.Attribute(err, names)
 	}
 	for i, step := range response.GetSteps() {
-		in.say("%s approved%s: %s", names[i], a.dryRun.suffix(), output.Consequence(step))
+		in.printResult("%s approved%s: %s", names[i], a.dryRun.suffix(), output.Consequence(step))
 	}
 	return nil
 }
@@ -110,7 +111,8 @@ func (a *approveCommand) await(ctx context.Context, in *invocation, steps []*api
 		if deleted {
 			result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
 		}
-		owner, live := step.GetOwner(), result.GetResource().GetMetadata().GetDeletionTimestamp() == nil
+		owner := step.GetOwner()
+		live := result.GetResource().GetMetadata().GetDeletionTimestamp() == nil
 		if deleted && live && owner != nil && !checked[owner.String()] {
 			checked[owner.String()] = true
 			if err := checkSiblings(ctx, in.client, owner); err != nil {
@@ -123,7 +125,8 @@ func (a *approveCommand) await(ctx context.Context, in *invocation, steps []*api
 	return err
 }
 
-// checkSiblings returns an error if owner is still held from dropping a child, since it then drops none of them.
+// checkSiblings returns an error if the delete of another child of owner is still held, because owner deletes none
+// of its children until then.
 func checkSiblings(ctx context.Context, c *client.Client, owner *apiv1.ResourceRef) error {
 	steps, err := query{refs: []*apiv1.ResourceRef{owner}}.heldSteps(ctx, c)
 	if err != nil {

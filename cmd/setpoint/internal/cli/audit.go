@@ -22,12 +22,12 @@ func newAudit() *cobra.Command {
 	var a auditCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "audit [KIND | KIND/NAME]",
-		Short: "Show who has changed or revealed what, oldest first",
+		Short: "Show who changed resources or revealed Secrets, oldest first",
 		Example: `  setpoint audit secret/orders
   setpoint audit -A --actor alice --since 7d`,
 	}, a.run)
-	cmd.Flags().StringVar(&a.actor, "actor", "", "only what the token with this `NAME` has done")
-	cmd.Flags().StringVar(&a.since, "since", "", "only the last `DURATION`, such as 2h or 7d")
+	cmd.Flags().StringVar(&a.actor, "actor", "", "show only the entries of the token with this `NAME`")
+	cmd.Flags().StringVar(&a.since, "since", "", "show only the last `DURATION`, such as 2h or 7d")
 	cmd.Flags().BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	a.format.register(cmd)
 	return cmd
@@ -54,13 +54,14 @@ func (a *auditCommand) run(ctx context.Context, in *invocation, args []string) e
 		for _, e := range page.GetEntries() {
 			entries = append(entries, output.AuditEntryOf(e))
 		}
-		request.Cursor, more = page.GetCursor(), page.GetMore()
+		request.Cursor = page.GetCursor()
+		more = page.GetMore()
 	}
 	switch {
 	case encode != nil:
 		return encode.Typed(in.stdout, output.List(entries))
 	case len(entries) == 0:
-		in.note("No entries found.")
+		in.printNote("No entries found.")
 		return nil
 	default:
 		return output.AuditTable(in.stdout, entries)
@@ -73,7 +74,7 @@ func (a *auditCommand) request(in *invocation, args []string) (*apiv1.ListAuditR
 	if err != nil || a.since == "" {
 		return request, err
 	}
-	span, err := parseSpan("--since", a.since)
+	span, err := parseDuration("--since", a.since)
 	request.StartTime = timestamppb.New(time.Now().Add(-span))
 	return request, err
 }

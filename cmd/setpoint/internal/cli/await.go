@@ -16,14 +16,14 @@ import (
 
 // goal is what a command waits for.
 type goal struct {
-	// verb completes "2 of 5 …", as in "ready".
+	// verb is the word in a progress line, such as "ready" in "2 of 5 ready".
 	verb  string
 	check client.Check
 	// announce returns the result line of a resource that is done. It may be nil.
 	announce func(*apiv1.Resource) string
 }
 
-// await waits with progress, and says on a timeout why each resource is not done.
+// await waits for a goal and prints progress. After a timeout, its error says why each resource is not done.
 func await(ctx context.Context, in *invocation, resources []*apiv1.Resource, g goal, timeout time.Duration) error {
 	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
@@ -31,10 +31,10 @@ func await(ctx context.Context, in *invocation, resources []*apiv1.Resource, g g
 	stopWarning := in.warnOfProblems(ctx, progress.Note)
 	err := in.client.Wait(ctx, resources, g.tracked(in, resources, progress))
 	stopWarning()
-	return conclude(err, timeout, g.verb, len(resources), progress.Stop())
+	return waitError(err, timeout, g.verb, len(resources), progress.Stop())
 }
 
-// tracked returns g's check, reporting to progress.
+// tracked returns g's check, wrapped so that it updates progress.
 func (g goal) tracked(in *invocation, resources []*apiv1.Resource, progress *output.Progress) client.Check {
 	index := make(map[*apiv1.Resource]int, len(resources))
 	for i, r := range resources {
@@ -55,12 +55,15 @@ func (g goal) tracked(in *invocation, resources []*apiv1.Resource, progress *out
 	}
 }
 
-// awaitApplied waits until what was pruned is gone, the rest is Ready, and so is all that their changes
-// have reached. It returns the rest as it then was, and gives up at once on what only a person can free.
-func awaitApplied(ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration) ([]*apiv1.Resource, error) {
+// awaitApplied waits until the pruned resources are gone, the others are Ready, and so is every resource that
+// their changes affect. It returns the latest state of the resources that were not pruned. It fails at once if a
+// resource needs a person to act.
+func awaitApplied(
+	ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration,
+) ([]*apiv1.Resource, error) {
 	ctx, cancel := withTimeout(ctx, timeout) // All the waits share it.
 	defer cancel()
-	// A definition does not say which instance holds it up, so its instances are waited for first.
+	// A definition does not say which instance it is waiting for, so wait for the instances first.
 	ready, err := awaitResults(ctx, in, results, timeout, updatesInstances)
 	if err != nil {
 		return nil, err
@@ -81,22 +84,27 @@ func updatesInstances(r *apiv1.Resource) bool {
 	return checked && client.ConditionOf(r, status.Ready).Reason == status.UpdatingInstances
 }
 
-// awaitResults waits until what was pruned is gone and the rest is Ready or excused, and returns the rest.
+// awaitResults waits until the pruned resources are gone and the others are Ready or excused, and returns the others.
 func awaitResults(
-	ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration, excused func(*apiv1.Resource) bool,
+	ctx context.Context, in *invocation, results []*apiv1.Result, timeout time.Duration,
+	excused func(*apiv1.Resource) bool,
 ) ([]*apiv1.Resource, error) {
-	verb, untilReady := "ready", client.UntilCondition(status.Ready, status.True)
-	applied, pruned := make([]*apiv1.Resource, len(results)), map[*apiv1.Resource]bool{}
+	verb := "ready"
+	untilReady := client.UntilCondition(status.Ready, status.True)
+	applied := make([]*apiv1.Resource, len(results))
+	pruned := map[*apiv1.Resource]bool{}
 	for i, result := range results {
-		if applied[i] = result.GetResource(); result.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED {
-			verb, pruned[applied[i]] = "ready or pruned", true
+		applied[i] = result.GetResource()
+		if result.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED {
+			verb = "ready or pruned"
+			pruned[applied[i]] = true
 		}
 	}
 	latest := map[*apiv1.Resource]*apiv1.Resource{}
 	err := await(ctx, in, applied, goal{verb: verb, check: func(given, now *apiv1.Resource) (bool, error) {
 		latest[given] = now
 		generation := given.GetMetadata().GetGeneration()
-		if err := held(ctx, in.client, now, generation); err != nil {
+		if err := checkBlocked(ctx, in.client, now, generation); err != nil {
 			return false, err
 		}
 		if pruned[given] {
@@ -126,9 +134,8 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 	return context.WithTimeout(ctx, timeout)
 }
 
-// conclude turns the end of a wait into the command's error. left has a line for
-// each resource that is not done.
-func conclude(err error, timeout time.Duration, verb string, total int, left []string) error {
+// waitError converts the error of a wait to the command's error. left has a line for each resource that is not done.
+func waitError(err error, timeout time.Duration, verb string, total int, left []string) error {
 	if !errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}

@@ -10,13 +10,14 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// withdraw is delete --cancel.
-func (d *deleteCommand) withdraw(ctx context.Context, in *invocation, q query) error {
+// cancelDelete implements delete --cancel.
+func (d *deleteCommand) cancelDelete(ctx context.Context, in *invocation, q query) error {
 	ctx, cancel := withTimeout(ctx, d.timeout)
 	defer cancel()
 	results, gone, err := cancelDeletes(ctx, in.client, q)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf(`cancel the delete: timed out after %s without learning whether it was carried out; "setpoint describe" shows how it ends`, d.timeout)
+		return fmt.Errorf(`cancel the delete: timed out after %s without learning whether it was carried out; `+
+			`"setpoint describe" shows how it ends`, d.timeout)
 	} else if err != nil {
 		return err
 	}
@@ -25,7 +26,7 @@ func (d *deleteCommand) withdraw(ctx context.Context, in *invocation, q query) e
 		late = append(late, fmt.Errorf("too late to cancel, if it was being deleted: %w", gone))
 	}
 	if len(results) == 0 && gone == nil {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 	}
 	for _, result := range results {
 		switch result.GetOutcome() {
@@ -35,14 +36,15 @@ func (d *deleteCommand) withdraw(ctx context.Context, in *invocation, q query) e
 			in.report(result, "not being deleted")
 		default:
 			in.warn(result)
-			late = append(late, fmt.Errorf("too late to cancel the delete of %s: it has been carried out", manifest.ShortName(result.GetResource())))
+			late = append(late, fmt.Errorf("too late to cancel the delete of %s: it has been carried out",
+				manifest.ShortName(result.GetResource())))
 		}
 	}
 	return errors.Join(late...)
 }
 
-// cancelDeletes saves what can still be saved: a resource that has gone, even
-// while this runs, does not hold back the others. gone says which those are.
+// cancelDeletes cancels as many deletes as it can. A resource that is already gone, or goes while this runs, does
+// not prevent the others from being cancelled. The error gone names those resources.
 func cancelDeletes(ctx context.Context, c *client.Client, q query) (results []*apiv1.Result, gone, err error) {
 	f, err := q.fetch(ctx, c, false)
 	gone = f.missing
@@ -50,10 +52,11 @@ func cancelDeletes(ctx context.Context, c *client.Client, q query) (results []*a
 		targets := pinnedTargets(f.resources)
 		response, refusal := c.CancelDelete(ctx, &apiv1.CancelDeleteRequest{Resources: refsOf(targets)})
 		if !errors.Is(refusal, client.ErrNotFound) {
-			return response.GetResults(), gone, blame(refusal, targets)
+			return response.GetResults(), gone, attributeError(refusal, targets)
 		}
-		if f, err = (query{refs: refsOf(targets)}).fetch(ctx, c, false); err == nil && f.missing == nil {
-			return nil, gone, blame(refusal, targets)
+		f, err = query{refs: refsOf(targets)}.fetch(ctx, c, false)
+		if err == nil && f.missing == nil {
+			return nil, gone, attributeError(refusal, targets)
 		}
 		gone = errors.Join(gone, f.missing)
 	}

@@ -12,10 +12,10 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// completer returns what might follow args. A failure offers nothing.
+// completer returns the words that may follow args. It returns none if it fails.
 type completer func(ctx context.Context, in *invocation, args []string, typed string) []string
 
-// completeWith offers the shell those of a completer's words that start with what was typed.
+// completeWith returns a shell completion that offers the completer's words that start with the typed text.
 func completeWith(offer completer) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
@@ -27,9 +27,10 @@ func completeWith(offer completer) cobra.CompletionFunc {
 			return nil, directive
 		}
 		defer in.disconnect()
-		offers := slices.DeleteFunc(offer(ctx, in, args, typed), func(word string) bool { return !strings.HasPrefix(word, typed) })
+		offers := slices.DeleteFunc(offer(ctx, in, args, typed),
+			func(word string) bool { return !strings.HasPrefix(word, typed) })
 		if slices.ContainsFunc(offers, func(word string) bool { return strings.HasSuffix(word, ".") }) {
-			directive |= cobra.ShellCompDirectiveNoSpace // A path goes on after its dot.
+			directive |= cobra.ShellCompDirectiveNoSpace // A field path continues after the dot.
 		}
 		slices.Sort(offers)
 		return slices.Compact(offers), directive
@@ -60,22 +61,22 @@ func oneResource(fits func(*apiv1.Kind) bool) completer {
 	}
 }
 
-// oneKind offers a kind with its group where it is ambiguous without, or a dot was typed.
+// oneKind completes a kind. It adds the group if the kind is ambiguous without it, or if a dot was typed.
 func oneKind(fits func(*apiv1.Kind) bool) completer {
 	return func(ctx context.Context, in *invocation, args []string, typed string) []string {
 		if len(args) > 0 {
 			return nil
 		}
 		response, _ := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{})
-		namesakes := map[string]int{}
+		sameName := map[string]int{}
 		for _, k := range response.GetKinds() {
-			namesakes[k.GetKind()]++
+			sameName[k.GetKind()]++
 		}
 		var offers []string
 		for _, k := range response.GetKinds() {
 			switch {
 			case !fits(k):
-			case namesakes[k.GetKind()] > 1 || strings.Contains(typed, "."):
+			case sameName[k.GetKind()] > 1 || strings.Contains(typed, "."):
 				offers = append(offers, manifest.KindName(k.GetGroup(), k.GetKind()))
 			default:
 				offers = append(offers, strings.ToLower(k.GetKind()))
@@ -89,7 +90,7 @@ func namesOf(ctx context.Context, in *invocation, kind, prefix string) []string 
 	var names []string
 	for page, err := range in.client.Pages(ctx, &apiv1.Selector{Kind: kind, Namespace: in.namespaceOrDefault()}) {
 		if err != nil {
-			break // What came in time is still offered.
+			break // Offer the names that arrived before the error.
 		}
 		for _, r := range page.GetResources() {
 			names = append(names, prefix+r.GetMetadata().GetName())

@@ -21,8 +21,8 @@ import (
 func newContext() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "context",
-		Short: "Name the servers that you work with, and choose among them",
-		Long: `A context is a server with its token, its TLS settings and a namespace. Commands use the
+		Short: "Manage the saved settings for servers, and switch between them",
+		Long: `A context holds a server's address, a token, TLS settings and a namespace. Commands use the
 current one unless --context, --server or SETPOINT_SERVER says otherwise.
 
 Contexts are kept in setpoint/config.yaml in $XDG_CONFIG_HOME or ~/.config, or in the
@@ -35,11 +35,13 @@ file that SETPOINT_CONFIG names.`,
 	}
 	cmd.AddCommand(newContextSet(), newContextUse(), newContextDelete(),
 		&cobra.Command{Use: "list", Short: "List the contexts, without their tokens", Args: cobra.NoArgs, RunE: listContexts},
-		&cobra.Command{Use: "current", Short: "Print the name of the current context", Args: cobra.NoArgs, RunE: printCurrentContext})
+		&cobra.Command{
+			Use: "current", Short: "Print the name of the current context", Args: cobra.NoArgs, RunE: printCurrentContext,
+		})
 	return cmd
 }
 
-// oneName is cobra.ExactArgs(1), in words that say what is missing.
+// oneName is like cobra.ExactArgs(1), with an error that says what is missing.
 func oneName(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("%s takes the name of one context", cmd.CommandPath())
@@ -52,16 +54,18 @@ func newContextSet() *cobra.Command {
 	var namespace string
 	cmd := &cobra.Command{
 		Use:   "set NAME",
-		Short: "Make a context, or change the settings that are given",
-		Long: `Make a context, or change the settings that are given; an empty value removes one.
-Variables are not read. The first context becomes the current one.
+		Short: "Create a context, or change its settings",
+		Long: `Create a context, or change the settings that you pass. An empty value removes a setting.
+Environment variables are not read. The first context becomes the current one.
 
-A token is for one server, so a new --server drops it unless one is given too.`,
+A token belongs to one server, so changing --server removes it unless you pass a new one.`,
 		Args: oneName, ValidArgsFunction: completeContext,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			name, outcome, dropped := args[0], "configured", false
+			name := args[0]
+			outcome := "configured"
+			dropped := false
 			if !regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@:-]*$`).MatchString(name) {
-				return fmt.Errorf("%q cannot name a context; use letters, digits and the signs _.@:-", name)
+				return fmt.Errorf("%q is not a valid context name; use letters, digits and the characters _.@:-", name)
 			}
 			err := contexts.Update(func(file *contexts.File) (err error) {
 				c, exists := file.Contexts[name]
@@ -82,27 +86,30 @@ A token is for one server, so a new --server drops it unless one is given too.`,
 				return err
 			}
 			if dropped {
-				cmd.PrintErrln("warning: the token was for the earlier server, and has been dropped; give one with --token or --token-file")
+				cmd.PrintErrln("warning: the token was for the earlier server, and has been dropped; " +
+					"give one with --token or --token-file")
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "context/%s %s\n", name, outcome)
 			return err
 		},
 	}
 	cmd.Flags().AddFlagSet(flags.set)
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the `NAMESPACE` that stands in for -n")
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the `NAMESPACE` that commands use when -n is not given")
 	return cmd
 }
 
-// saveIn changes what was given, refuses a context that cannot work, and reports whether it dropped the token.
+// saveIn copies the flags that were given into c, and validates the result. It reports whether it removed the token.
 func (s *serverFlags) saveIn(c *contexts.Context) (dropped bool, err error) {
 	given := s.set.Changed
 	switch {
 	case s.token != "" && s.tokenFile != "":
 		return false, errors.New("a context takes --token or --token-file, not both")
 	case given("token") || given("token-file"):
-		c.Token, c.TokenFile = strings.TrimSpace(s.token), s.tokenFile
+		c.Token = strings.TrimSpace(s.token)
+		c.TokenFile = s.tokenFile
 	case given("server") && s.server != c.Server:
-		dropped, c.Token, c.TokenFile = c.Token+c.TokenFile != "", "", ""
+		dropped = c.Token != "" || c.TokenFile != ""
+		c.Token, c.TokenFile = "", ""
 	}
 	if given("server") {
 		c.Server = s.server
@@ -113,7 +120,7 @@ func (s *serverFlags) saveIn(c *contexts.Context) (dropped bool, err error) {
 		return false, err
 	}
 	s.overlay(&c.Client, given)
-	// Commands run in any folder.
+	// Store absolute paths, because later commands may run in any folder.
 	for _, file := range []*string{&c.TokenFile, &c.CAFile, &c.CertFile, &c.KeyFile} {
 		if *file == "" {
 			continue
@@ -130,7 +137,7 @@ func (s *serverFlags) saveIn(c *contexts.Context) (dropped bool, err error) {
 func newContextUse() *cobra.Command {
 	var none bool
 	cmd := &cobra.Command{
-		Use: "use NAME|--none", Short: "Make a context the current one", ValidArgsFunction: completeContext,
+		Use: "use NAME|--none", Short: "Switch to a context", ValidArgsFunction: completeContext,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if none && len(args) == 0 {
 				return changeContexts(cmd, "no context is current", func(file *contexts.File) error {
@@ -153,11 +160,13 @@ func newContextUse() *cobra.Command {
 
 func newContextDelete() *cobra.Command {
 	return &cobra.Command{
-		Use: "delete NAME", Short: "Remove a context, which does not revoke its token", Args: oneName, ValidArgsFunction: completeContext,
+		Use: "delete NAME", Short: "Delete a context, without revoking its token", Args: oneName,
+		ValidArgsFunction: completeContext,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return changeContexts(cmd, "context/"+args[0]+" deleted", func(file *contexts.File) error {
 				_, err := file.Get(args[0])
-				if delete(file.Contexts, args[0]); file.Current == args[0] {
+				delete(file.Contexts, args[0])
+				if file.Current == args[0] {
 					file.Current = ""
 				}
 				return err
@@ -190,7 +199,8 @@ func listContexts(cmd *cobra.Command, _ []string) error {
 		if name == file.Current {
 			mark = "*"
 		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", mark, output.Clean(name), output.Clean(c.Server), output.Clean(cmp.Or(c.Namespace, "default")))
+		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", mark, output.Clean(name),
+			output.Clean(c.Server), output.Clean(cmp.Or(c.Namespace, "default")))
 	}
 	return table.Flush()
 }

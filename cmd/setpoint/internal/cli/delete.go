@@ -28,10 +28,10 @@ func newDelete() *cobra.Command {
 	var d deleteCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "delete (KIND/NAME... | KIND --all | KIND -l SELECTOR | -f FILE)",
-		Short: "Delete resources and the things that they manage",
-		Long: `Delete resources and the things that they manage. The server accepts or refuses
-the request as a whole, and removes users before what they use, and children before
-their parent.`,
+		Short: "Delete resources and their external resources",
+		Long: `Delete resources and the external resources that they manage. The server accepts or refuses
+the request as a whole. It deletes a resource before those that it uses, and children
+before their parent.`,
 		Example: `  setpoint delete role/app
   setpoint delete -f app.yaml --delete-data
   setpoint delete database/orders --cancel`,
@@ -39,12 +39,15 @@ their parent.`,
 	d.selection.register(cmd)
 	d.dryRun.register(cmd)
 	cmd.Flags().BoolVar(&d.wait, "wait", true, "wait until the resources are gone")
-	cmd.Flags().DurationVar(&d.timeout, "timeout", defaultTimeout, "how long to wait; 0 is for ever")
-	cmd.Flags().BoolVar(&d.deleteData, "delete-data", false, "consent to destroying things that hold data or were adopted")
-	cmd.Flags().BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "pass over resources that do not exist")
-	cmd.Flags().BoolVar(&d.abandon, "abandon", false, "drop the records at once, whatever state they are in, and leave their things")
-	cmd.Flags().StringVar(&d.cascade, "cascade", "foreground", "what becomes of their children: `orphan` keeps them, and foreground deletes them first")
-	cmd.Flags().BoolVar(&d.cancel, "cancel", false, "withdraw deletes that have not been carried out")
+	cmd.Flags().DurationVar(&d.timeout, "timeout", defaultTimeout, "how long to wait; 0 means no limit")
+	cmd.Flags().BoolVar(&d.deleteData, "delete-data", false,
+		"allow the deletion of external resources that hold data or were adopted")
+	cmd.Flags().BoolVar(&d.ignoreNotFound, "ignore-not-found", false, "skip resources that do not exist")
+	cmd.Flags().BoolVar(&d.abandon, "abandon", false,
+		"remove the resources from Setpoint at once, in any state, and keep their external resources")
+	cmd.Flags().StringVar(&d.cascade, "cascade", "foreground",
+		"what to do with their children: `orphan` keeps them, and foreground deletes them first")
+	cmd.Flags().BoolVar(&d.cancel, "cancel", false, "cancel deletes that have not been carried out yet")
 	return cmd
 }
 
@@ -57,14 +60,14 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 		return err
 	}
 	if d.cancel {
-		return d.withdraw(ctx, in, q)
+		return d.cancelDelete(ctx, in, q)
 	}
 	targets, err := q.targets(ctx, in.client)
 	if err != nil {
 		return err
 	}
 	if len(targets) == 0 {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 		return nil
 	}
 	var since *apiv1.WatchRequest
@@ -74,7 +77,10 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 		}
 	}
 	request := &apiv1.DeleteRequest{
-		DeleteData: d.deleteData, Abandon: d.abandon, AllowMissing: d.ignoreNotFound || q.selectors != nil, ValidateOnly: bool(d.dryRun),
+		DeleteData:     d.deleteData,
+		Abandon:        d.abandon,
+		AllowMissing:   d.ignoreNotFound || q.selectors != nil,
+		ValidateOnly:   bool(d.dryRun),
 		OrphanChildren: d.cascade == "orphan",
 	}
 	for _, ref := range refsOf(targets) {
@@ -82,7 +88,7 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 	}
 	response, err := in.client.Delete(ctx, request)
 	if err != nil {
-		return blame(err, targets)
+		return attributeError(err, targets)
 	}
 	results := slices.DeleteFunc(response.GetResults(), func(r *apiv1.Result) bool { return r.GetResource() == nil })
 	if since == nil {
@@ -95,17 +101,19 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 func (d *deleteCommand) check(in *invocation) error {
 	switch flag := in.firstGiven("abandon", "delete-data", "cascade", "dry-run"); {
 	case !slices.Contains([]string{"orphan", "foreground", "background"}, d.cascade):
-		return fmt.Errorf("--cascade %s is not a choice; use orphan to keep the children, or foreground to delete them", d.cascade)
+		return fmt.Errorf(
+			"--cascade %s is not valid; use orphan to keep the children, or foreground to delete them", d.cascade)
 	case d.cancel && flag != "":
-		return fmt.Errorf("--cancel withdraws a delete, so it cannot go with %s; leave out one of them", flag)
+		return fmt.Errorf("--cancel cannot be combined with %s; leave out one of them", flag)
 	case d.abandon && d.deleteData:
-		return errors.New("--abandon leaves the thing and --delete-data consents to destroying it; leave out one of them")
+		return errors.New("--abandon keeps the external resource and --delete-data allows destroying it; " +
+			"leave out one of them")
 	default:
 		return nil
 	}
 }
 
-// verb is what happens to each resource.
+// verb returns the word that is printed for each resource.
 func (d *deleteCommand) verb() string {
 	if d.abandon {
 		return "abandoned"
@@ -122,12 +130,12 @@ func (d *deleteCommand) report(in *invocation, results []*apiv1.Result) {
 		}
 	}
 	if underWay > 0 {
-		in.note(`%d of %d still going; "setpoint wait --for=delete" waits for that`, underWay, len(results))
+		in.printNote(`%d of %d still being deleted; "setpoint wait --for=delete" waits for them`, underWay, len(results))
 	}
 }
 
-// watchFromNow returns a watch that starts at this moment. One stream, opened
-// before the delete, is the only witness of the order in which kinds go.
+// watchFromNow returns a request for a watch that starts now. Only a single watch that starts before the delete
+// shows the order in which resources of different kinds are deleted.
 func watchFromNow(ctx context.Context, c *client.Client) (*apiv1.WatchRequest, error) {
 	for bookmark, err := range c.Watch(ctx, &apiv1.WatchRequest{}) {
 		return &apiv1.WatchRequest{Cursor: bookmark.GetCursor()}, err
@@ -135,19 +143,22 @@ func watchFromNow(ctx context.Context, c *client.Client) (*apiv1.WatchRequest, e
 	return nil, errors.New("the watch ended before its first bookmark")
 }
 
-func (d *deleteCommand) await(ctx context.Context, in *invocation, results []*apiv1.Result, since *apiv1.WatchRequest) error {
+func (d *deleteCommand) await(
+	ctx context.Context, in *invocation, results []*apiv1.Result, since *apiv1.WatchRequest,
+) error {
 	var resources []*apiv1.Resource
 	left := map[string]*apiv1.Resource{}
 	for _, result := range results {
 		in.warn(result)
 		if r := result.GetResource(); left[r.GetMetadata().GetUid()] == nil {
-			resources, left[r.GetMetadata().GetUid()] = append(resources, r), r
+			resources = append(resources, r)
+			left[r.GetMetadata().GetUid()] = r
 		}
 	}
 	if len(resources) == 0 {
 		return nil
 	}
-	since.Selector = covering(resources)
+	since.Selector = selectorFor(resources)
 
 	ctx, cancel := withTimeout(ctx, d.timeout)
 	defer cancel()
@@ -160,14 +171,15 @@ func (d *deleteCommand) await(ctx context.Context, in *invocation, results []*ap
 	check := g.tracked(in, resources, progress)
 	err := followDeletions(ctx, in.client, since, left, check)
 	if errors.Is(err, client.ErrCursorExpired) {
-		err = in.client.Wait(ctx, resources, check) // The order is lost, but not the outcome.
+		err = in.client.Wait(ctx, resources, check) // This loses only the order of the deletes.
 	}
-	return conclude(err, d.timeout, g.verb, len(resources), progress.Stop())
+	return waitError(err, d.timeout, g.verb, len(resources), progress.Stop())
 }
 
-// followDeletions shows check each change to the resources in left, which are
-// keyed by UID, until all have gone.
-func followDeletions(ctx context.Context, c *client.Client, since *apiv1.WatchRequest, left map[string]*apiv1.Resource, check client.Check) error {
+// followDeletions calls check with each change to the resources in left, which are keyed by UID, until all are gone.
+func followDeletions(
+	ctx context.Context, c *client.Client, since *apiv1.WatchRequest, left map[string]*apiv1.Resource, check client.Check,
+) error {
 	for response, err := range c.Watch(ctx, since) {
 		if err != nil {
 			return err
@@ -193,8 +205,8 @@ func followDeletions(ctx context.Context, c *client.Client, since *apiv1.WatchRe
 	return nil
 }
 
-// covering returns a selector that matches all of resources and little else.
-func covering(resources []*apiv1.Resource) *apiv1.Selector {
+// selectorFor returns the narrowest selector by kind and namespace that matches all the resources.
+func selectorFor(resources []*apiv1.Resource) *apiv1.Selector {
 	first := manifest.Ref(resources[0])
 	selector := &apiv1.Selector{Kind: first.GetKind(), Namespace: first.GetNamespace()}
 	for _, r := range resources {

@@ -15,15 +15,18 @@ import (
 // dependantNoteInterval is how often a wait says what it is still waiting for, if that has changed.
 const dependantNoteInterval = 2 * time.Second
 
-// awaitDependants waits until all that the changes of some resources have reached is Ready again, and
-// reports whether there was any to wait for.
-func awaitDependants(ctx context.Context, in *invocation, resources []*apiv1.Resource, timeout time.Duration) (waited bool, err error) {
+// awaitDependants waits until every resource that is affected by changes to the given resources is Ready again. It
+// reports whether it had to wait for any.
+func awaitDependants(
+	ctx context.Context, in *invocation, resources []*apiv1.Resource, timeout time.Duration,
+) (waited bool, err error) {
 	var left *apiv1.ListDependantsResponse
-	noted, notedAt := "", time.Now()
+	noted := ""
+	notedAt := time.Now()
 	err = in.client.WaitForDependants(ctx, resources, func(now *apiv1.ListDependantsResponse) error {
 		left = now
 		for _, r := range now.GetResources() {
-			if err := held(ctx, in.client, r, r.GetMetadata().GetGeneration()); err != nil {
+			if err := checkBlocked(ctx, in.client, r, r.GetMetadata().GetGeneration()); err != nil {
 				return inNamespace(r, err)
 			}
 		}
@@ -32,9 +35,10 @@ func awaitDependants(ctx context.Context, in *invocation, resources []*apiv1.Res
 		}
 		const few = 3
 		if text := describeDependants(now, few); text != noted && time.Since(notedAt) > dependantNoteInterval {
-			noted, notedAt = text, time.Now()
+			noted = text
+			notedAt = time.Now()
 			for line := range strings.Lines("waiting: " + text) {
-				in.note("%s", strings.TrimSuffix(line, "\n"))
+				in.printNote("%s", strings.TrimSuffix(line, "\n"))
 			}
 		}
 		return nil
@@ -45,11 +49,12 @@ func awaitDependants(ctx context.Context, in *invocation, resources []*apiv1.Res
 	case left == nil:
 		return false, fmt.Errorf("%w after %s while checking what depends on the change", errTimedOut, timeout)
 	default:
-		return true, fmt.Errorf("%w after %s with %s", errTimedOut, timeout, describeDependants(left, len(left.GetResources())))
+		return true, fmt.Errorf("%w after %s with %s", errTimedOut, timeout,
+			describeDependants(left, len(left.GetResources())))
 	}
 }
 
-// describeDependants counts what is left, and gives a line each to as many as most.
+// describeDependants returns the number of remaining dependants, and a line for each of the first most.
 func describeDependants(left *apiv1.ListDependantsResponse, most int) string {
 	lines := []string{fmt.Sprintf("%d of its dependants not ready", left.GetUnfinished())}
 	shown := left.GetResources()[:min(most, len(left.GetResources()))]
@@ -62,7 +67,7 @@ func describeDependants(left *apiv1.ListDependantsResponse, most int) string {
 	return strings.Join(lines, "\n  ")
 }
 
-// inNamespace adds to an error about r its namespace, which need not be that of the command.
+// inNamespace adds r's namespace to an error about r, because it may differ from the command's namespace.
 func inNamespace(r *apiv1.Resource, err error) error {
 	if namespace := r.GetMetadata().GetNamespace(); namespace != manifest.DefaultNamespace {
 		return fmt.Errorf("in the namespace %s, %w", namespace, err)

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -15,7 +16,7 @@ func newDescribe() *cobra.Command {
 	d := describeCommand{selection: selection{reads: true}}
 	cmd := withServer(&cobra.Command{
 		Use:     "describe (KIND [NAME...] | KIND/NAME... | -f FILE)",
-		Short:   "Show a resource's spec, what was observed, its drift, conditions and events",
+		Short:   "Show a resource's spec, observed state, drift, conditions and events",
 		Example: "  setpoint describe database/orders",
 	}, d.run)
 	d.selection.register(cmd)
@@ -32,22 +33,22 @@ func (d *describeCommand) run(ctx context.Context, in *invocation, args []string
 		return err
 	}
 	if len(f.resources) == 0 && f.missing == nil {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 	}
 	freezes, err := in.client.ListFreezes(ctx, &apiv1.ListFreezesRequest{})
 	if err != nil {
-		// The rest is still worth having, most of all in an incident.
-		in.note("warning: freezes are not shown: %s", output.Clean(err.Error()))
+		// The rest of the description is still useful, especially during an incident.
+		in.printNote("warning: freezes are not shown: %s", output.Clean(err.Error()))
 	}
 	for i, r := range f.resources {
-		events, _, err := listEvents(ctx, in.client, pinned(r), "")
+		events, _, err := listEvents(ctx, in.client, client.RefOf(r), "")
 		if err != nil {
 			return err
 		}
 		if i > 0 {
-			in.say("")
+			in.printResult("")
 		}
-		if err := output.Describe(in.stdout, r, freezesOver(r, freezes.GetFreezes()), events); err != nil {
+		if err := output.Describe(in.stdout, r, freezesCovering(r, freezes.GetFreezes()), events); err != nil {
 			return err
 		}
 	}

@@ -20,13 +20,14 @@ func newDiscover() *cobra.Command {
 	var d discoverCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "discover KIND [--provider-config NAME]",
-		Short: "Print observe-only manifests of things that exist and are not managed",
+		Short: "Print observe-only manifests for external resources that are not managed",
 		Example: `  setpoint discover role > roles.yaml
   setpoint discover database --provider-config prod | setpoint apply -f -`,
 		ValidArgsFunction: completeWith(oneKind(isManaged)),
 	}, d.run)
 	d.format.register(cmd)
-	cmd.Flags().StringVar(&d.config, "provider-config", "", "the `NAME` of the ProviderConfig whose target to look at (default \"default\")")
+	cmd.Flags().StringVar(&d.config, "provider-config", "",
+		"the `NAME` of the ProviderConfig whose target to search (default \"default\")")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("provider-config", completeWith(configsOfKind)))
 	return cmd
 }
@@ -46,16 +47,18 @@ func (d *discoverCommand) run(ctx context.Context, in *invocation, args []string
 	if err := in.connect(); err != nil {
 		return err
 	}
-	response, err := in.client.Discover(ctx, &apiv1.DiscoverRequest{Kind: args[0], Namespace: in.chosenNamespace(), ProviderConfig: d.config})
+	response, err := in.client.Discover(ctx, &apiv1.DiscoverRequest{
+		Kind: args[0], Namespace: in.chosenNamespace(), ProviderConfig: d.config,
+	})
 	if err != nil {
 		return err
 	}
 	if len(response.GetResources()) == 0 {
-		in.note("Nothing found that is not managed already.")
+		in.printNote("Nothing found that is not managed already.")
 	}
 	p := printer{in: in, encode: encode}
 	if format == "yaml" {
-		return p.each(response.GetResources()) // Separate documents are easier to pick from than a List.
+		return p.each(response.GetResources()) // Separate documents are easier to edit than a List.
 	}
 	return p.list(response.GetResources())
 }

@@ -25,16 +25,16 @@ func newDrift() *cobra.Command {
 	d := driftCommand{selection: selection{reads: true}}
 	cmd := withServer(&cobra.Command{
 		Use:   "drift [KIND | KIND/NAME... | -f FILE]",
-		Short: "Show all that differs from its spec",
-		Long: `Show all that differed from its spec when it was last observed, the fields that another
-writer keeps changing back, and the fields that a patch has set and the applied file lacks.`,
+		Short: "Show the fields that differ from their spec",
+		Long: `Show the fields that differed from their spec at the last observation, the fields that another
+writer keeps changing back, and the fields that were set by a patch and are not in the applied file.`,
 		Example: `  setpoint drift -A
   setpoint drift role/app -o json`,
 	}, d.run)
 	d.selection.register(cmd)
 	d.format.register(cmd)
 	cmd.Flags().BoolVar(&d.detailed, "detailed-exitcode", false, "exit 2 if anything has drifted")
-	cmd.Flags().BoolVar(&d.noHeaders, "no-headers", false, "leave out the table's header")
+	cmd.Flags().BoolVar(&d.noHeaders, "no-headers", false, "omit the table's header")
 	return cmd
 }
 
@@ -71,7 +71,7 @@ func (d *driftCommand) run(ctx context.Context, in *invocation, args []string) e
 	case len(drifted) > 0:
 		err = output.DriftTable(in.stdout, drifted, d.selection.allNamespaces || spansNamespaces(f.resources), d.noHeaders)
 	case f.missing == nil:
-		in.note("No drift found.")
+		in.printNote("No drift found.")
 	}
 	warnOfUnobserved(in, f.resources)
 	switch {
@@ -84,8 +84,8 @@ func (d *driftCommand) run(ctx context.Context, in *invocation, args []string) e
 	}
 }
 
-// unmanaged returns what a query for managed resources matches among the other kinds that people
-// declare in a namespace. They cannot drift, but they can be patched, and so come without their statuses.
+// unmanaged runs a query for managed resources on the other namespaced kinds that users declare. Those resources
+// cannot drift, so their statuses are cleared, but they can have patched fields.
 func unmanaged(ctx context.Context, in *invocation, managed query) (all []*apiv1.Resource, err error) {
 	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{})
 	if err != nil {
@@ -110,19 +110,22 @@ func unmanaged(ctx context.Context, in *invocation, managed query) (all []*apiv1
 	return all, nil
 }
 
-// warnOfUnobserved keeps silence about a thing that no one is looking at from
-// passing for a clean result.
+// warnOfUnobserved warns about resources that are not being observed, so that the absence of drift is not mistaken
+// for a clean result.
 func warnOfUnobserved(in *invocation, resources []*apiv1.Resource) {
 	count := 0
 	for _, r := range resources {
 		reason := client.ConditionOf(r, status.Synced).Reason
 		// A Secret or a ProviderConfig is Ready without any pass.
-		if isPaused(r) || reason == "" && !client.IsReady(r) || status.Parked(reason) || reason == status.ReconcileError || status.Waiting(reason) {
+		unchecked := reason == "" && !client.IsReady(r)
+		blocked := status.Parked(reason) || status.Waiting(reason) || reason == status.ReconcileError
+		if isPaused(r) || unchecked || blocked {
 			count++
 		}
 	}
 	if count > 0 {
-		in.note(`warning: %d of %d resources are paused, parked, waiting or failing, so their drift may be out of date; "setpoint get managed -o wide" shows which`,
+		in.printNote(`warning: %d of %d resources are paused, parked, waiting or failing, `+
+			`so their drift may be out of date; "setpoint get managed -o wide" shows which`,
 			count, len(resources))
 	}
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// dryRun is --dry-run. It also takes kubectl's words, though the server always
-// does the checking.
+// dryRun is the flag --dry-run. It also accepts kubectl's values, but the check always runs on the server.
 type dryRun bool
 
 func (d *dryRun) register(cmd *cobra.Command) {
-	cmd.Flags().VarPF(d, "dry-run", "", "have the server check everything and change nothing").NoOptDefVal = "true"
+	cmd.Flags().VarPF(d, "dry-run", "",
+		"validate the request on the server without changing anything").NoOptDefVal = "true"
 }
 
 func (d *dryRun) Set(value string) error {
@@ -34,7 +34,7 @@ func (*dryRun) Type() string { return "bool" }
 // IsBoolFlag keeps the default out of the help text.
 func (*dryRun) IsBoolFlag() bool { return true }
 
-// suffix follows an outcome that did not really happen.
+// suffix returns the text that marks a result as a dry run.
 func (d *dryRun) suffix() string {
 	if *d {
 		return " (dry run)"

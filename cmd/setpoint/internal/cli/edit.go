@@ -36,7 +36,7 @@ func newEdit() *cobra.Command {
 		Use:   "edit KIND/NAME",
 		Short: "Change a resource in your editor",
 		Long: `Change a resource in $SETPOINT_EDITOR, $KUBE_EDITOR, $VISUAL, $EDITOR or vi. Only what you
-change is sent, and it is refused if someone has changed the same field meanwhile.`,
+change is sent, and the edit is refused if someone else has changed the same field in the meantime.`,
 		Example:           "  setpoint edit role/app",
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
 	}, e.run)
@@ -65,21 +65,25 @@ func (e *editCommand) run(ctx context.Context, in *invocation, args []string) er
 		err = d.submit(ctx, in)
 	}
 	if err != nil && d.touched() {
-		in.note("Your text is kept in %s", d.path)
+		in.printNote("Your text is kept in %s", d.path)
 		return err
 	}
-	_ = os.Remove(d.path) // It holds nothing that would be lost.
+	_ = os.Remove(d.path) // The file has no unsaved edits.
 	return err
 }
 
-// runEditor leaves the command to the shell, since it may have arguments. An
-// interrupt does not kill the editor, which may hold text that is not saved.
+// runEditor runs the editor through the shell, because its command may have arguments. An interrupt does not kill
+// the editor, which may have unsaved text.
 func runEditor(ctx context.Context, in *invocation, path string) error {
-	editor := cmp.Or(os.Getenv("SETPOINT_EDITOR"), os.Getenv("KUBE_EDITOR"), os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
+	editor := cmp.Or(os.Getenv("SETPOINT_EDITOR"), os.Getenv("KUBE_EDITOR"),
+		os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "/bin/sh", "-c", editor+` "$@"`, "editor", path)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = in.command.InOrStdin(), in.stdout, in.stderr
+	cmd.Stdin = in.command.InOrStdin()
+	cmd.Stdout = in.stdout
+	cmd.Stderr = in.stderr
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("run the editor %q: %w; nothing was changed, and SETPOINT_EDITOR names another", editor, err)
+		return fmt.Errorf("run the editor %q: %w; nothing was changed; set SETPOINT_EDITOR to use another editor",
+			editor, err)
 	}
 	return nil
 }
@@ -93,7 +97,7 @@ type draft struct {
 	deleteData bool
 }
 
-// editable returns r's manifest without what only Setpoint writes.
+// editable returns r's manifest without the fields that only Setpoint writes.
 func editable(r *apiv1.Resource) (map[string]any, error) {
 	m := r.GetMetadata()
 	annotations := map[string]string{}
@@ -102,9 +106,11 @@ func editable(r *apiv1.Resource) (map[string]any, error) {
 			annotations[key] = value
 		}
 	}
-	return manifest.Encode(&apiv1.Resource{ApiVersion: r.GetApiVersion(), Kind: r.GetKind(), Spec: r.GetSpec(), Metadata: &apiv1.Metadata{
-		Name: m.GetName(), Namespace: m.GetNamespace(), Labels: m.GetLabels(), Annotations: annotations, Finalizers: m.GetFinalizers(),
-	}})
+	return manifest.Encode(&apiv1.Resource{ApiVersion: r.GetApiVersion(), Kind: r.GetKind(),
+		Spec: r.GetSpec(), Metadata: &apiv1.Metadata{
+			Name: m.GetName(), Namespace: m.GetNamespace(), Labels: m.GetLabels(), Annotations: annotations,
+			Finalizers: m.GetFinalizers(),
+		}})
 }
 
 func (d *draft) write(format string) error {
@@ -117,7 +123,8 @@ func (d *draft) write(format string) error {
 	}
 	var text bytes.Buffer
 	if format == "yaml" {
-		if text.WriteString(editHelp); d.resource.GetApiVersion() == "v1" && d.resource.GetKind() == "Secret" {
+		text.WriteString(editHelp)
+		if d.resource.GetApiVersion() == "v1" && d.resource.GetKind() == "Secret" {
 			text.WriteString(secretHelp)
 		}
 	}
@@ -137,7 +144,7 @@ func (d *draft) touched() bool {
 func (d *draft) submit(ctx context.Context, in *invocation) error {
 	text, err := input.ReadValueFile(d.path, nil)
 	if errors.Is(err, input.ErrNoValue) {
-		in.note("Edit cancelled, the file is empty.")
+		in.printNote("Edit cancelled, the file is empty.")
 		return nil
 	} else if err != nil {
 		return err
@@ -145,11 +152,12 @@ func (d *draft) submit(ctx context.Context, in *invocation) error {
 	value, err := jsondoc.ParseDepth(text, manifest.Depth)
 	edited, isObject := value.(map[string]any)
 	if err != nil || !isObject {
-		return fmt.Errorf("edit %s: the text is not a manifest; expected an object with apiVersion, kind and metadata", manifest.ShortName(d.resource))
+		return fmt.Errorf("edit %s: the text is not a manifest; expected an object with apiVersion, kind and metadata",
+			manifest.ShortName(d.resource))
 	}
 	patch := mergePatch(d.shown, edited)
 	if len(patch) == 0 {
-		in.note("Edit cancelled, no changes made.")
+		in.printNote("Edit cancelled, no changes made.")
 		return nil
 	}
 	result, err := d.send(ctx, in.client, patch)
@@ -160,11 +168,11 @@ func (d *draft) submit(ctx context.Context, in *invocation) error {
 	return nil
 }
 
-// send makes the patch conditional on a version in which the edited fields are
-// still as they were shown, so no one's change is lost between check and write.
+// send makes the patch conditional on a version in which the edited fields are still as they were shown, so that
+// no concurrent change is overwritten.
 func (d *draft) send(ctx context.Context, c *client.Client, patch map[string]any) (*apiv1.Result, error) {
 	for attempt := 1; ; attempt++ {
-		latest, err := c.Get(ctx, &apiv1.GetRequest{Ref: pinned(d.resource)})
+		latest, err := c.Get(ctx, &apiv1.GetRequest{Ref: client.RefOf(d.resource)})
 		if err != nil {
 			return nil, err
 		}
@@ -172,7 +180,8 @@ func (d *draft) send(ctx context.Context, c *client.Client, patch map[string]any
 			return nil, err
 		}
 		response, err := c.Patch(ctx, &apiv1.PatchRequest{
-			Ref: pinned(d.resource), Patch: conditionalPatch(patch, latest.GetResource().GetMetadata().GetResourceVersion()),
+			Ref:        client.RefOf(d.resource),
+			Patch:      conditionalPatch(patch, latest.GetResource().GetMetadata().GetResourceVersion()),
 			DeleteData: d.deleteData,
 		})
 		if !errors.Is(err, client.ErrConflict) || attempt == conflictAttempts {
@@ -186,20 +195,22 @@ func (d *draft) checkAgainst(latest *apiv1.Resource, patch map[string]any) error
 	if err != nil {
 		return err
 	}
-	paths := clashes("", patch, d.shown, now)
+	paths := conflictingPaths("", patch, d.shown, now)
 	// A Secret's values cannot be compared, so any change to one counts.
+	changed := latest.GetMetadata().GetResourceVersion() != d.resource.GetMetadata().GetResourceVersion()
 	for _, field := range []string{"data", "stringData"} {
-		if _, edited := patch[field]; edited && latest.GetMetadata().GetResourceVersion() != d.resource.GetMetadata().GetResourceVersion() {
+		if _, edited := patch[field]; edited && changed {
 			paths = append(paths, field)
 		}
 	}
 	if len(paths) > 0 {
-		return fmt.Errorf("edit %s: conflict: %s changed while you were editing; edit it again", manifest.ShortName(latest), strings.Join(paths, ", "))
+		return fmt.Errorf("edit %s: conflict: %s changed while you were editing; edit it again",
+			manifest.ShortName(latest), strings.Join(paths, ", "))
 	}
 	return nil
 }
 
-// locate gives a refusal its lines in the file, where that reads as a manifest.
+// locate adds the file's line numbers to a refusal, if the file is a valid manifest.
 func (d *draft) locate(refusal error) error {
 	if documents, err := input.Read([]string{d.path}, input.Options{}); err == nil {
 		return input.Locate(refusal, documents)

@@ -25,15 +25,15 @@ func newEvents() *cobra.Command {
 	var e eventsCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "events [KIND | KIND/NAME]",
-		Short: "Show what has happened to resources, oldest first",
+		Short: "Show the events of resources, oldest first",
 		Example: `  setpoint events database/orders
   setpoint events -A -w`,
 	}, e.run)
 	cmd.Flags().StringVar(&e.subject, "for", "", "the same as the argument `KIND/NAME`")
 	e.format.register(cmd)
-	cmd.Flags().BoolVarP(&e.watch, "watch", "w", false, "then print new events, until interrupted")
+	cmd.Flags().BoolVarP(&e.watch, "watch", "w", false, "keep printing new events until interrupted")
 	cmd.Flags().BoolVarP(&e.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
-	cmd.Flags().BoolVar(&e.noHeaders, "no-headers", false, "leave out the table's header")
+	cmd.Flags().BoolVar(&e.noHeaders, "no-headers", false, "omit the table's header")
 	return cmd
 }
 
@@ -54,7 +54,7 @@ func (e *eventsCommand) run(ctx context.Context, in *invocation, args []string) 
 		return err
 	}
 	if len(events) == 0 && !e.watch && e.format == "" {
-		in.note("No events found.")
+		in.printNote("No events found.")
 	}
 	if err := show(events); err != nil || !e.watch {
 		return err
@@ -110,8 +110,10 @@ func (e *eventsCommand) newPrinter(in *invocation) (func([]*apiv1.Event) error, 
 	}, nil
 }
 
-// pollEvents outlasts an outage, as a watch does.
-func pollEvents(ctx context.Context, c *client.Client, ref *apiv1.ResourceRef, cursor string, show func([]*apiv1.Event) error) error {
+// pollEvents prints new events until ctx ends. Like a watch, it retries through an outage.
+func pollEvents(
+	ctx context.Context, c *client.Client, ref *apiv1.ResourceRef, cursor string, show func([]*apiv1.Event) error,
+) error {
 	const interval = 500 * time.Millisecond
 	for loop.Sleep(ctx, interval) {
 		events, next, err := listEvents(ctx, c, ref, cursor)
@@ -129,14 +131,18 @@ func pollEvents(ctx context.Context, c *client.Client, ref *apiv1.ResourceRef, c
 }
 
 // listEvents returns every event after cursor, and the cursor after those.
-func listEvents(ctx context.Context, c *client.Client, ref *apiv1.ResourceRef, cursor string) ([]*apiv1.Event, string, error) {
+func listEvents(
+	ctx context.Context, c *client.Client, ref *apiv1.ResourceRef, cursor string,
+) ([]*apiv1.Event, string, error) {
 	var events []*apiv1.Event
 	for {
 		page, err := c.ListEvents(ctx, &apiv1.ListEventsRequest{Ref: ref, PageSize: limits.PageSize, Cursor: cursor})
 		if err != nil {
 			return nil, "", err
 		}
-		if events, cursor = append(events, page.GetEvents()...), page.GetCursor(); !page.GetMore() {
+		events = append(events, page.GetEvents()...)
+		cursor = page.GetCursor()
+		if !page.GetMore() {
 			return events, cursor, nil
 		}
 	}

@@ -20,14 +20,14 @@ func newExplain() *cobra.Command {
 	var e explainCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "explain KIND[.FIELD]",
-		Short: "Describe a kind or one of its fields",
+		Short: "Show the documentation of a kind or one of its fields",
 		Example: `  setpoint explain role
   setpoint explain role.login
   setpoint explain role.postgres.setpoint.dev.status.atProvider
   setpoint explain database --recursive`,
 		ValidArgsFunction: completeWith(kindOrField),
 	}, e.run)
-	cmd.Flags().BoolVar(&e.recursive, "recursive", false, "list the fields within fields too, without their descriptions")
+	cmd.Flags().BoolVar(&e.recursive, "recursive", false, "also list nested fields, without descriptions")
 	return cmd
 }
 
@@ -45,8 +45,7 @@ func (e *explainCommand) run(ctx context.Context, in *invocation, args []string)
 	return output.Explanation(in.stdout, kind, field, e.recursive)
 }
 
-// findField reads KIND[.FIELD]. Both may have dots, so the kind is the longest
-// start that the server knows as one.
+// findField parses KIND[.FIELD]. Both parts may contain dots, so the kind is the longest prefix that the server knows.
 func findField(ctx context.Context, c *client.Client, text string) (*apiv1.Kind, fields.Field, error) {
 	words := strings.Split(strings.TrimSuffix(text, "."), ".")
 	for n := len(words); ; n-- {

@@ -14,7 +14,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// fetched is the answer to a query.
+// fetched is the result of a query.
 type fetched struct {
 	resources []*apiv1.Resource
 	// missing is the error for the names that were not found, if any.
@@ -23,7 +23,7 @@ type fetched struct {
 	cursor string
 }
 
-// fetch returns each resource once, however many ways the query names it.
+// fetch returns the resources that the query selects, without duplicates.
 func (q query) fetch(ctx context.Context, c *client.Client, reveal bool) (fetched, error) {
 	f, err := q.getEach(ctx, c, reveal)
 	if err != nil {
@@ -34,7 +34,8 @@ func (q query) fetch(ctx context.Context, c *client.Client, reveal bool) (fetche
 			if err != nil {
 				return fetched{}, err
 			}
-			f.resources, f.cursor = append(f.resources, page.GetResources()...), page.GetCursor()
+			f.resources = append(f.resources, page.GetResources()...)
+			f.cursor = page.GetCursor()
 		}
 	}
 	seen := map[string]bool{}
@@ -46,7 +47,7 @@ func (q query) fetch(ctx context.Context, c *client.Client, reveal bool) (fetche
 	return f, nil
 }
 
-// fetchAll is fetch for a command that must not act on only a part of what was named.
+// fetchAll is like fetch, but fails if a named resource is missing.
 func (q query) fetchAll(ctx context.Context, c *client.Client) ([]*apiv1.Resource, error) {
 	f, err := q.fetch(ctx, c, false)
 	if err != nil {
@@ -57,13 +58,16 @@ func (q query) fetchAll(ctx context.Context, c *client.Client) ([]*apiv1.Resourc
 
 func (q query) getEach(ctx context.Context, c *client.Client, reveal bool) (fetched, error) {
 	const atOnce = 16
-	resources, failures := make([]*apiv1.Resource, len(q.refs)), make([]error, len(q.refs))
+	resources := make([]*apiv1.Resource, len(q.refs))
+	failures := make([]error, len(q.refs))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i, ref := range q.refs {
 		group.Go(func() error {
 			response, err := c.Get(ctx, &apiv1.GetRequest{Ref: ref, Reveal: reveal})
-			if resources[i], failures[i] = response.GetResource(), err; errors.Is(err, client.ErrNotFound) {
+			resources[i] = response.GetResource()
+			failures[i] = err
+			if errors.Is(err, client.ErrNotFound) {
 				return nil
 			}
 			if q.documents != nil && errors.Is(err, client.ErrInvalid) {
@@ -88,7 +92,7 @@ func (q query) getEach(ctx context.Context, c *client.Client, reveal bool) (fetc
 	return f, nil
 }
 
-// mixed reports whether the answer could hold several kinds, so that names need theirs.
+// mixed reports whether the result could have several kinds, in which case names are printed with their kind.
 func (q query) mixed() bool {
 	kinds := map[string]bool{}
 	for _, ref := range q.refs {
@@ -100,19 +104,12 @@ func (q query) mixed() bool {
 	return len(kinds) > 1 || kinds[""] || kinds[managedKinds]
 }
 
-// nothing says that a query's selectors matched nothing.
-func (q query) nothing() string {
+// emptyMessage returns the message for a query that matched no resources.
+func (q query) emptyMessage() string {
 	if len(q.selectors) == 0 || q.selectors[0].GetNamespace() == "" {
 		return "No resources found."
 	}
 	return "No resources found in " + q.selectors[0].GetNamespace() + " namespace."
-}
-
-// pinned refers to r and to no later resource of its name.
-func pinned(r *apiv1.Resource) *apiv1.ResourceRef {
-	ref := manifest.Ref(r)
-	ref.Uid = r.GetMetadata().GetUid()
-	return ref
 }
 
 func spansNamespaces(resources []*apiv1.Resource) bool {
@@ -124,11 +121,13 @@ func spansNamespaces(resources []*apiv1.Resource) bool {
 	return len(namespaces) > 1
 }
 
-// displayNames names resources in messages, with their namespaces if those differ.
+// displayNames returns the names of resources for messages, with their namespaces if those differ.
 func displayNames(resources []*apiv1.Resource) []string {
-	names, spans := make([]string, len(resources)), spansNamespaces(resources)
+	names := make([]string, len(resources))
+	spans := spansNamespaces(resources)
 	for i, r := range resources {
-		if names[i] = manifest.ShortName(r); spans && r.GetMetadata().GetNamespace() != "" {
+		names[i] = manifest.ShortName(r)
+		if spans && r.GetMetadata().GetNamespace() != "" {
 			names[i] += " in " + r.GetMetadata().GetNamespace()
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 const scopeUsage = "PROVIDERCONFIG/NAME | -n NAMESPACE | --all"
 
-// freezeCommand is freeze and unfreeze.
+// freezeCommand implements freeze and unfreeze.
 type freezeCommand struct {
 	reason    string
 	format    dataFormat
@@ -24,17 +24,17 @@ func newFreeze() *cobra.Command {
 	var f freezeCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "freeze (" + scopeUsage + " | --list)",
-		Short: "Stop outside writes for a ProviderConfig, a namespace or everything",
-		Long: `Stop outside writes for a ProviderConfig, a namespace or everything. Once it returns,
-no write starts. Observation goes on, and applies are still stored.`,
+		Short: "Stop external writes for a ProviderConfig, a namespace or everything",
+		Long: `Stop external writes for a ProviderConfig, a namespace or everything. Once the command returns,
+no write starts. Setpoint keeps observing, and still stores what you apply.`,
 		Example: `  setpoint freeze providerconfig.postgres/default --reason "failover"
   setpoint freeze -n payments
   setpoint freeze --list`,
 		ValidArgsFunction: completeWith(oneResource(isConfig)),
 	}, f.freeze)
 	cmd.Flags().BoolVar(&f.all, "all", false, "freeze everything, in every namespace")
-	cmd.Flags().StringVar(&f.reason, "reason", "", "a `TEXT` that tells others why")
-	cmd.Flags().BoolVar(&f.list, "list", false, "show the freezes in force")
+	cmd.Flags().StringVar(&f.reason, "reason", "", "a `TEXT` that explains the freeze to others")
+	cmd.Flags().BoolVar(&f.list, "list", false, "list the active freezes")
 	f.format.register(cmd)
 	return cmd
 }
@@ -43,22 +43,22 @@ func newUnfreeze() *cobra.Command {
 	var f freezeCommand
 	cmd := withServer(&cobra.Command{
 		Use:               "unfreeze (" + scopeUsage + ")",
-		Short:             "Lift the freeze that has exactly this scope",
+		Short:             "Remove the freeze of a ProviderConfig, a namespace or everything",
 		Example:           "  setpoint unfreeze -n payments",
 		ValidArgsFunction: completeWith(oneResource(isConfig)),
 	}, f.unfreeze)
-	cmd.Flags().BoolVar(&f.all, "all", false, "lift the freeze of everything; narrower ones stay")
-	cmd.Flags().StringVar(&f.reason, "reason", "", "a `TEXT` that is taken as in freeze, and not kept")
+	cmd.Flags().BoolVar(&f.all, "all", false, "remove the freeze of everything; narrower freezes remain")
+	cmd.Flags().StringVar(&f.reason, "reason", "", "a `TEXT` that is accepted for symmetry with freeze, and not stored")
 	return cmd
 }
 
-// open reads the scope and then connects. No scope is a default, so an unset
-// shell variable freezes and lifts nothing.
+// open parses the scope and then connects. There is no default scope, so that an unset shell variable cannot
+// freeze or unfreeze anything.
 func (f *freezeCommand) open(in *invocation, args []string) (*apiv1.FreezeScope, error) {
 	scope := &apiv1.FreezeScope{}
 	switch {
 	case f.all && (len(args) > 0 || in.given("namespace")):
-		return nil, errors.New("--all is everything, in every namespace; leave out the name and -n, or else --all")
+		return nil, errors.New("--all covers every namespace; leave out the name and -n, or else --all")
 	case f.all:
 		scope.Scope = &apiv1.FreezeScope_All{All: true}
 	case len(args) > 0:
@@ -82,7 +82,7 @@ func (f *freezeCommand) freeze(ctx context.Context, in *invocation, args []strin
 	case f.list:
 		return f.show(ctx, in)
 	case f.format != "":
-		return errors.New("-o goes with --list; leave it out")
+		return errors.New("-o works only with --list")
 	}
 	scope, err := f.open(in, args)
 	if err != nil {
@@ -92,9 +92,9 @@ func (f *freezeCommand) freeze(ctx context.Context, in *invocation, args []strin
 	if err != nil {
 		return err
 	}
-	in.say("%s frozen", output.Scope(response.GetFreeze().GetScope()))
+	in.printResult("%s frozen", output.Scope(response.GetFreeze().GetScope()))
 	for _, write := range response.GetRunning() {
-		in.note("warning: a write that began earlier is still running: %s", output.Clean(write))
+		in.printNote("warning: a write that began earlier is still running: %s", output.Clean(write))
 	}
 	return nil
 }
@@ -113,7 +113,7 @@ func (f *freezeCommand) show(ctx context.Context, in *invocation) error {
 	case encode != nil:
 		return encode.Typed(in.stdout, output.List(output.FreezesOf(response.GetFreezes())))
 	case len(response.GetFreezes()) == 0:
-		in.note("Nothing is frozen.")
+		in.printNote("Nothing is frozen.")
 		return nil
 	default:
 		return output.FreezeTable(in.stdout, response.GetFreezes())
@@ -130,12 +130,12 @@ func (f *freezeCommand) unfreeze(ctx context.Context, in *invocation, args []str
 		return err
 	}
 	if lifted := response.GetLifted(); lifted != nil {
-		in.say("%s unfrozen", output.Scope(lifted.GetScope()))
+		in.printResult("%s unfrozen", output.Scope(lifted.GetScope()))
 	} else {
-		in.say("%s had no freeze of its own", output.Scope(scope))
+		in.printResult("%s had no freeze of its own", output.Scope(scope))
 	}
 	for _, other := range response.GetRemaining() {
-		in.note("still frozen: %s", output.FreezeLine(other))
+		in.printNote("still frozen: %s", output.FreezeLine(other))
 	}
 	return nil
 }

@@ -18,8 +18,10 @@ func FuzzArgumentsNameOnlyWhatWasTyped(f *testing.F) {
 			t.Fatalf("got %v, %v", refs, err)
 		}
 		for _, ref := range refs {
-			kind, name := ref.GetKind(), ref.GetName()
-			typed := first == kind+"/"+name || second == kind+"/"+name || name == second && slices.Contains(strings.Split(first, ","), kind)
+			kind := ref.GetKind()
+			name := ref.GetName()
+			typed := first == kind+"/"+name || second == kind+"/"+name ||
+				name == second && slices.Contains(strings.Split(first, ","), kind)
 			if kind == "" || name == "" || !typed {
 				t.Errorf("%q %q names %v", first, second, ref)
 			}

@@ -24,19 +24,20 @@ func newGet() *cobra.Command {
 	g := getCommand{selection: selection{reads: true}}
 	cmd := withServer(&cobra.Command{
 		Use:   "get (KIND[,KIND] [NAME...] | KIND/NAME... | -f FILE)",
-		Short: "Show resources",
-		Long:  `Show resources. The kind "managed" stands for every managed kind, and "all" for every kind.`,
+		Short: "List or show resources",
+		Long:  `List or show resources. Use "managed" forevery managed kind, and "all" forevery kind.`,
 		Example: `  setpoint get managed
   setpoint get database/orders -o yaml
   setpoint get secret app-credentials --reveal -o jsonpath='{.stringData.password}'`,
 	}, g.run)
 	g.selection.register(cmd)
 	cmd.Flags().StringVarP(&g.format, "output", "o", "", "the `FORMAT`: wide, yaml, json, name or jsonpath=TEMPLATE")
-	cmd.Flags().BoolVarP(&g.watch, "watch", "w", false, "then print each change, until interrupted")
-	cmd.Flags().BoolVar(&g.noHeaders, "no-headers", false, "leave out a table's header")
+	cmd.Flags().BoolVarP(&g.watch, "watch", "w", false, "keep printing changes until interrupted")
+	cmd.Flags().BoolVar(&g.noHeaders, "no-headers", false, "omit the table's header")
 	cmd.Flags().BoolVar(&g.showLabels, "show-labels", false, "add a column of labels to a table")
-	cmd.Flags().BoolVar(&g.ignoreNotFound, "ignore-not-found", false, "pass over names that do not exist")
-	cmd.Flags().BoolVar(&g.reveal, "reveal", false, "show a named Secret's values; prints YAML unless -o says json or jsonpath")
+	cmd.Flags().BoolVar(&g.ignoreNotFound, "ignore-not-found", false, "skip names that do not exist")
+	cmd.Flags().BoolVar(&g.reveal, "reveal", false,
+		"show a named Secret's values; prints YAML unless -o says json or jsonpath")
 	return cmd
 }
 
@@ -50,7 +51,7 @@ func (g *getCommand) run(ctx context.Context, in *invocation, args []string) err
 	case err != nil:
 		return err
 	case g.reveal && (q.selectors != nil || g.watch):
-		return errors.New("--reveal shows Secrets by name, once: setpoint get secret NAME --reveal")
+		return errors.New("--reveal needs a Secret's name, and cannot be combined with -w: setpoint get secret NAME --reveal")
 	case g.watch && len(q.refs)+len(q.selectors) > 1:
 		return errors.New(`-w follows one resource or one kind; "managed" and "all" each count as one`)
 	}
@@ -59,7 +60,8 @@ func (g *getCommand) run(ctx context.Context, in *invocation, args []string) err
 		if err != nil {
 			return err
 		}
-		p.table.Kinds, p.table.Qualified = kinds.GetKinds(), q.mixed()
+		p.table.Kinds = kinds.GetKinds()
+		p.table.Qualified = q.mixed()
 	}
 	f, err := q.fetch(ctx, in.client, g.reveal)
 	if err != nil {
@@ -79,7 +81,7 @@ func (g *getCommand) print(in *invocation, q query, resources []*apiv1.Resource,
 	case len(resources) == 0 && q.selectors == nil:
 		return nil
 	case len(resources) == 0 && p.table != nil && !g.ignoreNotFound:
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 		return nil
 	case p.encode != nil && len(q.refs) != 1:
 		return p.list(resources)
@@ -92,10 +94,12 @@ func (g *getCommand) print(in *invocation, q query, resources []*apiv1.Resource,
 // follow prints what was fetched, and then each change.
 func follow(ctx context.Context, in *invocation, q query, f fetched, p printer) error {
 	if q.selectors == nil {
-		// Only a list gives a cursor that is sure to be recent.
+		// Only a list returns a cursor that is guaranteed to be recent.
 		ref := q.refs[0]
 		namespace := cmp.Or(ref.GetNamespace(), manifest.DefaultNamespace)
-		q = query{selectors: []*apiv1.Selector{{Kind: ref.GetKind(), Namespace: namespace, Fields: "metadata.name=" + ref.GetName()}}}
+		q = query{
+			selectors: []*apiv1.Selector{{Kind: ref.GetKind(), Namespace: namespace, Fields: "metadata.name=" + ref.GetName()}},
+		}
 		var err error
 		if f, err = q.fetch(ctx, in.client, false); err != nil {
 			return err
@@ -119,7 +123,7 @@ func follow(ctx context.Context, in *invocation, q query, f fetched, p printer) 
 	return nil
 }
 
-// untilInterrupted makes an interrupt, the usual end of a watch, a success.
+// untilInterrupted treats an interrupt as a success, because it is the usual way to end a watch.
 func untilInterrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
@@ -127,7 +131,7 @@ func untilInterrupted(ctx context.Context, err error) error {
 	return err
 }
 
-// printer prints resources as a table, through an encoder, or with neither by name.
+// printer prints resources as a table or with an encoder. If it has neither, it prints their names.
 type printer struct {
 	in     *invocation
 	table  *output.Table
@@ -149,7 +153,9 @@ func (g *getCommand) newPrinter(in *invocation) (printer, error) {
 	case g.reveal:
 		return p, fmt.Errorf("-o %s shows no values; with --reveal use yaml, json or jsonpath=TEMPLATE", format)
 	case format != "name":
-		p.table = &output.Table{Wide: format == "wide", NoHeaders: g.noHeaders, ShowLabels: g.showLabels, Namespaces: g.selection.allNamespaces}
+		p.table = &output.Table{
+			Wide: format == "wide", NoHeaders: g.noHeaders, ShowLabels: g.showLabels, Namespaces: g.selection.allNamespaces,
+		}
 	}
 	return p, nil
 }
@@ -160,7 +166,7 @@ func (p printer) each(resources []*apiv1.Resource) error {
 	}
 	for _, r := range resources {
 		if p.encode == nil {
-			p.in.say("%s", manifest.FullName(r))
+			p.in.printResult("%s", manifest.FullName(r))
 			continue
 		}
 		doc, err := manifest.Encode(r)

@@ -21,7 +21,7 @@ const configKind = "ProviderConfig"
 
 func isConfig(k *apiv1.Kind) bool { return k.GetKind() == configKind }
 
-// envelope is the part of a managed resource's spec that says what can hold it.
+// envelope has the fields of a managed resource's spec that decide whether it is paused or frozen.
 type envelope struct {
 	ProviderConfigRef  struct{ Name string }
 	ManagementPolicies []string
@@ -29,13 +29,13 @@ type envelope struct {
 
 func envelopeOf(r *apiv1.Resource) envelope {
 	var e envelope
-	_ = json.Unmarshal([]byte(r.GetSpec()), &e) // Any other kind's spec has none.
+	_ = json.Unmarshal([]byte(r.GetSpec()), &e) // Other kinds do not have these fields.
 	return e
 }
 
-// held returns an error if only a person can let the loop go on with a resource,
-// of which generation was applied. now is nil for one that has gone.
-func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation int64) error {
+// checkBlocked returns an error if a resource cannot make progress until a person acts. generation is the
+// generation that was applied. now is nil if the resource is gone.
+func checkBlocked(ctx context.Context, c *client.Client, now *apiv1.Resource, generation int64) error {
 	synced := client.ConditionOf(now, status.Synced)
 	switch current := synced.ObservedGeneration >= generation; {
 	case (isPaused(now) || strings.Contains(synced.Message, status.WithOwner)) && synced.Reason == status.ReconcilePaused:
@@ -51,9 +51,9 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 	case !current || synced.Reason != status.ReconcilePaused:
 		return nil
 	}
-	// The reason outlives a pause or a freeze until the next pass, which is on its way.
+	// The reason remains after a pause or a freeze has ended, until the next pass. So check for a freeze.
 	response, err := c.ListFreezes(ctx, &apiv1.ListFreezesRequest{})
-	if len(freezesOver(now, response.GetFreezes())) > 0 {
+	if len(freezesCovering(now, response.GetFreezes())) > 0 {
 		return fmt.Errorf("%s is paused by a freeze: %s", manifest.ShortName(now), output.Explain(now))
 	}
 	return err
@@ -61,7 +61,7 @@ func held(ctx context.Context, c *client.Client, now *apiv1.Resource, generation
 
 // hasFailed reports whether r has ended in failure, or its controller has given up on a generation.
 func hasFailed(r *apiv1.Resource, generation int64) bool {
-	s, _ := status.Parse(r.GetStatus()) // What cannot be read shows no failure.
+	s, _ := status.Parse(r.GetStatus()) // An invalid status counts as not failed.
 	if isPod(r) {
 		return pod.ParseStatus(r.GetStatus()).Phase == pod.Failed && s.Get(status.Ready).Reason != status.Superseded
 	}
@@ -69,7 +69,8 @@ func hasFailed(r *apiv1.Resource, generation int64) bool {
 	return stalled
 }
 
-// awaitingApproval returns an error if r is held for approval. The condition's message has the command that approves it.
+// awaitingApproval returns an error if r is held for approval. The condition's message has the command that
+// approves it.
 func awaitingApproval(r *apiv1.Resource) error {
 	if !client.AwaitsApproval(r) {
 		return nil
@@ -77,7 +78,7 @@ func awaitingApproval(r *apiv1.Resource) error {
 	return fmt.Errorf("%s is held: %s", manifest.ShortName(r), output.Explain(r))
 }
 
-// unlessHeld makes a check fail on a resource that is not done and is held for approval.
+// unlessHeld wraps a check so that it fails if a resource is not done and is held for approval.
 func unlessHeld(check client.Check) client.Check {
 	return func(given, now *apiv1.Resource) (bool, error) {
 		done, err := check(given, now)
@@ -98,20 +99,22 @@ func isPaused(r *apiv1.Resource) bool {
 	return r.GetMetadata().GetAnnotations()[manifest.Paused] == "true" || policies != nil && len(policies) == 0
 }
 
-// freezesOver returns those of freezes that cover a managed resource or a ProviderConfig.
-func freezesOver(r *apiv1.Resource, freezes []*apiv1.Freeze) []*apiv1.Freeze {
+// freezesCovering returns the freezes that cover a managed resource or a ProviderConfig.
+func freezesCovering(r *apiv1.Resource, freezes []*apiv1.Freeze) []*apiv1.Freeze {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
 	namespace := r.GetMetadata().GetNamespace()
 	if group == "" && !isPod(r) || namespace == "" {
-		return nil // Secrets and Providers have no thing to write to.
+		return nil // Secrets and Providers have no external resource to write to.
 	}
 	config := cmp.Or(envelopeOf(r).ProviderConfigRef.Name, "default")
 	if r.GetKind() == configKind {
 		config = r.GetMetadata().GetName()
 	}
 	return slices.DeleteFunc(slices.Clone(freezes), func(f *apiv1.Freeze) bool {
-		scope, frozen := f.GetScope(), f.GetScope().GetProviderConfig()
-		itsConfig := frozen.GetKind() == manifest.KindName(group, configKind) && frozen.GetNamespace() == namespace && frozen.GetName() == config
+		scope := f.GetScope()
+		frozen := scope.GetProviderConfig()
+		itsConfig := frozen.GetKind() == manifest.KindName(group, configKind) &&
+			frozen.GetNamespace() == namespace && frozen.GetName() == config
 		return !itsConfig && !scope.GetAll() && scope.GetNamespace() != namespace
 	})
 }

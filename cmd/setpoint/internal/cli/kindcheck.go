@@ -10,26 +10,27 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// kindCheckTimeout is short, since the faults of a file can be shown without a server.
+// kindCheckTimeout is short, because a file's errors can be reported without a server.
 const kindCheckTimeout = 3 * time.Second
 
-// kindChecker returns a function that asks the server what is wrong with a kind, once for each.
-// It finds nothing wrong if the server does not say.
+// kindChecker returns a function that asks the server whether a kind is valid, once for each kind. If the server
+// does not answer, the function reports no problem.
 func (in *invocation) kindChecker() func(apiVersion, kind string) (field, problem string) {
 	type kindName struct{ apiVersion, kind string }
-	answers, away := map[kindName]client.Violation{}, false
+	answers := map[kindName]client.Violation{}
+	unreachable := false
 	return func(apiVersion, kind string) (field, problem string) {
 		name := kindName{apiVersion, kind}
-		if _, asked := answers[name]; !asked && !away {
+		if _, asked := answers[name]; !asked && !unreachable {
 			var answered bool
 			answers[name], answered = in.askAboutKind(apiVersion, kind)
-			away = !answered
+			unreachable = !answered
 		}
 		return answers[name].Field, answers[name].Description
 	}
 }
 
-// askAboutKind has the server refuse a dry run of a resource without a name. It judges the kind first.
+// askAboutKind sends a dry run of a resource without a name. The server always refuses it, and checks the kind first.
 func (in *invocation) askAboutKind(apiVersion, kind string) (v client.Violation, answered bool) {
 	if in.client == nil && in.connect() != nil {
 		return v, false
@@ -47,7 +48,8 @@ func (in *invocation) askAboutKind(apiVersion, kind string) (v client.Violation,
 		return v, false
 	}
 	v = refusal.Violations[0]
-	if v.Field = strings.TrimPrefix(v.Field, "resources[0]."); v.Field != "kind" && v.Field != "apiVersion" {
+	v.Field = strings.TrimPrefix(v.Field, "resources[0].")
+	if v.Field != "kind" && v.Field != "apiVersion" {
 		return client.Violation{}, true
 	}
 	return v, true

@@ -23,11 +23,12 @@ func newKinds() *cobra.Command {
 	cmd := withServer(&cobra.Command{
 		Use:     "kinds [KIND | managed]",
 		Aliases: []string{"api-resources"},
-		Short:   "List the kinds of resource that the server knows",
+		Short:   "List the kinds of resource that the server supports",
 		Args:    cobra.MaximumNArgs(1),
 	}, k.run)
-	cmd.Flags().StringVarP(&k.format, "output", "o", "", "the `FORMAT`: wide, yaml, json, name, markdown (a reference of their fields) or jsonpath=TEMPLATE")
-	cmd.Flags().BoolVar(&k.noHeaders, "no-headers", false, "leave out the table's header")
+	cmd.Flags().StringVarP(&k.format, "output", "o", "",
+		"the `FORMAT`: wide, yaml, json, name, markdown (a reference of their fields) or jsonpath=TEMPLATE")
+	cmd.Flags().BoolVar(&k.noHeaders, "no-headers", false, "omit the table's header")
 	return cmd
 }
 
@@ -42,7 +43,9 @@ func (k *kindsCommand) run(ctx context.Context, in *invocation, args []string) e
 	if err := in.connect(); err != nil {
 		return err
 	}
-	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{Kind: strings.Join(args, ""), IncludeSchemas: k.format == "markdown"})
+	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{
+		Kind: strings.Join(args, ""), IncludeSchemas: k.format == "markdown",
+	})
 	switch {
 	case err != nil:
 		return err
@@ -56,7 +59,7 @@ func (k *kindsCommand) run(ctx context.Context, in *invocation, args []string) e
 		return output.Reference(in.stdout, response.GetKinds())
 	case k.format == "name":
 		for _, kind := range response.GetKinds() {
-			in.say("%s", manifest.KindName(kind.GetGroup(), kind.GetKind()))
+			in.printResult("%s", manifest.KindName(kind.GetGroup(), kind.GetKind()))
 		}
 		return nil
 	default:

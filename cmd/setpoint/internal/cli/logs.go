@@ -26,7 +26,7 @@ func newLogs() *cobra.Command {
 	var l logsCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "logs pod/NAME",
-		Short: "Print what a Pod's container has written, over all its restarts",
+		Short: "Print the log of a Pod's container, across its restarts",
 		Example: `  setpoint logs pod/web-0
   setpoint logs web-0 -c sidecar --tail 20 -f`,
 		ValidArgsFunction: completeWith(func(ctx context.Context, in *invocation, args []string, _ string) []string {
@@ -37,8 +37,9 @@ func newLogs() *cobra.Command {
 		}),
 	}, l.run)
 	cmd.Flags().StringVarP(&l.container, "container", "c", "", "the `NAME` of the container, if the Pod has several")
-	cmd.Flags().BoolVarP(&l.follow, "follow", "f", false, "then print what it writes, until it ends for good")
-	cmd.Flags().Int32Var(&l.tail, "tail", -1, "start this many `LINES` before the end; -1 is all that is kept")
+	cmd.Flags().BoolVarP(&l.follow, "follow", "f", false,
+		"keep printing the log until the container has ended and will not restart")
+	cmd.Flags().Int32Var(&l.tail, "tail", -1, "print only this many `LINES` from the end; -1 prints the whole log")
 	return cmd
 }
 
@@ -62,29 +63,32 @@ func (l *logsCommand) run(ctx context.Context, in *invocation, args []string) er
 	if r := got.GetResource(); r.GetKind() != pod.Kind || r.GetApiVersion() != pod.APIVersion {
 		return fmt.Errorf("only a Pod has a log; to find those of %s, run `setpoint tree %[1]s`", subjectOf(ref))
 	}
-	request := &apiv1.ReadLogRequest{Ref: pinned(got.GetResource()), Container: l.container}
+	request := &apiv1.ReadLogRequest{Ref: client.RefOf(got.GetResource()), Container: l.container}
 	if l.tail >= 0 {
 		request.TailLines = &l.tail
 	}
-	if err = l.print(ctx, in, request); l.follow {
+	err = l.print(ctx, in, request)
+	if l.follow {
 		return untilInterrupted(ctx, err)
 	}
 	return err
 }
 
-// print, once it follows, outlasts an outage of the server or the agent.
+// print prints the log. While it follows, it retries through an outage of the server or the agent.
 func (l *logsCommand) print(ctx context.Context, in *invocation, request *apiv1.ReadLogRequest) error {
 	const interval = 250 * time.Millisecond
-	// More than a node keeps. Without -f, a container that never pauses would never let go.
-	room := 16 << 20
+	// This is more than a node keeps. Without a limit, a container that writes constantly would keep the command
+	// running even without -f.
+	budget := 16 << 20
 	for failing := false; ; {
 		piece, err := in.client.ReadLog(ctx, request)
 		switch following := l.follow && request.GetCursor() != ""; {
 		case following && errors.Is(err, client.ErrNotFound):
 			return nil
-		case following && (errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded) || errors.Is(err, client.ErrProviderFailed)):
+		case following && (errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded) ||
+			errors.Is(err, client.ErrProviderFailed)):
 			if !failing {
-				in.note("warning: %s; trying again", output.Clean(err.Error()))
+				in.printNote("warning: %s; trying again", output.Clean(err.Error()))
 			}
 		case err != nil:
 			return err
@@ -92,12 +96,14 @@ func (l *logsCommand) print(ctx context.Context, in *invocation, request *apiv1.
 			if _, err := in.stdout.Write(piece.GetText()); err != nil {
 				return err
 			}
-			request.Cursor, room = piece.GetCursor(), room-len(piece.GetText())
-			if piece.GetEnded() || !l.follow && (!piece.GetMore() || room <= 0) {
+			request.Cursor = piece.GetCursor()
+			budget -= len(piece.GetText())
+			if piece.GetEnded() || !l.follow && (!piece.GetMore() || budget <= 0) {
 				return nil
 			}
 		}
-		if failing = err != nil; !piece.GetMore() && !loop.Sleep(ctx, interval) {
+		failing = err != nil
+		if !piece.GetMore() && !loop.Sleep(ctx, interval) {
 			return ctx.Err()
 		}
 	}

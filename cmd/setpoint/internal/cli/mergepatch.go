@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// conflictAttempts bounds the retries of a conditional write that others keep overtaking.
+// conflictAttempts limits the retries of a conditional write that keeps conflicting with other writes.
 const conflictAttempts = 20
 
 // mergePatch returns the RFC 7386 patch from before to after. Numbers are
@@ -36,9 +36,8 @@ func mergePatch(before, after map[string]any) map[string]any {
 	return patch
 }
 
-// clashes returns the paths at which patch, made from was, would undo a change
-// that now has.
-func clashes(path string, patch, was, now any) []string {
+// conflictingPaths returns the paths at which patch, which was computed from was, would undo a change that is in now.
+func conflictingPaths(path string, patch, was, now any) []string {
 	members, patchIsObject := patch.(map[string]any)
 	wasObject, _ := was.(map[string]any)
 	nowObject, _ := now.(map[string]any)
@@ -50,7 +49,7 @@ func clashes(path string, patch, was, now any) []string {
 	}
 	var paths []string
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		paths = append(paths, clashes(fieldpath.Key(path, key), members[key], wasObject[key], nowObject[key])...)
+		paths = append(paths, conflictingPaths(fieldpath.Key(path, key), members[key], wasObject[key], nowObject[key])...)
 	}
 	return paths
 }
@@ -60,7 +59,7 @@ func conditionalPatch(patch map[string]any, version string) string {
 	patch = maps.Clone(patch)
 	metadata := map[string]any{"resourceVersion": version}
 	edited, isObject := patch["metadata"].(map[string]any)
-	// Any other metadata is for the server to refuse.
+	// If the metadata is not an object, leave it for the server to refuse.
 	if _, given := patch["metadata"]; isObject || !given {
 		maps.Copy(metadata, edited)
 		patch["metadata"] = metadata

@@ -12,7 +12,8 @@ func TestAnEditClashesOnlyWithAChangeThatItWouldUndo(t *testing.T) {
 		{"another field changed", `{"a":1,"b":1}`, `{"a":2,"b":1}`, `{"a":1,"b":2}`, `{"a":2}`, ""},
 		{"the same field changed", `{"o":{"a":1}}`, `{"o":{"a":2}}`, `{"o":{"a":3}}`, `{"o":{"a":2}}`, "o.a"},
 		{"both made the same change", `{"a":1}`, `{"a":2}`, `{"a":2}`, `{"a":2}`, ""},
-		{"only the last digit differs", `{"a":9007199254740992}`, `{"a":9007199254740993}`, `{}`, `{"a":9007199254740993}`, "a"},
+		{"only the last digit differs", `{"a":9007199254740992}`,
+			`{"a":9007199254740993}`, `{}`, `{"a":9007199254740993}`, "a"},
 		{"both added to a new object", `{}`, `{"o":{"a":1}}`, `{"o":{"b":1}}`, `{"o":{"a":1}}`, ""},
 		{"a removed object has grown", `{"o":{"a":1}}`, `{}`, `{"o":{"a":1,"b":1}}`, `{"o":null}`, "o"},
 		{"an edited object was removed", `{"o":{"a":1}}`, `{"o":{"a":2}}`, `{}`, `{"o":{"a":2}}`, "o.a"},
@@ -31,7 +32,7 @@ func TestAnEditClashesOnlyWithAChangeThatItWouldUndo(t *testing.T) {
 			if got := jsondoc.Encode(patch); got != c.patch {
 				t.Errorf("the patch is %s, want %s", got, c.patch)
 			}
-			if got := strings.Join(clashes("", patch, parse(c.shown), parse(c.now)), " "); got != c.clashes {
+			if got := strings.Join(conflictingPaths("", patch, parse(c.shown), parse(c.now)), " "); got != c.clashes {
 				t.Errorf("it clashes at %q, want %q", got, c.clashes)
 			}
 		})

@@ -15,8 +15,8 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// markCommand is annotate and label, which differ only in the map that they edit.
-type markCommand struct {
+// metadataCommand implements annotate and label, which differ only in the map that they edit.
+type metadataCommand struct {
 	field, verb string
 	current     func(*apiv1.Metadata) map[string]string
 	storedKey   func(string) string
@@ -27,19 +27,24 @@ type markCommand struct {
 }
 
 func newAnnotate() *cobra.Command {
-	m := &markCommand{field: "annotations", verb: "annotated", current: (*apiv1.Metadata).GetAnnotations, storedKey: manifest.AnnotationKey}
+	m := &metadataCommand{
+		field: "annotations", verb: "annotated", current: (*apiv1.Metadata).GetAnnotations, storedKey: manifest.AnnotationKey,
+	}
 	return m.command("annotate", "  setpoint annotate role/app team=payments\n  setpoint annotate role/app team-")
 }
 
 func newLabel() *cobra.Command {
-	m := &markCommand{field: "labels", verb: "labeled", current: (*apiv1.Metadata).GetLabels, storedKey: func(key string) string { return key }}
+	m := &metadataCommand{
+		field: "labels", verb: "labeled", current: (*apiv1.Metadata).GetLabels,
+		storedKey: func(key string) string { return key },
+	}
 	return m.command("label", "  setpoint label database/orders env=prod\n  setpoint label database --all env-")
 }
 
-func (m *markCommand) command(name, example string) *cobra.Command {
+func (m *metadataCommand) command(name, example string) *cobra.Command {
 	cmd := withServer(&cobra.Command{
 		Use:     name + " (KIND/NAME... | KIND --all | -f FILE) KEY=VALUE... KEY-...",
-		Short:   "Set or remove " + m.field,
+		Short:   "Set or remove the " + m.field + " of resources",
 		Example: example,
 	}, m.run)
 	m.selection.register(cmd)
@@ -54,8 +59,10 @@ type edit struct {
 	remove     bool
 }
 
-func (m *markCommand) run(ctx context.Context, in *invocation, args []string) error {
-	first := slices.IndexFunc(args, func(arg string) bool { return strings.Contains(arg, "=") || strings.HasSuffix(arg, "-") })
+func (m *metadataCommand) run(ctx context.Context, in *invocation, args []string) error {
+	first := slices.IndexFunc(args, func(arg string) bool {
+		return strings.Contains(arg, "=") || strings.HasSuffix(arg, "-")
+	})
 	if first < 0 {
 		return fmt.Errorf("say which %s to change: KEY=VALUE sets one, and KEY- removes one", m.field)
 	}
@@ -72,7 +79,7 @@ func (m *markCommand) run(ctx context.Context, in *invocation, args []string) er
 		return err
 	}
 	if len(resources) == 0 {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 	}
 	for _, r := range resources {
 		if err := m.mayEdit(r, edits); err != nil {
@@ -89,7 +96,7 @@ func (m *markCommand) run(ctx context.Context, in *invocation, args []string) er
 	return nil
 }
 
-func (m *markCommand) parseEdits(args []string) ([]edit, error) {
+func (m *metadataCommand) parseEdits(args []string) ([]edit, error) {
 	var edits []edit
 	for _, arg := range args {
 		key, value, sets := strings.Cut(arg, "=")
@@ -109,21 +116,25 @@ func (m *markCommand) parseEdits(args []string) ([]edit, error) {
 	return edits, nil
 }
 
-func (m *markCommand) mayEdit(r *apiv1.Resource, edits []edit) error {
+func (m *metadataCommand) mayEdit(r *apiv1.Resource, edits []edit) error {
 	for _, e := range edits {
 		if old, set := m.current(r.GetMetadata())[e.key]; set && !e.remove && old != e.value && !m.overwrite {
-			return fmt.Errorf("%s: %s already has a value (%s); pass --overwrite to replace it", manifest.ShortName(r), e.key, old)
+			return fmt.Errorf("%s: %s already has a value (%s); pass --overwrite to replace it",
+				manifest.ShortName(r), e.key, old)
 		}
 	}
 	return nil
 }
 
-// patch makes the write conditional without --overwrite, so that a value which
-// someone sets meanwhile is not replaced either.
-func (m *markCommand) patch(ctx context.Context, c *client.Client, r *apiv1.Resource, edits []edit) (*apiv1.Result, error) {
+// patch applies the edits. Without --overwrite the write is conditional, so that it does not replace a value that
+// someone sets concurrently.
+func (m *metadataCommand) patch(
+	ctx context.Context, c *client.Client, r *apiv1.Resource, edits []edit,
+) (*apiv1.Result, error) {
 	values := map[string]any{}
 	for _, e := range edits {
-		if values[e.key] = e.value; e.remove {
+		values[e.key] = e.value
+		if e.remove {
 			values[e.key] = nil
 		}
 	}
@@ -133,12 +144,12 @@ func (m *markCommand) patch(ctx context.Context, c *client.Client, r *apiv1.Reso
 			metadata["resourceVersion"] = r.GetMetadata().GetResourceVersion()
 		}
 		response, err := c.Patch(ctx, &apiv1.PatchRequest{
-			Ref: pinned(r), Patch: jsondoc.Encode(map[string]any{"metadata": metadata}), ValidateOnly: bool(m.dryRun),
+			Ref: client.RefOf(r), Patch: jsondoc.Encode(map[string]any{"metadata": metadata}), ValidateOnly: bool(m.dryRun),
 		})
 		if !errors.Is(err, client.ErrConflict) || attempt == conflictAttempts {
 			return response.GetResult(), err
 		}
-		latest, err := c.Get(ctx, &apiv1.GetRequest{Ref: pinned(r)})
+		latest, err := c.Get(ctx, &apiv1.GetRequest{Ref: client.RefOf(r)})
 		if err != nil {
 			return nil, err
 		}
@@ -149,8 +160,8 @@ func (m *markCommand) patch(ctx context.Context, c *client.Client, r *apiv1.Reso
 	}
 }
 
-// outcome uses kubectl's words.
-func (m *markCommand) outcome(result *apiv1.Result, edits []edit) string {
+// outcome returns the word that kubectl prints for the result.
+func (m *metadataCommand) outcome(result *apiv1.Result, edits []edit) string {
 	switch {
 	case m.field != "labels":
 		return m.verb

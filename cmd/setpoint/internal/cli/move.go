@@ -21,7 +21,7 @@ func newMove() *cobra.Command {
 	var m moveCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "move KIND/NAME NEWNAME [--to-namespace NAMESPACE]",
-		Short: "Rename a resource, and leave its thing untouched",
+		Short: "Rename a resource without changing its external resource",
 		Example: `  setpoint move role/app shop
   setpoint move role/app app --to-namespace payments`,
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
@@ -40,7 +40,9 @@ func (m *moveCommand) run(ctx context.Context, in *invocation, args []string) er
 	if err != nil {
 		return err
 	}
-	response, err := in.client.Move(ctx, &apiv1.MoveRequest{Ref: ref, Name: name, Namespace: m.namespace, ValidateOnly: bool(m.dryRun)})
+	response, err := in.client.Move(ctx, &apiv1.MoveRequest{
+		Ref: ref, Name: name, Namespace: m.namespace, ValidateOnly: bool(m.dryRun),
+	})
 	if err != nil {
 		return input.Attribute(err, []string{subjectOf(ref)})
 	}
@@ -49,17 +51,17 @@ func (m *moveCommand) run(ctx context.Context, in *invocation, args []string) er
 	if m.namespace != "" {
 		destination += " in " + moved.GetMetadata().GetNamespace()
 	}
-	in.say("%s/%s moved to %s%s", kind, ref.GetName(), destination, m.dryRun.suffix())
+	in.printResult("%s/%s moved to %s%s", kind, ref.GetName(), destination, m.dryRun.suffix())
 	for _, user := range response.GetRewritten() {
-		in.say("%s configured%s", manifest.FullName(user), m.dryRun.suffix())
+		in.printResult("%s configured%s", manifest.FullName(user), m.dryRun.suffix())
 	}
 	if !m.dryRun {
-		in.note("Make the same change in your manifests before you apply them again.")
+		in.printNote("Make the same change in your manifests before you apply them again.")
 	}
 	return nil
 }
 
-// split parts the arguments that name the resource from its new name.
+// split separates the arguments that name the resource from its new name.
 func (m *moveCommand) split(in *invocation, args []string) (source []string, name string, err error) {
 	words := 2
 	if len(args) > 0 && strings.Contains(args[0], "/") {

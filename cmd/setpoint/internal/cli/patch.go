@@ -49,7 +49,8 @@ func (p *patchCommand) run(ctx context.Context, in *invocation, args []string) e
 	case p.format == "merge" && strings.HasPrefix(request.GetPatch(), "{"):
 		request.Type = apiv1.PatchType_PATCH_TYPE_MERGE
 	case p.format == "json", p.format == "merge":
-		return errors.New("a merge patch is an object, and a --type json patch is a list of operations; this one does not fit its type")
+		return errors.New("a merge patch is an object, and a --type json patch is a list of operations; " +
+			"this one does not fit its type")
 	default:
 		return fmt.Errorf("--type %s is not a type of patch; use merge or json", p.format)
 	}

@@ -12,7 +12,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// pauseCommand is pause and resume, which differ only in their call and their words.
+// pauseCommand implements pause and resume, which differ only in their call and their output.
 type pauseCommand struct {
 	changed, unchanged string
 	call               func(context.Context, *client.Client, []*apiv1.ResourceRef) ([]*apiv1.Result, error)
@@ -26,7 +26,7 @@ func newPause() *cobra.Command {
 		response, err := c.Pause(ctx, &apiv1.PauseRequest{Resources: refs})
 		return response.GetResults(), err
 	}
-	return p.command("pause", "Stop all provider calls for resources and all that they own; once it returns, no write starts")
+	return p.command("pause", "Stop reconciling resources and the resources that they own")
 }
 
 func newResume() *cobra.Command {
@@ -35,7 +35,7 @@ func newResume() *cobra.Command {
 		response, err := c.Resume(ctx, &apiv1.ResumeRequest{Resources: refs})
 		return response.GetResults(), err
 	}
-	return p.command("resume", "End the pause of resources")
+	return p.command("resume", "Resume reconciling paused resources")
 }
 
 func (p *pauseCommand) command(name, short string) *cobra.Command {
@@ -61,12 +61,12 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 		return err
 	}
 	if len(targets) == 0 {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 	}
 	for batch := range slices.Chunk(targets, limits.RequestResources) {
 		results, err := p.call(ctx, in.client, refsOf(batch))
 		if err != nil {
-			return blame(err, batch)
+			return attributeError(err, batch)
 		}
 		for _, result := range results {
 			if result.GetOutcome() == apiv1.Outcome_OUTCOME_UNCHANGED {
@@ -79,8 +79,8 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 	return nil
 }
 
-// onlyPausable drops a file's Secrets and ProviderConfigs, which have no loop
-// to stop, so that any file that can be applied can be paused.
+// onlyPausable removes the kinds that are not reconciled, such as Secrets and ProviderConfigs, so that any file
+// that can be applied can also be paused.
 func onlyPausable(ctx context.Context, c *client.Client, targets []target) ([]target, error) {
 	response, err := c.ListKinds(ctx, &apiv1.ListKindsRequest{})
 	return slices.DeleteFunc(targets, func(t target) bool {
@@ -94,7 +94,8 @@ func isManaged(k *apiv1.Kind) bool { return k.GetClass() == apiv1.KindClass_KIND
 
 // hasController reports whether a provider's Sync or a client of the API acts on a kind.
 func hasController(k *apiv1.Kind) bool {
-	return k.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE || k.GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL && k.GetNamespaced()
+	return k.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE ||
+		k.GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL && k.GetNamespaced()
 }
 
 func isOfKind(r *apiv1.Resource, k *apiv1.Kind) bool {

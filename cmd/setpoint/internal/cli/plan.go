@@ -26,10 +26,10 @@ func newPlan() *cobra.Command {
 	var p planCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "plan -f FILE|DIR|-",
-		Short: "Show what an apply would change, from live observations",
-		Long: `Show what an apply would change, field by field, from live observations. It changes
-nothing. It fails if an external resource could not be observed, or if the apply could
-not get past a step, as with a reference to a resource that does not exist.`,
+		Short: "Show what an apply would change",
+		Long: `Show what an apply would change, field by field, based on live observations. Nothing is changed.
+The command fails if an external resource could not be observed, or if the apply would get
+stuck at a step, such as a reference to a resource that does not exist.`,
 		Example: `  setpoint plan -f app.yaml
   setpoint plan -f manifests/ --set shop --prune --out shop.plan`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -38,9 +38,9 @@ not get past a step, as with a reference to a resource that does not exist.`,
 	p.format.register(cmd)
 	cmd.Flags().StringVar(&p.out, "out", "", "save the plan in `FILE`, for apply --plan")
 	cmd.Flags().BoolVar(&p.detailed, "detailed-exitcode", false, "exit 2 if anything would change")
-	cmd.Flags().DurationVar(&p.timeout, "timeout", defaultTimeout, "how long planning may take; 0 is for ever")
-	// With these, any command line of apply can be planned as it stands.
-	cmd.Flags().Bool("wait", false, "taken as in apply, and changes no plan")
+	cmd.Flags().DurationVar(&p.timeout, "timeout", defaultTimeout, "how long planning may take; 0 means no limit")
+	// These flags let any command line of apply be planned unchanged.
+	cmd.Flags().Bool("wait", false, "accepted for compatibility with apply; has no effect on the plan")
 	new(dryRun).register(cmd)
 	return cmd
 }
@@ -52,7 +52,8 @@ func (p *planCommand) run(ctx context.Context, in *invocation, args []string) er
 	}
 	if in.given("out") {
 		if !p.atomic {
-			return errors.New("--out cannot go with --atomic=false, since a saved plan is applied all or nothing; leave out one of them")
+			return errors.New("--out cannot be combined with --atomic=false, since a saved plan is applied all or nothing; " +
+				"leave out one of them")
 		}
 		if err := checkPlanPath(p.out); err != nil {
 			return err
@@ -73,7 +74,7 @@ func (p *planCommand) run(ctx context.Context, in *invocation, args []string) er
 	return p.conclude(in, plan, saved)
 }
 
-// printPlan prints steps for people, or with encode if there is one.
+// printPlan prints steps with encode, or as text if encode is nil.
 func printPlan(in *invocation, encode output.Encoder, steps []*apiv1.PlanStep) (output.Plan, error) {
 	plan := output.NewPlan(steps)
 	if encode != nil {
@@ -98,12 +99,15 @@ func unsaved(out string) string {
 	return " and " + out + " was not written"
 }
 
-func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input.Document) (steps []*apiv1.PlanStep, saved []byte, err error) {
+func (p *planCommand) ask(
+	ctx context.Context, in *invocation, documents []input.Document,
+) (steps []*apiv1.PlanStep, saved []byte, err error) {
 	ctx, cancel := withTimeout(ctx, p.timeout)
 	defer cancel()
 	batches := p.batches(documents)
 	if len(batches) > 1 {
-		in.note("warning: each of the %d batches is planned alone, so a reference to a resource that another would create shows as blocked", len(batches))
+		in.printNote("warning: each of the %d batches is planned alone, "+
+			"so a reference to a resource that another would create shows as blocked", len(batches))
 	}
 	for _, batch := range batches {
 		response, err := in.client.Plan(ctx, &apiv1.PlanRequest{Apply: p.request(in, batch), Save: p.out != ""})
@@ -113,10 +117,11 @@ func (p *planCommand) ask(ctx context.Context, in *invocation, documents []input
 			return nil, nil, input.Locate(err, batch)
 		}
 		for _, step := range response.GetSteps() {
-			// Another batch may bring what this one lacks.
+			// Another batch may create the resource that this step is waiting for.
 			step.Fails = step.GetFails() && (len(batches) == 1 || !status.Waiting(step.GetReason()))
 		}
-		steps, saved = append(steps, response.GetSteps()...), response.GetSavedPlan()
+		steps = append(steps, response.GetSteps()...)
+		saved = response.GetSavedPlan()
 	}
 	return steps, saved, nil
 }
@@ -126,14 +131,15 @@ func (p *planCommand) conclude(in *invocation, plan output.Plan, saved []byte) e
 		return err
 	}
 	if plan.Summary.Failing > 0 {
-		return fmt.Errorf("the apply could not get past %d of %d resources%s; their steps say why", plan.Summary.Failing, len(plan.Steps), unsaved(p.out))
+		return fmt.Errorf("the apply could not get past %d of %d resources%s; their steps say why",
+			plan.Summary.Failing, len(plan.Steps), unsaved(p.out))
 	}
 	if p.out != "" {
 		plan.SavedPlan = saved
 		if err := savePlan(p.out, plan); err != nil {
 			return fmt.Errorf("save the plan in %s: %w", p.out, err)
 		}
-		in.note(`Saved. "setpoint apply --plan %s" applies it.`, p.out)
+		in.printNote(`Saved. "setpoint apply --plan %s" applies it.`, p.out)
 	}
 	if p.detailed && plan.Changes {
 		return errDifferences

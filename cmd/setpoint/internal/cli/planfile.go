@@ -8,10 +8,11 @@ import (
 	"path/filepath"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 )
 
-// checkPlanPath keeps a slip such as "--out app.yaml" from costing the manifests.
+// checkPlanPath keeps a mistake such as "--out app.yaml" from overwriting manifests.
 func checkPlanPath(path string) error {
 	if path == "" || path == "-" {
 		return errors.New("--out takes the name of a file; -o json prints the plan")
@@ -28,8 +29,7 @@ func checkPlanPath(path string) error {
 	return nil
 }
 
-// savePlan writes a new file and renames it, so that the plan is whole and only
-// its owner's, whatever the mode of the file before it.
+// savePlan replaces the file atomically. Only its owner can read it, whatever the mode of the previous file was.
 func savePlan(path string, plan output.Plan) error {
 	var text bytes.Buffer
 	if err := output.Encoder(output.JSON).Typed(&text, plan); err != nil {
@@ -41,14 +41,7 @@ func savePlan(path string, plan output.Plan) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	draft, err := writeTemporary(filepath.Dir(path), ".setpoint-plan-*", text.Bytes())
-	if err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return errors.Join(err, os.Remove(draft))
-	}
-	return nil
+	return keyfile.Write(path, text.Bytes(), keyfile.Private)
 }
 
 // writeTemporary returns the path of a new file with mode 0600.

@@ -14,17 +14,17 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// A wait asks whether Setpoint itself can work once it has lasted a while, and seldom afterwards.
+// A wait checks the system status after a few seconds, and then at longer intervals.
 const (
 	firstProblemCheck    = 3 * time.Second
 	problemCheckInterval = 15 * time.Second
 	problemCheckTimeout  = 2 * time.Second
 )
 
-// errTimedOut starts the error of a command that has given up waiting.
+// errTimedOut is wrapped by the error of a command that has timed out.
 var errTimedOut = errors.New("timed out")
 
-// problems returns what keeps Setpoint itself from working, as far as the server says.
+// problems returns the problems of Setpoint itself that the server reports.
 func (in *invocation) problems(ctx context.Context) []string {
 	ctx, cancel := context.WithTimeout(ctx, problemCheckTimeout)
 	defer cancel()
@@ -58,7 +58,7 @@ func (in *invocation) warnOfProblems(ctx context.Context, warn func(line string)
 	}
 }
 
-// withProblems adds to the error of a timeout what may have caused it.
+// withProblems adds the possible causes to a timeout error.
 func (in *invocation) withProblems(ctx context.Context, err error) error {
 	for _, problem := range in.problems(ctx) {
 		err = fmt.Errorf("%w\n  a likely cause: %s", err, output.Clean(problem))

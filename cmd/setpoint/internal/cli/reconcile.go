@@ -25,11 +25,11 @@ func newReconcile() *cobra.Command {
 	var r reconcileCommand
 	cmd := withServer(&cobra.Command{
 		Use:     "reconcile (KIND/NAME... | KIND --all | -f FILE)",
-		Short:   "Ask for a pass now, and wait for it",
+		Short:   "Reconcile resources now, and wait for the result",
 		Example: "  setpoint reconcile role/app",
 	}, r.run)
 	r.selection.register(cmd)
-	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long to wait; 0 is for ever")
+	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long to wait; 0 means no limit")
 	return cmd
 }
 
@@ -43,20 +43,21 @@ func (c *reconcileCommand) run(ctx context.Context, in *invocation, args []strin
 		return err
 	}
 	if len(resources) == 0 {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 	}
 	ctx, cancel := withTimeout(ctx, c.timeout)
 	defer cancel()
 
 	const atOnce = 32
-	names, failures := displayNames(resources), make([]error, len(resources))
+	names := displayNames(resources)
+	failures := make([]error, len(resources))
 	progress := output.StartProgress(in.stderr, "reconciled", names)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce)
 	for i, r := range resources {
 		progress.Waiting(i, "the pass has not ended")
 		group.Go(func() error {
-			response, err := in.client.Reconcile(ctx, &apiv1.ReconcileRequest{Ref: pinned(r)})
+			response, err := in.client.Reconcile(ctx, &apiv1.ReconcileRequest{Ref: client.RefOf(r)})
 			switch after := response.GetResource(); {
 			case err != nil:
 				return err
@@ -72,5 +73,5 @@ func (c *reconcileCommand) run(ctx context.Context, in *invocation, args []strin
 		})
 	}
 	err = group.Wait()
-	return errors.Join(errors.Join(failures...), conclude(err, c.timeout, "reconciled", len(resources), progress.Stop()))
+	return errors.Join(errors.Join(failures...), waitError(err, c.timeout, "reconciled", len(resources), progress.Stop()))
 }

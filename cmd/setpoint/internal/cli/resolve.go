@@ -26,19 +26,22 @@ type resolveCommand struct {
 func newResolve() *cobra.Command {
 	var r resolveCommand
 	cmd := withServer(&cobra.Command{
-		Use:   "resolve (KIND/NAME... | [KIND] --all | [KIND] -l SELECTOR | -f FILE) (--external-name ID | --create | --rebind)",
-		Short: "Free resources that are parked for a person",
-		Long: `Free resources that are parked for a person. "setpoint describe" says why one is parked.
-A selection picks those that --create or --rebind can free, and first shows what would follow.
---rebind first lists the resources that are absent on the new target, and --dry-run frees nothing.`,
+		Use: "resolve (KIND/NAME... | [KIND] --all | [KIND] -l SELECTOR | -f FILE) " +
+			"(--external-name ID | --create | --rebind)",
+		Short: "Tell Setpoint how to continue with parked resources",
+		Long: `Tell Setpoint how to continue with parked resources. "setpoint describe" says why one is parked.
+With --all or a selector, the command resolves the resources that --create or --rebind applies to,
+and first shows what would follow. --rebind first lists the resources that are absent on the new
+target. --dry-run changes nothing.`,
 		Example: `  setpoint resolve database/orders --external-name orders
   setpoint resolve --all --create --dry-run
   setpoint resolve providerconfig.postgres.setpoint.dev/default --rebind --dry-run`,
 	}, r.run)
 	r.selection.register(cmd)
-	cmd.Flags().StringVar(&r.externalName, "external-name", "", "the thing exists under this `ID`: adopt it")
-	cmd.Flags().BoolVar(&r.create, "create", false, "the thing does not exist: create it")
-	cmd.Flags().BoolVar(&r.rebind, "rebind", false, "the ProviderConfig now points at the right target; on a ProviderConfig, frees all of its users")
+	cmd.Flags().StringVar(&r.externalName, "external-name", "", "the external resource exists under this `ID`: adopt it")
+	cmd.Flags().BoolVar(&r.create, "create", false, "the external resource does not exist: create it")
+	cmd.Flags().BoolVar(&r.rebind, "rebind", false,
+		"the ProviderConfig now points at the right target; on a ProviderConfig, resolves all the resources that use it")
 	registerDeleteData(cmd, &r.deleteData)
 	r.dryRun.register(cmd)
 	return cmd
@@ -70,16 +73,17 @@ func (r *resolveCommand) run(ctx context.Context, in *invocation, args []string)
 	if !r.dryRun {
 		err = b.send(ctx, false)
 	}
-	if len(b.freed) == 0 && err == nil {
-		in.note("No resources were parked in a way that this frees.")
+	if len(b.resolved) == 0 && err == nil {
+		in.printNote("No resources were parked in a way that this frees.")
 	}
-	for _, freed := range b.freed {
-		in.say("%s%s resolved%s", manifest.FullName(freed), b.place(freed.GetMetadata().GetNamespace()), r.dryRun.suffix())
+	for _, resolved := range b.resolved {
+		in.printResult("%s%s resolved%s", manifest.FullName(resolved),
+			b.namespaceSuffix(resolved.GetMetadata().GetNamespace()), r.dryRun.suffix())
 	}
 	return err
 }
 
-// request returns one without its ref. One says that a single resource is named.
+// request returns the request without its ref. one says that exactly one resource is named.
 func (r *resolveCommand) request(one bool) (*apiv1.ResolveRequest, error) {
 	request := &apiv1.ResolveRequest{DeleteData: r.deleteData}
 	switch named := r.externalName != ""; {
@@ -97,27 +101,28 @@ func (r *resolveCommand) request(one bool) (*apiv1.ResolveRequest, error) {
 	return request, nil
 }
 
-// parked returns those of the selected resources that the flags can free.
+// parked returns the selected resources that the flags can resolve.
 func (r *resolveCommand) parked(ctx context.Context, in *invocation, q query) (refs []*apiv1.ResourceRef, err error) {
 	resources, err := q.fetchAll(ctx, in.client)
 	for _, resource := range resources {
 		reason := client.ConditionOf(resource, status.Synced).Reason
 		if r.create && (reason == status.CreateOutcomeUnknown || reason == status.Missing) ||
 			r.rebind && (reason == status.TargetChanged || resource.GetKind() == configKind) {
-			refs = append(refs, pinned(resource))
+			refs = append(refs, client.RefOf(resource))
 		}
 	}
 	return refs, err
 }
 
-// preview says what would follow. A plan that cannot be made does not stop a rebind, which is safe
-// without it: an absent resource that held data parks as Missing.
+// preview prints what would follow. A rebind continues even if the plan fails, because it is safe without one: an
+// absent resource that held data parks as Missing.
 func (r *resolveCommand) preview(ctx context.Context, b *resolveBatch, many bool) error {
 	err := b.send(ctx, true)
-	unplanned := errors.Is(err, client.ErrLimitExceeded) || errors.Is(err, client.ErrUnavailable) || errors.Is(err, client.ErrOverloaded)
+	unplanned := errors.Is(err, client.ErrLimitExceeded) || errors.Is(err, client.ErrUnavailable) ||
+		errors.Is(err, client.ErrOverloaded)
 	switch {
 	case unplanned && r.rebind && !bool(r.dryRun):
-		b.in.note("warning: could not find out what is absent on the new target: %s", output.Clean(err.Error()))
+		b.in.printNote("warning: could not find out what is absent on the new target: %s", output.Clean(err.Error()))
 		return nil
 	case err != nil:
 		return err
@@ -130,23 +135,24 @@ func (r *resolveCommand) preview(ctx context.Context, b *resolveBatch, many bool
 	return err
 }
 
-// resolveBatch is one request, for each of some resources.
+// resolveBatch sends the same request for each of several resources.
 type resolveBatch struct {
 	in      *invocation
 	request *apiv1.ResolveRequest
 	refs    []*apiv1.ResourceRef
-	// selected says that a resource may have recovered or gone since a selector picked it.
+	// selected says that a selector chose the resources, so one may have recovered or been deleted since.
 	selected bool
 
-	// What the latest send has returned.
-	freed []*apiv1.Resource
-	steps []*apiv1.PlanStep
+	// The results of the latest send.
+	resolved []*apiv1.Resource
+	steps    []*apiv1.PlanStep
 }
 
 // send makes the calls. One that fails does not stop the others.
 func (b *resolveBatch) send(ctx context.Context, plan bool) error {
 	const atOnce = 4
-	responses, failures := make([]*apiv1.ResolveResponse, len(b.refs)), make([]error, len(b.refs))
+	responses := make([]*apiv1.ResolveResponse, len(b.refs))
+	failures := make([]error, len(b.refs))
 	var calls errgroup.Group
 	calls.SetLimit(atOnce)
 	for i, ref := range b.refs {
@@ -161,9 +167,10 @@ func (b *resolveBatch) send(ctx context.Context, plan bool) error {
 		})
 	}
 	_ = calls.Wait() // Their errors are in failures.
-	b.freed, b.steps = nil, nil
+	b.resolved, b.steps = nil, nil
 	for _, response := range responses {
-		b.freed, b.steps = append(b.freed, response.GetResources()...), append(b.steps, response.GetSteps()...)
+		b.resolved = append(b.resolved, response.GetResources()...)
+		b.steps = append(b.steps, response.GetSteps()...)
 	}
 	if len(failures) == 1 {
 		return failures[0]
@@ -171,10 +178,11 @@ func (b *resolveBatch) send(ctx context.Context, plan bool) error {
 	return errors.Join(failures...)
 }
 
-// place names a namespace, unless all that is freed is in the command's own. The users of a shared ProviderConfig may be in any.
-func (b *resolveBatch) place(namespace string) string {
+// namespaceSuffix returns " in NAMESPACE", or "" if all the resolved resources are in the command's namespace. The
+// users of a shared ProviderConfig may be in any namespace.
+func (b *resolveBatch) namespaceSuffix(namespace string) string {
 	elsewhere := func(r *apiv1.Resource) bool { return r.GetMetadata().GetNamespace() != b.in.namespaceOrDefault() }
-	if !slices.ContainsFunc(b.freed, elsewhere) {
+	if !slices.ContainsFunc(b.resolved, elsewhere) {
 		return ""
 	}
 	return " in " + namespace
@@ -194,6 +202,7 @@ func (b *resolveBatch) listAbsent() {
 		default:
 			continue
 		}
-		b.in.note("warning: %s%s %s", subjectOf(step.GetResource()), b.place(step.GetResource().GetNamespace()), finding)
+		b.in.printNote("warning: %s%s %s", subjectOf(step.GetResource()),
+			b.namespaceSuffix(step.GetResource().GetNamespace()), finding)
 	}
 }

@@ -24,7 +24,7 @@ func newRollback() *cobra.Command {
 	var r rollbackCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "rollback KIND/NAME [--to GENERATION]",
-		Short: "Make an earlier spec the next generation",
+		Short: "Restore an earlier spec of a resource",
 		Example: `  setpoint rollback role/app --wait
   setpoint rollback role/app --to 3 --plan`,
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
@@ -32,10 +32,10 @@ func newRollback() *cobra.Command {
 	r.dryRun.register(cmd)
 	cmd.Flags().Int64Var(&r.to, "to", 0, "the `GENERATION` to restore (default the latest whose spec differs)")
 	registerDeleteData(cmd, &r.deleteData)
-	cmd.Flags().BoolVar(&r.plan, "plan", false, "change nothing, and show what would change outside, as plan does")
+	cmd.Flags().BoolVar(&r.plan, "plan", false, "only show what would change in the external resources, as plan does")
 	r.format.register(cmd)
 	cmd.Flags().BoolVar(&r.wait, "wait", false, "wait until the resource is Ready with that spec")
-	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 is for ever")
+	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 means no limit")
 	return cmd
 }
 
@@ -67,7 +67,8 @@ func (r *rollbackCommand) run(ctx context.Context, in *invocation, args []string
 		}
 		return incomplete(plan, "")
 	}
-	result, outcome := response.GetResult(), "rolled back to"
+	result := response.GetResult()
+	outcome := "rolled back to"
 	if result.GetOutcome() == apiv1.Outcome_OUTCOME_UNCHANGED {
 		outcome = "unchanged from"
 	}

@@ -21,8 +21,8 @@ import (
 func NewRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "setpoint",
-		Short: "Keep real things in the state that you declare",
-		Long: `Setpoint keeps real things, such as databases and roles, in the state that you declare.
+		Short: "Keep external resources in the state that you declare",
+		Long: `Setpoint keeps external resources, such as databases and roles, in the state that you declare.
 
 Start everything on this machine with "setpoint dev". Then, in another terminal:
 
@@ -36,23 +36,16 @@ Start everything on this machine with "setpoint dev". Then, in another terminal:
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	// Before a command's name, a flag that cobra does not know would take that name for its value.
+	// Without these, cobra would take the command's name for the value of such a flag that comes before it.
 	for _, name := range []string{"tls", "insecure"} {
 		root.Flags().Bool(name, false, "")
 		root.Flags().Lookup(name).Hidden = true
 	}
-	root.AddCommand(
-		newApply(), newGet(), newDescribe(), newEvents(), newWait(), newDelete(), newAnnotate(), newLabel(),
-		newPatch(), newEdit(), newReconcile(), newResolve(), newKinds(), newExplain(), newVersion(),
-		newPlan(), newDrift(), newTree(), newDiscover(), newHistory(), newRollback(), newMove(), newScale(),
-		newLogs(), newContext(),
-		newApprovals(), newApprove(), newPause(), newResume(), newFreeze(), newUnfreeze(), newToken(), newAudit(),
-		newStatus(), newTrace(), newRotatePassword(),
-	)
+	addCommands(root)
 	return root
 }
 
-// errDifferences is no failure: it is how --detailed-exitcode exits 2.
+// errDifferences is not a failure. It makes the command exit 2, for --detailed-exitcode.
 var errDifferences = errors.New("there are differences")
 
 // Execute runs root, prints its error to standard error, and returns the exit code.

@@ -22,13 +22,13 @@ func newRotatePassword() *cobra.Command {
 	var r rotateCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "rotate-password KIND/NAME",
-		Short: "Give a resource a new generated password",
-		Long: `Give a resource a new generated password, and wait until it is in force, in the connection
-secret, and taken up by that secret's users. The old password stops working.`,
+		Short: "Replace a resource's generated password",
+		Long: `Replace a resource's generated password. The command waits until the new password works, is in
+the connection secret, and has reached the resources that use that secret. The old password stops working.`,
 		Example:           "  setpoint rotate-password role/app",
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
 	}, r.run)
-	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long to wait; 0 is for ever")
+	cmd.Flags().DurationVar(&r.timeout, "timeout", defaultTimeout, "how long to wait; 0 means no limit")
 	return cmd
 }
 
@@ -45,23 +45,26 @@ func (r *rotateCommand) run(ctx context.Context, in *invocation, args []string) 
 	if _, err := awaitApplied(ctx, in, []*apiv1.Result{{Resource: rotated}}, r.timeout); err != nil {
 		return fmt.Errorf("%w\nthe rotation stays in place, and Setpoint finishes it when it can", err)
 	}
-	in.say("%s password rotated", manifest.FullName(rotated))
+	in.printResult("%s password rotated", manifest.FullName(rotated))
 	secret := gjson.Get(rotated.GetSpec(), "writeConnectionSecretToRef.name")
 	if !secret.Exists() {
-		in.note("warning: no Secret has the new password; set spec.writeConnectionSecretToRef to publish it")
+		in.printNote("warning: no Secret has the new password; set spec.writeConnectionSecretToRef to publish it")
 		return nil
 	}
-	warnOfPods(ctx, in, &apiv1.ResourceRef{Kind: "secret", Namespace: rotated.GetMetadata().GetNamespace(), Name: secret.String()})
+	warnOfPods(ctx, in, &apiv1.ResourceRef{
+		Kind: "secret", Namespace: rotated.GetMetadata().GetNamespace(), Name: secret.String(),
+	})
 	return nil
 }
 
-// warnOfPods names the Pods that use a Secret, since a process keeps the values that it was started with.
+// warnOfPods warns about the Pods that use a Secret, because a process keeps the values that it was started with.
 func warnOfPods(ctx context.Context, in *invocation, secret *apiv1.ResourceRef) {
-	// The rotation has worked, also if the token cannot see the Secret's users.
+	// Ignore an error: the rotation has succeeded even if the token cannot see the Secret's users.
 	related, _ := in.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: secret})
 	pods := slices.DeleteFunc(related.GetUsedBy(), func(r *apiv1.Resource) bool { return !isPod(r) })
 	if len(pods) > 0 {
-		in.note("warning: these Pods keep the old password until they are replaced, which `setpoint delete` brings about for a Pod with an owner: %s",
+		in.printNote("warning: these Pods keep the old password until they are replaced, "+
+			"which `setpoint delete` does for a Pod that has an owner: %s",
 			strings.Join(displayNames(pods), " "))
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -23,19 +24,19 @@ func newScale() *cobra.Command {
 	var s scaleCommand
 	cmd := withServer(&cobra.Command{
 		Use:     "scale (KIND/NAME... | KIND --all | KIND -l SELECTOR | -f FILE) --replicas N",
-		Short:   "Set spec.replicas of a Deployment, or of any kind that has that field",
+		Short:   "Set the number of replicas of a Deployment, or of any kind with spec.replicas",
 		Example: "  setpoint scale deployment/web --replicas 5",
 	}, s.run)
 	s.selection.register(cmd)
 	s.dryRun.register(cmd)
 	registerDeleteData(cmd, &s.deleteData)
-	cmd.Flags().IntVar(&s.replicas, "replicas", 0, "how many there should be")
+	cmd.Flags().IntVar(&s.replicas, "replicas", 0, "the number of replicas")
 	return cmd
 }
 
 func (s *scaleCommand) run(ctx context.Context, in *invocation, args []string) error {
 	if !in.given("replicas") || s.replicas < 0 {
-		return errors.New("say how many there should be, with --replicas and a number from 0")
+		return errors.New("pass --replicas with a number that is 0 or more")
 	}
 	q, err := s.selection.open(in, args)
 	if err != nil {
@@ -46,19 +47,19 @@ func (s *scaleCommand) run(ctx context.Context, in *invocation, args []string) e
 		return err
 	}
 	if len(resources) == 0 {
-		in.note("%s", q.nothing())
+		in.printNote("%s", q.emptyMessage())
 	}
-	// All are tried first, so that one without the field leaves the others alone.
-	for _, rehearsal := range []bool{true, false} {
+	// Do a dry run on all of them first, so that nothing changes if one lacks the field.
+	for _, dryRun := range []bool{true, false} {
 		for _, r := range resources {
 			response, err := in.client.Patch(ctx, &apiv1.PatchRequest{
-				Ref: pinned(r), Patch: fmt.Sprintf(`{"spec":{"replicas":%d}}`, s.replicas),
-				DeleteData: s.deleteData, ValidateOnly: rehearsal || bool(s.dryRun),
+				Ref: client.RefOf(r), Patch: fmt.Sprintf(`{"spec":{"replicas":%d}}`, s.replicas),
+				DeleteData: s.deleteData, ValidateOnly: dryRun || bool(s.dryRun),
 			})
 			if err != nil {
 				return input.Attribute(err, []string{manifest.ShortName(r)})
 			}
-			if !rehearsal {
+			if !dryRun {
 				in.report(response.GetResult(), "scaled"+s.dryRun.suffix())
 			}
 		}

@@ -13,36 +13,38 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// The words that stand for several kinds.
+// These arguments select several kinds.
 const (
 	managedKinds = "managed"
 	allKinds     = "all"
 )
 
-// fileFlags name manifests.
+// fileFlags are the flags that name manifest files.
 type fileFlags struct {
 	paths     []string
 	recursive bool
 }
 
 func (f *fileFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil, "a manifest `FILE`, a folder of them, or - for standard input; may be repeated")
-	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "also read the folders within a folder")
+	cmd.Flags().StringArrayVarP(&f.paths, "filename", "f", nil,
+		"a manifest `FILE`, a folder of them, or - for standard input; may be repeated")
+	cmd.Flags().BoolVarP(&f.recursive, "recursive", "R", false, "also read subfolders")
 }
 
 func (f *fileFlags) read(in *invocation, atomic bool) ([]input.Document, error) {
 	return input.Read(f.paths, input.Options{
-		Recursive: f.recursive, Stdin: in.stdin, Namespace: in.namespace, DefaultNamespace: in.server.Namespace, Atomic: atomic,
+		Recursive: f.recursive, Stdin: in.stdin, Namespace: in.namespace, DefaultNamespace: in.server.Namespace,
+		Atomic:    atomic,
 		CheckKind: in.kindChecker(),
 	})
 }
 
-// selection is the flags that pick resources, along with a command's arguments.
+// selection holds the flags that, together with a command's arguments, select resources.
 type selection struct {
-	// reads means that a kind alone stands for all of its resources. A command
-	// that changes or awaits them wants --all said aloud.
+	// reads says that the command only reads, so a kind alone selects all its resources. A command that changes
+	// resources or waits for them requires an explicit --all.
 	reads bool
-	// takesAllKinds lets "all" stand for every kind, as it always does for a command that reads.
+	// takesAllKinds lets "all" select every kind, as it always does for a command that only reads.
 	takesAllKinds bool
 
 	files          fileFlags
@@ -53,15 +55,17 @@ type selection struct {
 
 func (s *selection) register(cmd *cobra.Command) {
 	s.files.register(cmd)
-	cmd.Flags().StringVarP(&s.labels, "selector", "l", "", "pick by labels, with a `SELECTOR` such as env=prod,tier!=web")
-	cmd.Flags().StringVar(&s.fields, "field-selector", "", "pick by metadata.name or metadata.namespace, with a `SELECTOR` such as metadata.name!=app")
+	cmd.Flags().StringVarP(&s.labels, "selector", "l", "",
+		"select by labels, with a `SELECTOR` such as env=prod,tier!=web")
+	cmd.Flags().StringVar(&s.fields, "field-selector", "",
+		"select by metadata.name or metadata.namespace, with a `SELECTOR` such as metadata.name!=app")
 	cmd.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	if !s.reads {
-		cmd.Flags().BoolVar(&s.all, "all", false, "pick every resource of the kind")
+		cmd.Flags().BoolVar(&s.all, "all", false, "select every resource of the kind")
 	}
 }
 
-// query is what a selection asks for: resources by name, or by selectors.
+// query is a parsed selection: resources by name, or selectors.
 type query struct {
 	refs []*apiv1.ResourceRef
 	// documents is set, in the order of refs, if they came from files.
@@ -80,7 +84,7 @@ func (s *selection) open(in *invocation, args []string) (query, error) {
 
 func (s *selection) narrowed() bool { return s.all || s.labels != "" || s.fields != "" }
 
-// orManaged lets no arguments stand for every managed kind, if that is allowed.
+// orManaged returns args, or "managed" if there are none and allowed is set.
 func orManaged(args []string, allowed bool) []string {
 	if len(args) == 0 && allowed {
 		return []string{managedKinds}
@@ -101,7 +105,8 @@ func (s *selection) parse(in *invocation, args []string) (query, error) {
 		}
 		return q, err
 	case len(args) == 0:
-		return query{}, errors.New(`say which resources: KIND/NAME, a KIND such as "managed", or -f FILE; "setpoint kinds" lists the kinds`)
+		return query{}, errors.New(`say which resources: KIND/NAME, a KIND such as "managed", or -f FILE; ` +
+			`"setpoint kinds" lists the kinds`)
 	case len(args) == 1 && !strings.Contains(args[0], "/"):
 		if !s.reads && !narrowed {
 			return query{}, fmt.Errorf("say which: %s/NAME, -l SELECTOR, or --all", args[0])
@@ -110,7 +115,8 @@ func (s *selection) parse(in *invocation, args []string) (query, error) {
 	case narrowed:
 		return query{}, errors.New("a name cannot be combined with --all or a selector; leave out one of them")
 	case s.allNamespaces:
-		return query{}, errors.New("a name is looked up in one namespace; use -n, or -A with --field-selector metadata.name=NAME")
+		return query{}, errors.New("a name is looked up in one namespace; " +
+			"use -n, or -A with --field-selector metadata.name=NAME")
 	}
 	refs, err := parseRefs(args, in.namespaceOrDefault())
 	return query{refs: refs}, err
@@ -132,8 +138,8 @@ func (s *selection) bySelector(in *invocation, list string) (query, error) {
 	return q, err
 }
 
-// splitKinds refuses an empty kind, which to the server means all of them: an
-// unset shell variable must not widen a delete.
+// splitKinds splits a list of kinds. It refuses an empty kind, which the server takes for all kinds, so that an
+// unset shell variable cannot widen a delete.
 func splitKinds(list string) ([]string, error) {
 	kinds := strings.Split(list, ",")
 	if slices.ContainsFunc(kinds, func(kind string) bool { return strings.TrimSpace(kind) == "" }) {
@@ -172,7 +178,7 @@ func parseRefs(args []string, namespace string) ([]*apiv1.ResourceRef, error) {
 	return refs, nil
 }
 
-// openOne is parseRef, and then connects.
+// openOne calls parseRef, and then connects.
 func openOne(in *invocation, args []string) (*apiv1.ResourceRef, error) {
 	ref, err := parseRef(args, in.namespaceOrDefault())
 	if err != nil {

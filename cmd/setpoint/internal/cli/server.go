@@ -26,7 +26,7 @@ type serverFlags struct {
 	context                  string
 }
 
-// newServerFlags returns those that a context can hold.
+// newServerFlags returns the flags that a context can store.
 func newServerFlags() *serverFlags {
 	s := &serverFlags{set: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	s.set.StringVar(&s.server, "server", "", "the server's `HOST:PORT`, or several with commas between them")
@@ -36,7 +36,7 @@ func newServerFlags() *serverFlags {
 	return s
 }
 
-// addTo makes them the flags of a command that calls the server.
+// addTo adds the flags to a command that calls the server.
 func (s *serverFlags) addTo(cmd *cobra.Command) {
 	s.set.StringVar(&s.context, "context", "", "the `NAME` of a context to use in place of the current one")
 	s.variables = variables.For(s.set)
@@ -44,7 +44,7 @@ func (s *serverFlags) addTo(cmd *cobra.Command) {
 	_ = cmd.RegisterFlagCompletionFunc("context", completeContext) // It fails only for a flag that is missing.
 }
 
-// serverFlagsOf returns a copy of those that a command was given, for its completions.
+// serverFlagsOf returns a copy of the server flags that a command was given, for shell completion.
 func serverFlagsOf(cmd *cobra.Command) *serverFlags {
 	s := newServerFlags()
 	s.addTo(&cobra.Command{})
@@ -59,10 +59,11 @@ func serverFlagsOf(cmd *cobra.Command) *serverFlags {
 // find returns the server to call, with its token as text. The sources are flags,
 // variables, a context and a running dev, in that order.
 //
-// What a context or a dev holds is for its own server and no other. The flag --context
-// shuts the variables out, since they are likely to be for another server.
+// The token and TLS settings of a context or of setpoint dev are used only for that server. With --context the
+// environment variables are ignored, because they are probably for another server.
 func (s *serverFlags) find() (found contexts.Context, err error) {
-	// A script's unset shell variable must not skip the variables and aim at another server.
+	// Treat an empty flag as not given. Otherwise an unset shell variable in a script would hide the environment
+	// variables, and the command would go to another server.
 	for _, name := range []string{"server", "token", "token-file", "context"} {
 		f := s.set.Lookup(name)
 		f.Changed = f.Value.String() != ""
@@ -76,7 +77,8 @@ func (s *serverFlags) find() (found contexts.Context, err error) {
 		return found, err
 	}
 	if s.token != "" || s.tokenFile != "" {
-		found.Token, found.TokenFile = s.token, s.tokenFile
+		found.Token = s.token
+		found.TokenFile = s.tokenFile
 	}
 	if found.Token, err = setting.Secret(s.set.Changed, "token", found.Token, found.TokenFile); err != nil {
 		return found, err
@@ -88,13 +90,13 @@ func (s *serverFlags) find() (found contexts.Context, err error) {
 	return found, nil
 }
 
-// stored returns what is known about the server that was named, or else about the usual one.
+// stored returns the stored settings of the server that was named, or else of the default server.
 func (s *serverFlags) stored() (contexts.Context, error) {
 	file, err := contexts.Load()
 	if err != nil && (s.server == "" || s.context != "") {
 		return contexts.Context{}, err
 	} else if err != nil {
-		file = &contexts.File{} // Whoever names a server can do without the file.
+		file = &contexts.File{} // With --server, the file is not needed.
 	}
 	if name := cmp.Or(s.context, file.Current); name != "" {
 		switch c, err := file.Get(name); {
@@ -115,7 +117,7 @@ func (s *serverFlags) stored() (contexts.Context, error) {
 	} else if dev.Server, dev.Token, err = devenv.Find(); err != nil {
 		return dev, err
 	}
-	// A dev has no TLS, and listens beyond loopback only if it was told --insecure.
+	// setpoint dev has no TLS, and listens on other addresses than loopback only if it was started with --insecure.
 	dev.Insecure = dev.Token != ""
 	return dev, nil
 }

@@ -13,7 +13,7 @@ func newStatus() *cobra.Command {
 	var format dataFormat
 	cmd := withServer(&cobra.Command{
 		Use:   "status",
-		Short: "Show workers, providers, backlog, lag and held steps at a glance",
+		Short: "Show the status of workers, providers, queues and held steps",
 		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, _ []string) error {
 		encode, err := format.encoder()
@@ -38,10 +38,10 @@ func readStatus(ctx context.Context, in *invocation) (systemstatus.Status, error
 	}
 	s, err := systemstatus.Read(ctx, in.client)
 	if s.ProvidersHidden {
-		in.note("This token cannot see Providers.")
+		in.printNote("This token cannot see Providers.")
 	}
 	if s.BacklogHidden {
-		in.note("This token cannot see the installation's backlog.")
+		in.printNote("This token cannot see the installation's backlog.")
 	}
 	return s, err
 }

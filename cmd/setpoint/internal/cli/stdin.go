@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// interruptible returns a reader that fails when ctx ends, so that Ctrl-C stops a
-// command which is waiting for input. r is left alone until the first Read.
+// interruptible returns a reader that fails when ctx ends, so that Ctrl-C stops a command that is waiting for
+// input. r is not read until the first Read.
 func interruptible(ctx context.Context, r io.Reader) io.Reader {
 	return lazyReader(sync.OnceValue(func() io.Reader {
 		out, in := io.Pipe()

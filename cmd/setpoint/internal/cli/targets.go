@@ -8,7 +8,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// target is a resource that a request is to name.
+// target is a resource that a request will name.
 type target struct {
 	ref *apiv1.ResourceRef
 	// subject names it in messages, unless it came from a document.
@@ -16,7 +16,7 @@ type target struct {
 	document *input.Document
 }
 
-// targets looks up only what selectors pick, and leaves names to the request itself.
+// targets returns the resources of the query. It looks up selectors, and leaves names for the request to check.
 func (q query) targets(ctx context.Context, c *client.Client) ([]target, error) {
 	if q.selectors != nil {
 		resources, err := q.fetchAll(ctx, c)
@@ -24,7 +24,8 @@ func (q query) targets(ctx context.Context, c *client.Client) ([]target, error) 
 	}
 	targets := make([]target, len(q.refs))
 	for i, ref := range q.refs {
-		if targets[i] = (target{ref: ref, subject: subjectOf(ref)}); q.documents != nil {
+		targets[i] = target{ref: ref, subject: subjectOf(ref)}
+		if q.documents != nil {
 			targets[i].document = &q.documents[i]
 		}
 	}
@@ -34,7 +35,7 @@ func (q query) targets(ctx context.Context, c *client.Client) ([]target, error) 
 func pinnedTargets(resources []*apiv1.Resource) []target {
 	targets := make([]target, len(resources))
 	for i, name := range displayNames(resources) {
-		targets[i] = target{ref: pinned(resources[i]), subject: name}
+		targets[i] = target{ref: client.RefOf(resources[i]), subject: name}
 	}
 	return targets
 }
@@ -49,12 +50,13 @@ func refsOf(targets []target) []*apiv1.ResourceRef {
 	return refs
 }
 
-// blame says which of a request's targets the server refused.
-func blame(err error, targets []target) error {
+// attributeError adds to err which of a request's targets the server refused.
+func attributeError(err error, targets []target) error {
 	var documents []input.Document
 	var subjects []string
 	for _, t := range targets {
-		if subjects = append(subjects, t.subject); t.document != nil {
+		subjects = append(subjects, t.subject)
+		if t.document != nil {
 			documents = append(documents, *t.document)
 		}
 	}

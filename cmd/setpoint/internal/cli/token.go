@@ -42,11 +42,11 @@ func newTokenCreate() *cobra.Command {
 	var c tokenCreation
 	cmd := withServer(&cobra.Command{
 		Use:   "create [NAME] --role ROLE",
-		Short: "Make a token and print its secret, which is not shown again",
-		Long: `Make a token and print its secret, which is not shown again. NAME is what history and
-the audit log call its bearer.
+		Short: "Create a token and print its secret",
+		Long: `Create a token and print its secret, which is not shown again. NAME identifies the token's user
+in the history and the audit log. The roles are:
 
-  admin     does anything but a worker's job
+  admin     can do everything except what workers do
   editor    changes resources, reveals Secrets and reads logs
   planner   reads, plans and makes dry runs
   viewer    reads, and sees no Secret's values
@@ -64,12 +64,13 @@ An editor, planner, viewer or revealer works in the namespaces that -n lists, or
 	flags := cmd.Flags()
 	flags.StringVar(&c.name, "name", "", "the same as the argument `NAME`")
 	flags.StringVar(&c.role, "role", "", "the `ROLE`: "+choices(apiv1.Role_value))
-	flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "let it work in every namespace")
-	flags.StringSliceVar(&c.kinds, "kind", nil, "the only `KINDS` that it may touch")
-	flags.StringSliceVar(&c.rights, "grant", nil, "`RIGHTS` that are otherwise an admin's: "+choices(apiv1.Right_value))
+	flags.BoolVarP(&c.allNamespaces, "all-namespaces", "A", false, "allow the token in every namespace")
+	flags.StringSliceVar(&c.kinds, "kind", nil, "restrict the token to these `KINDS`")
+	flags.StringSliceVar(&c.rights, "grant", nil,
+		"extra `RIGHTS`, which otherwise only admins have: "+choices(apiv1.Right_value))
 	flags.StringSliceVar(&c.secrets, "secret", nil, "for a revealer, the `NAMES` of its Secrets")
 	flags.StringVar(&c.node, "node", "", "for a node, the `NAME` of its Node")
-	flags.StringVar(&c.ttl, "ttl", "90d", "how long it lasts, as a `DURATION` such as 8h or 30d")
+	flags.StringVar(&c.ttl, "ttl", "90d", "how long the token is valid, as a `DURATION` such as 8h or 30d")
 	return cmd
 }
 
@@ -78,7 +79,7 @@ func (c *tokenCreation) run(ctx context.Context, in *invocation, args []string) 
 	if err != nil {
 		return err
 	}
-	ttl, err := parseSpan("--ttl", c.ttl)
+	ttl, err := parseDuration("--ttl", c.ttl)
 	if err != nil {
 		return err
 	}
@@ -89,8 +90,8 @@ func (c *tokenCreation) run(ctx context.Context, in *invocation, args []string) 
 	if err != nil {
 		return err
 	}
-	in.note("%s", output.TokenLine(response.GetToken()))
-	in.say("%s", response.GetSecret())
+	in.printNote("%s", output.TokenLine(response.GetToken()))
+	in.printResult("%s", response.GetSecret())
 	return nil
 }
 
@@ -116,7 +117,9 @@ func (c *tokenCreation) token(in *invocation, args []string) (*apiv1.Token, erro
 	if in.given("kind") && len(c.kinds) == 0 {
 		return nil, errors.New("--kind is empty; name kinds, or leave it out for all")
 	}
-	unscoped := slices.Contains([]apiv1.Role{apiv1.Role_ROLE_ADMIN, apiv1.Role_ROLE_WORKER, apiv1.Role_ROLE_NODE}, t.GetRole())
+	unscoped := slices.Contains([]apiv1.Role{
+		apiv1.Role_ROLE_ADMIN, apiv1.Role_ROLE_WORKER, apiv1.Role_ROLE_NODE,
+	}, t.GetRole())
 	switch {
 	case c.allNamespaces && in.given("namespace"):
 		return nil, errors.New("-A is every namespace; leave out -n, or else -A")
@@ -131,7 +134,7 @@ func (c *tokenCreation) token(in *invocation, args []string) (*apiv1.Token, erro
 	return t, nil
 }
 
-// choices lists the values of an enum as they are typed.
+// choices lists the values of an enum as users type them.
 func choices(enum map[string]int32) string {
 	names := slices.SortedFunc(maps.Keys(enum), func(a, b string) int { return int(enum[a] - enum[b]) })[1:]
 	for i, name := range names {
@@ -149,8 +152,8 @@ func choose(enum map[string]int32, flag, word string) (int32, error) {
 	return 0, fmt.Errorf("%s is %q; choose one of %s", flag, word, choices(enum))
 }
 
-// parseSpan reads a duration, which may be a whole number of days.
-func parseSpan(flag, text string) (time.Duration, error) {
+// parseDuration reads a duration, which may be a whole number of days.
+func parseDuration(flag, text string) (time.Duration, error) {
 	spelled := text
 	if digits, inDays := strings.CutSuffix(text, "d"); inDays {
 		if days, err := strconv.ParseUint(digits, 10, 16); err == nil {
@@ -168,7 +171,8 @@ func newTokenList() *cobra.Command {
 	var format dataFormat
 	var all bool
 	cmd := withServer(&cobra.Command{
-		Use: "list", Short: "Show the tokens that work or are suspended", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "list", Short: "List the active and suspended tokens", Args: cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, _ []string) error {
 		encode, err := format.encoder()
 		if err != nil {
@@ -176,7 +180,9 @@ func newTokenList() *cobra.Command {
 		}
 		tokens, err := listTokens(ctx, in)
 		tokens = slices.DeleteFunc(tokens, func(t output.Token) bool {
-			return !all && t.State != output.TokenActive && t.State != output.TokenSuspended || in.namespace != "" && !slices.Contains(t.Namespaces, in.namespace)
+			inactive := t.State != output.TokenActive && t.State != output.TokenSuspended
+			elsewhere := in.namespace != "" && !slices.Contains(t.Namespaces, in.namespace)
+			return inactive && !all || elsewhere
 		})
 		switch {
 		case err != nil:
@@ -184,7 +190,7 @@ func newTokenList() *cobra.Command {
 		case encode != nil:
 			return encode.Typed(in.stdout, output.List(tokens))
 		case len(tokens) == 0:
-			in.note("No tokens found.")
+			in.printNote("No tokens found.")
 			return nil
 		default:
 			return output.TokenTable(in.stdout, tokens)
@@ -204,7 +210,8 @@ func listTokens(ctx context.Context, in *invocation) (tokens []output.Token, err
 		for _, t := range page.GetTokens() {
 			tokens = append(tokens, output.TokenOf(t))
 		}
-		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+		request.PageToken = page.GetNextPageToken()
+		if request.GetPageToken() == "" {
 			return tokens, err
 		}
 	}
@@ -212,7 +219,8 @@ func listTokens(ctx context.Context, in *invocation) (tokens []output.Token, err
 
 func newTokenRevoke() *cobra.Command {
 	return withServer(&cobra.Command{
-		Use: "revoke NAME...", Short: "End tokens, on every replica", Args: cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "revoke NAME...", Short: "Revoke tokens on every replica", Args: cobra.MinimumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, names []string) error {
 		if err := in.connect(); err != nil {
 			return err
@@ -222,7 +230,7 @@ func newTokenRevoke() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			in.say("token/%s revoked", response.GetToken().GetName())
+			in.printResult("token/%s revoked", response.GetToken().GetName())
 		}
 		return nil
 	})
@@ -230,7 +238,7 @@ func newTokenRevoke() *cobra.Command {
 
 func newTokenReinstate() *cobra.Command {
 	return withServer(&cobra.Command{
-		Use: "reinstate NAME...", Short: "Make tokens work again that a restore has suspended",
+		Use: "reinstate NAME...", Short: "Reactivate tokens that a restore has suspended",
 		Args: cobra.MinimumNArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, names []string) error {
 		if err := in.connect(); err != nil {
@@ -249,7 +257,7 @@ func newTokenReinstate() *cobra.Command {
 		err := calls.Wait()
 		for i, name := range names {
 			if failures[i] == nil {
-				in.say("token/%s reinstated", name)
+				in.printResult("token/%s reinstated", name)
 			}
 		}
 		return err
@@ -259,7 +267,8 @@ func newTokenReinstate() *cobra.Command {
 func newTokenWhoami() *cobra.Command {
 	var format dataFormat
 	cmd := withServer(&cobra.Command{
-		Use: "whoami", Short: "Show what the token in use may do", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "whoami", Short: "Show the current token and what it is allowed to do", Args: cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, _ []string) error {
 		encode, err := format.encoder()
 		if err != nil {
@@ -274,7 +283,7 @@ func newTokenWhoami() *cobra.Command {
 		} else if encode != nil {
 			return encode.Typed(in.stdout, output.TokenOf(response.GetToken()))
 		}
-		in.say("%s", output.TokenLine(response.GetToken()))
+		in.printResult("%s", output.TokenLine(response.GetToken()))
 		return nil
 	})
 	format.register(cmd)

@@ -44,7 +44,7 @@ func (t *traceCommand) run(ctx context.Context, in *invocation, args []string) e
 	if err != nil {
 		return err
 	}
-	// The passes of a resource outlast it, but those of an earlier namesake are not its own.
+	// A resource's passes are kept after it is deleted. If it exists, leave out those of earlier resources with its name.
 	got, absent := in.client.Get(ctx, &apiv1.GetRequest{Ref: ref})
 	if absent != nil && !errors.Is(absent, client.ErrNotFound) {
 		return absent
@@ -63,7 +63,7 @@ func (t *traceCommand) run(ctx context.Context, in *invocation, args []string) e
 	case encode != nil:
 		return encode.Typed(in.stdout, output.List(output.PassesOf(recent)))
 	case len(recent) == 0:
-		in.note("No passes found. Only managed and composite resources have them, and they are kept as long as events.")
+		in.printNote("No passes found. Only managed and composite resources have them, and they are kept as long as events.")
 		return nil
 	default:
 		return output.Waterfalls(in.stdout, output.PassesOf(recent))

@@ -15,7 +15,7 @@ import (
 func newTree() *cobra.Command {
 	return withServer(&cobra.Command{
 		Use:               "tree KIND/NAME",
-		Short:             "Show what a resource needs and what needs it, and whether each is Ready",
+		Short:             "Show a resource's dependencies and dependants, and whether each is Ready",
 		Example:           "  setpoint tree database/orders",
 		ValidArgsFunction: completeWith(oneResource(anyKind)),
 	}, runTree)
@@ -34,7 +34,7 @@ func runTree(ctx context.Context, in *invocation, args []string) error {
 	for _, next := range []relations.Direction{relations.Upstream, relations.Downstream} {
 		w := walk{client: in.client, next: next, branches: map[string]bool{root.Resource.GetMetadata().GetUid(): true}}
 		children := nodes(next(related))
-		if err := w.grow(ctx, children); err != nil {
+		if err := w.expand(ctx, children); err != nil {
 			return err
 		}
 		root.Children = append(root.Children, children...)
@@ -45,7 +45,8 @@ func runTree(ctx context.Context, in *invocation, args []string) error {
 func nodes(links []relations.Link) []*output.Node {
 	all := make([]*output.Node, len(links))
 	for i, l := range links {
-		if all[i] = (&output.Node{Relation: string(l.Relation), Resource: l.Resource, Missing: l.Missing}); l.More() {
+		all[i] = &output.Node{Relation: string(l.Relation), Resource: l.Resource, Missing: l.Missing}
+		if l.More() {
 			all[i].Remark = "more than are shown"
 		}
 	}
@@ -59,8 +60,8 @@ type walk struct {
 	branches map[string]bool
 }
 
-// grow gives children to the first node of each resource.
-func (w walk) grow(ctx context.Context, siblings []*output.Node) error {
+// expand adds children to the nodes, recursively. Only the first node of each resource gets them.
+func (w walk) expand(ctx context.Context, siblings []*output.Node) error {
 	for _, n := range siblings {
 		uid := n.Resource.GetMetadata().GetUid()
 		branches, visited := w.branches[uid]
@@ -70,13 +71,13 @@ func (w walk) grow(ctx context.Context, siblings []*output.Node) error {
 		if visited || n.Resource == nil {
 			continue
 		}
-		related, err := w.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: pinned(n.Resource)})
-		if err != nil && !errors.Is(err, client.ErrNotFound) { // What has gone meanwhile is a leaf.
+		related, err := w.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: client.RefOf(n.Resource)})
+		if err != nil && !errors.Is(err, client.ErrNotFound) { // A resource that was just deleted is a leaf.
 			return err
 		}
 		n.Children = nodes(w.next(related))
 		w.branches[uid] = len(n.Children) > 0
-		if err := w.grow(ctx, n.Children); err != nil {
+		if err := w.expand(ctx, n.Children); err != nil {
 			return err
 		}
 	}

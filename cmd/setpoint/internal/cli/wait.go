@@ -29,13 +29,15 @@ func newWait() *cobra.Command {
 	var w waitCommand
 	cmd := withServer(&cobra.Command{
 		Use:   "wait --for=condition=TYPE[=False]|--for=delete (KIND/NAME... | KIND --all | -f FILE)",
-		Short: "Wait for a condition at the current generation, or for deletion",
+		Short: "Wait until resources have a condition or are deleted",
 		Example: `  setpoint wait --for=condition=Ready database/orders
   setpoint wait --for=delete -f app.yaml --timeout 2m`,
 	}, w.run)
 	w.selection.register(cmd)
-	cmd.Flags().StringVar(&w.until, "for", "", "`WHAT` to wait for: condition=Ready, condition=Synced=False and the like, or delete")
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 30*time.Second, "how long to wait; 0 looks once, and a negative value is for ever")
+	cmd.Flags().StringVar(&w.until, "for", "",
+		"`WHAT` to wait for: condition=Ready, condition=Synced=False and the like, or delete")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", 30*time.Second,
+		"how long to wait; 0 checks once, and a negative value means no limit")
 	return cmd
 }
 
@@ -58,7 +60,7 @@ func (w *waitCommand) run(ctx context.Context, in *invocation, args []string) er
 	case err != nil:
 		return err
 	case w.timeout == 0:
-		return lookOnce(ctx, in, resources, g)
+		return checkOnce(ctx, in, resources, g)
 	default:
 		return await(ctx, in, resources, g, w.timeout)
 	}
@@ -66,7 +68,7 @@ func (w *waitCommand) run(ctx context.Context, in *invocation, args []string) er
 
 func (w *waitCommand) awaited(ctx context.Context, in *invocation, q query) ([]*apiv1.Resource, error) {
 	if q.documents != nil {
-		// Wait looks them up a page at a time. An exported UID may be another store's.
+		// Wait looks the resources up by name. A UID in an exported manifest may come from another store.
 		resources := input.Resources(q.documents)
 		for _, r := range resources {
 			r.Metadata.Uid = ""
@@ -84,8 +86,8 @@ func (w *waitCommand) awaited(ctx context.Context, in *invocation, q query) ([]*
 	}
 }
 
-// checkType refuses a condition that a resource cannot have, since such a slip would cost
-// the whole timeout. Only a controller knows which it sets.
+// checkType refuses a condition type that a resource cannot have, because such a typo would make the command wait
+// for the whole timeout. Kinds with a controller can have any type.
 func (w *waitCommand) checkType(ctx context.Context, in *invocation, resources []*apiv1.Resource) error {
 	condition, isCondition := strings.CutPrefix(w.until, "condition=")
 	conditionType, _, _ := strings.Cut(condition, "=")
@@ -96,13 +98,14 @@ func (w *waitCommand) checkType(ctx context.Context, in *invocation, resources [
 	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{})
 	for _, k := range response.GetKinds() {
 		if !hasController(k) && slices.ContainsFunc(resources, func(r *apiv1.Resource) bool { return isOfKind(r, k) }) {
-			return fmt.Errorf("there is no condition %q, only %s%s", conditionType, strings.Join(types, ", "), suggest.DidYouMean(conditionType, types))
+			return fmt.Errorf("there is no condition %q, only %s%s", conditionType,
+				strings.Join(types, ", "), suggest.DidYouMean(conditionType, types))
 		}
 	}
 	return err
 }
 
-func lookOnce(ctx context.Context, in *invocation, resources []*apiv1.Resource, g goal) error {
+func checkOnce(ctx context.Context, in *invocation, resources []*apiv1.Resource, g goal) error {
 	progress := output.StartProgress(in.stderr, g.verb, displayNames(resources))
 	check := g.tracked(in, resources, progress)
 	err := in.client.Wait(ctx, resources, func(given, now *apiv1.Resource) (bool, error) {
@@ -113,7 +116,7 @@ func lookOnce(ctx context.Context, in *invocation, resources []*apiv1.Resource, 
 	if err == nil && len(left) > 0 {
 		err = context.DeadlineExceeded
 	}
-	return conclude(err, 0, g.verb, len(resources), left)
+	return waitError(err, 0, g.verb, len(resources), left)
 }
 
 func parseGoal(text string) (goal, error) {

@@ -1,5 +1,4 @@
-// Package contexts keeps the servers that a user has named, in a file that only they
-// can read.
+// Package contexts stores a user's named server settings, in a file that only that user can read.
 package contexts
 
 import (
@@ -17,6 +16,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/gofrs/flock"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
 	"github.com/setpoint/setpoint/internal/platform/secure"
 )
 
@@ -36,23 +38,24 @@ type File struct {
 	Contexts map[string]Context `yaml:"contexts"`
 }
 
-// Names returns those of the contexts, in order.
+// Names returns the names of the contexts, sorted.
 func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.Contexts)) }
 
-// Get returns a context, or an error that lists those that there are.
+// Get returns a context, or an error that lists the existing ones.
 func (f *File) Get(name string) (Context, error) {
 	c, found := f.Contexts[name]
 	switch {
 	case found:
 		return c, nil
 	case len(f.Contexts) == 0:
-		return c, fmt.Errorf("there is no context %q, nor any other; make one with: setpoint context set NAME --server HOST:PORT", name)
+		return c, fmt.Errorf("there is no context %q, nor any other; "+
+			"make one with: setpoint context set NAME --server HOST:PORT", name)
 	default:
 		return c, fmt.Errorf("there is no context %q; choose one of %s", name, strings.Join(f.Names(), ", "))
 	}
 }
 
-// path returns "" for a user who has no home.
+// path returns the path of the file, or "" if the user has no home folder.
 func path() string {
 	if file := os.Getenv("SETPOINT_CONFIG"); file != "" {
 		return file
@@ -81,7 +84,8 @@ func load(path string) (*File, error) {
 	decoder.KnownFields(true)
 	if err := decoder.Decode(f); err != nil && !errors.Is(err, io.EOF) {
 		// The parser's message may quote a token.
-		return nil, fmt.Errorf("read the contexts: %s is not as setpoint context writes it%s; mend it or remove it", path, lineOf(err))
+		return nil, fmt.Errorf("read the contexts: %s is not a valid contexts file%s; correct it or remove it",
+			path, lineOf(err))
 	}
 	if f.Contexts == nil {
 		f.Contexts = map[string]Context{}
@@ -100,7 +104,7 @@ func lineOf(err error) string {
 	return fmt.Sprintf(", at line %d", line)
 }
 
-// Update changes the file, whole or not at all, and one caller at a time.
+// Update changes the file atomically, under a lock.
 func Update(change func(*File) error) error {
 	path := path()
 	if path == "" {
@@ -112,11 +116,11 @@ func Update(change func(*File) error) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a file; set SETPOINT_CONFIG to one", path)
 	}
-	folder, err := lock(filepath.Dir(path))
+	fileLock, err := lock(filepath.Dir(path))
 	if err != nil {
 		return fmt.Errorf("save the contexts: %w", err)
 	}
-	defer func() { _ = folder.Close() }()
+	defer func() { _ = fileLock.Close() }()
 	f, err := load(path)
 	if err != nil {
 		return err
@@ -130,15 +134,12 @@ func Update(change func(*File) error) error {
 	return nil
 }
 
-func lock(dir string) (*os.File, error) {
+func lock(dir string) (*flock.Flock, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX) // Where folders cannot be locked, the last writer wins.
+	folder := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	_ = folder.Lock() // On a file system that cannot lock folders, the last writer wins.
 	return folder, nil
 }
 
@@ -147,14 +148,5 @@ func (f *File) save(path string) error {
 	if err != nil {
 		return err
 	}
-	next, err := os.CreateTemp(filepath.Dir(path), ".config-*") // Its mode is 0600.
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(next.Name()) }()
-	_, err = next.Write(text)
-	if err := errors.Join(err, next.Sync(), next.Close()); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), path)
+	return keyfile.Write(path, text, keyfile.Private)
 }

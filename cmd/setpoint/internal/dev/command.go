@@ -1,9 +1,8 @@
-// Package dev is `setpoint dev`: all of Setpoint on one machine, with a playground
-// to point it at.
+// Package dev implements `setpoint dev`, which runs all of Setpoint on one machine, with a playground Postgres and
+// NATS to manage.
 //
-// Everything that it keeps is in one folder and survives any stop, kill -9
-// included. It never replaces a key that a store depends on, nor a resource that
-// the user may have edited. The env file exists only while all is ready.
+// All its data is in one folder and survives any stop, including kill -9. It never replaces a key that a store
+// depends on, or a resource that the user may have edited. The env file exists only while everything is ready.
 package dev
 
 import (
@@ -32,11 +31,11 @@ func NewCommand() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "dev",
-		Short: "Run everything on this machine, with a playground to try it on",
+		Short: "Run all of Setpoint on this machine, with a playground Postgres and NATS",
 		Long: `Run the store, the bus, the state service, workers, the built-in providers and the console on
 this machine. A second Postgres and a second NATS are the playground that examples act on.
 
-Data survives restarts. Other setpoint commands find a running dev by themselves, and
+Data survives restarts. Other setpoint commands find a running dev automatically, and
 the file "env" in the data folder has its addresses and tokens.`,
 		Example: `  setpoint dev
   setpoint dev --data-dir ./.setpoint --poll 5s -f app.yaml
@@ -51,15 +50,18 @@ the file "env" in the data folder has its addresses and tokens.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.dataDir, "data-dir", "", "the `DIR` that keeps all data (default: setpoint/dev in $XDG_DATA_HOME or ~/.local/share)")
+	flags.StringVar(&o.dataDir, "data-dir", "",
+		"the `DIR` that keeps all data (default: setpoint/dev in $XDG_DATA_HOME or ~/.local/share)")
 	flags.StringVar(&o.listen, "listen", serve.DefaultAddress, "the `HOST:PORT` of the API; port 0 picks a free one")
 	flags.DurationVar(&o.poll, "poll", 0, "how often to look for drift (default: each kind's own interval, usually 1m)")
-	flags.IntVar(&o.workers, "workers", 2, "how many workers to run; with 0, join your own with \"setpoint serve worker\"")
-	flags.StringArrayVarP(&o.files, "filename", "f", nil, "a manifest or a folder of them at `PATH`, to apply and wait for; may be repeated")
+	flags.IntVar(&o.workers, "workers", 2,
+		"how many workers to run; with 0, start your own with \"setpoint serve worker\"")
+	flags.StringArrayVarP(&o.files, "filename", "f", nil,
+		"a manifest or a folder of them at `PATH`, to apply and wait for; may be repeated")
 	flags.BoolVar(&o.insecure, "insecure", false, "allow a --listen address other than loopback, without encryption")
 	flags.StringVar(&o.traceURL, "trace-url", "", "Jaeger's base `URL`, for the console's links to traces")
 	flags.BoolVar(&o.restore, "restore", false, "run \"setpoint restore\" on the store before serving it")
-	flags.StringVar(&o.logLevel, "log-level", "info", "the least `LEVEL` to write to dev.log: debug, info, warn or error")
+	flags.StringVar(&o.logLevel, "log-level", "info", "the lowest `LEVEL` to write to dev.log: debug, info, warn or error")
 	serve.TerraformFlags(flags, "terraform-", &o.terraform)
 	return cmd
 }

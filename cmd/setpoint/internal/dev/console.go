@@ -19,14 +19,14 @@ import (
 	"github.com/setpoint/setpoint/services/console"
 )
 
-// sessionKeyFile, among the tokens, holds the key of the console's cookies.
+// sessionKeyFile is the file in the tokens folder that holds the key of the console's cookies.
 const sessionKeyFile = "console-session"
 
-// linkLife is how long the printed link signs in.
-const linkLife = 7 * 24 * time.Hour
+// linkLifetime is how long the printed sign-in link is valid.
+const linkLifetime = 7 * 24 * time.Hour
 
-// listenForConsole tries the usual port first, unless any will do for the API. It stays on
-// loopback, whatever the API does.
+// listenForConsole tries the default port first, unless the API was given port 0. The console always listens on
+// loopback, whatever address the API has.
 func (d *instance) listenForConsole(ctx context.Context) (net.Listener, error) {
 	if _, port, _ := net.SplitHostPort(d.listen); port != "0" {
 		_, usual, _ := net.SplitHostPort(serve.DefaultConsoleAddress)
@@ -41,12 +41,13 @@ func (d *instance) startConsole(ctx context.Context) error {
 		return fmt.Errorf("start the console: %w", err)
 	}
 	d.consoleTier = newTier(d.fail)
-	d.consoleTier.start("console", d.log.of("console"), func(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
-		return console.Run(ctx, console.Config{
-			Listener: listener, Server: d.address(), Security: client.Security(d.security().Client),
-			SessionKey: console.FixedKey(d.credentials.sessionKey), TraceURL: d.traceURL, Log: log,
+	d.consoleTier.start("console", d.log.of("console"),
+		func(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
+			return console.Run(ctx, console.Config{
+				Listener: listener, Server: d.address(), Security: client.Security(d.security().Client),
+				SessionKey: console.FixedKey(d.credentials.sessionKey), TraceURL: d.traceURL, Log: log,
+			})
 		})
-	})
 	return nil
 }
 
@@ -54,11 +55,12 @@ func (d *instance) consoleURL() string {
 	return "http://" + net.JoinHostPort(loopback, strconv.Itoa(d.ports.Console))
 }
 
-// consoleLink signs in with a token of its own. What is printed ends up in scrollback and
-// pasted logs, and unlike the admin token, this one expires and can be revoked.
+// consoleLink returns a sign-in link with a new token. Printed text ends up in scrollback and pasted logs, and
+// unlike the admin token, this token expires and can be revoked.
 func (d *instance) consoleLink(ctx context.Context) string {
 	made, err := d.client.CreateToken(ctx, &apiv1.CreateTokenRequest{
-		Token: &apiv1.Token{Name: "console-" + strings.ToLower(rand.Text()[:6]), Role: apiv1.Role_ROLE_ADMIN}, Ttl: durationpb.New(linkLife),
+		Token: &apiv1.Token{Name: "console-" + strings.ToLower(rand.Text()[:6]), Role: apiv1.Role_ROLE_ADMIN},
+		Ttl:   durationpb.New(linkLifetime),
 	})
 	if err != nil {
 		d.log.file.WarnContext(ctx, "cannot make a token for the console's link", "error", err)

@@ -8,7 +8,7 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
 )
 
-// credentials are made on the first start and read on every later one.
+// credentials are generated on the first start and read on every later one.
 type credentials struct {
 	sealKey                                string
 	earlierSealKeys                        []string
@@ -18,12 +18,12 @@ type credentials struct {
 	sessionKey                             string
 }
 
-// loadCredentials returns only what is on disk, so nothing can come to depend on
-// a value that a crash would lose.
+// loadCredentials reads the credentials, and generates those that are missing. It returns only values that are on
+// disk, so that nothing depends on a value that a crash would lose.
 func loadCredentials(f folder) (c credentials, err error) {
-	// The key is written before the store is made, so this is never a first start that was cut short.
+	// The key is written before the store is created, so this cannot be an interrupted first start.
 	if f.has(storeDir) && !f.has(sealKeyFile) {
-		return c, fmt.Errorf("read the sealing key: %s is gone, and the Secrets in %s open with no other key; "+
+		return c, fmt.Errorf("read the sealing key: %s is gone, and the Secrets in %s cannot be decrypted without it; "+
 			"restore the file from a backup, or pass another --data-dir to start afresh", f.path(sealKeyFile), f.path(storeDir))
 	}
 	if err = os.MkdirAll(f.path(tokensDir), 0o700); err == nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 )
 
-// What the data folder holds.
+// The names of the files and folders in the data folder.
 const (
 	storeDir              = "store"
 	busDir                = "bus"
@@ -39,10 +39,11 @@ func chooseFolder(dir string) (f folder, err error) {
 		return "", fmt.Errorf("find the data folder: %w; pass --data-dir as an absolute path", err)
 	}
 	f = folder(dir)
-	// A start removes the env file, and with --data-dir . that could be the user's own.
+	// A start removes the env file, which with --data-dir . could be the user's own file.
 	if f.has(envFile) && !f.has(sealKeyFile) {
 		if text, _ := os.ReadFile(f.path(envFile)); !bytes.HasPrefix(text, []byte("export SETPOINT_SERVER=")) {
-			return "", fmt.Errorf("use the data folder %s: dev would replace %s, which it did not write; pass a --data-dir of its own", f, f.path(envFile))
+			return "", fmt.Errorf("use the data folder %s: dev would replace %s, which it did not write; "+
+				"pass a --data-dir of its own", f, f.path(envFile))
 		}
 	}
 	return f, nil
@@ -52,7 +53,7 @@ func (f folder) path(names ...string) string {
 	return filepath.Join(string(f), filepath.Join(names...))
 }
 
-// has counts what cannot be looked at as there, which is the side that keeps data.
+// has reports whether a file exists. To protect data, a file that cannot be checked counts as existing.
 func (f folder) has(name string) bool {
 	_, err := os.Lstat(f.path(name))
 	return !errors.Is(err, fs.ErrNotExist)

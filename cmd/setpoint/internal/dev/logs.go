@@ -9,12 +9,12 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
 
-// rotateBytes is the size from which a start begins a new log, keeping one old one.
+// rotateBytes is the size above which the log is rotated at start. One old log is kept.
 const rotateBytes = 32 << 20
 
-// logs keeps the terminal quiet: all goes to a file, and only trouble to people.
+// logs writes every record to a file, and only warnings and errors to the terminal.
 type logs struct {
-	// file is for what the terminal is told in other words, or need not know.
+	// file logs only to the file, for records that the terminal does not need or gets in another form.
 	file     *slog.Logger
 	terminal io.Writer
 	level    slog.Level
@@ -54,7 +54,7 @@ func (l logs) of(service string) *slog.Logger {
 	return l.showing(slog.LevelWarn, service)
 }
 
-// showing returns a logger whose records reach the terminal from level on.
+// showing returns a logger that also writes records of the given level and above to the terminal.
 func (l logs) showing(level slog.Level, service string) *slog.Logger {
 	terminal := slog.NewTextHandler(l.terminal, &slog.HandlerOptions{Level: max(level, l.level)})
 	return slog.New(slog.NewMultiHandler(l.file.Handler(), terminal)).With("service", service)

@@ -16,14 +16,14 @@ import (
 const (
 	nodeName = "local"
 	nodeDir  = "node"
-	// podStopTimeout is the most grace that a Pod gets when dev is stopped.
+	// podStopTimeout is the longest grace period that a Pod gets when dev is stopped.
 	podStopTimeout = 10 * time.Second
-	// joinTimeout outlasts the lease of another dev's agent, which a restored store may hold.
+	// joinTimeout is longer than the lease of another dev's agent, which a restored store may still hold.
 	joinTimeout = 15 * time.Second
 )
 
-// startNode returns once the Node is Ready. What keeps it from that, another agent or
-// a delete, needs a running dev to be put right, and so ends in a warning.
+// startNode starts the agent and waits until its Node is Ready. If another agent or a delete prevents that, it
+// only warns, because the user needs a running dev to fix the problem.
 func (d *instance) startNode(ctx context.Context) error {
 	joining, joined := context.WithTimeout(ctx, joinTimeout)
 	defer joined()
@@ -31,8 +31,10 @@ func (d *instance) startNode(ctx context.Context) error {
 	d.nodeTier.start("node", d.log.of("node"), func(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
 		for {
 			err := node.Run(ctx, node.Config{
-				Server: d.address(), Token: d.credentials.adminToken, Security: d.security(), Name: nodeName, DataDir: d.folder.path(nodeDir),
-				DockerHost: os.Getenv("SETPOINT_DOCKER_HOST"), StopPods: true, StopTimeout: podStopTimeout, Joined: joined, Log: log,
+				Server: d.address(), Token: d.credentials.adminToken, Security: d.security(), Name: nodeName,
+				DataDir:    d.folder.path(nodeDir),
+				DockerHost: os.Getenv("SETPOINT_DOCKER_HOST"), StopPods: true, StopTimeout: podStopTimeout, Joined: joined,
+				Log: log,
 			})
 			if !errors.Is(err, node.ErrNameTaken) {
 				return err
@@ -42,8 +44,10 @@ func (d *instance) startNode(ctx context.Context) error {
 			}
 		}
 	})
-	if <-joining.Done(); errors.Is(joining.Err(), context.DeadlineExceeded) {
-		d.log.of("dev").WarnContext(ctx, "this dev runs no Pods yet: another agent has its node's name, or that Node is being deleted", "node", nodeName)
+	<-joining.Done()
+	if errors.Is(joining.Err(), context.DeadlineExceeded) {
+		d.log.of("dev").WarnContext(ctx,
+			"this dev runs no Pods yet: another agent has its node's name, or that Node is being deleted", "node", nodeName)
 	}
 	return ctx.Err()
 }

@@ -20,7 +20,7 @@ import (
 
 const loopback = "127.0.0.1"
 
-// ports are those of the last start. Zero means that there was none.
+// ports are the ports of the last start. Zero means that a port has not been chosen yet.
 type ports struct {
 	API                int `json:"api"`
 	Console            int `json:"console"`
@@ -59,14 +59,14 @@ func (p ports) save(f folder) error {
 	return nil
 }
 
-// onSomePort calls start with the previous port, and then with new ones for as
-// long as they are taken. It leaves the one that worked in port.
+// onSomePort calls start with the previous port, and then with random ports until one is free. It stores the port
+// that worked in port.
 func onSomePort(port *int, start func(port int) error) error {
 	const attempts = 50
 	try := *port
 	for attempt := 1; ; attempt++ {
 		if try == 0 {
-			try = quietPort()
+			try = nonEphemeralPort()
 		}
 		err := start(try)
 		if err == nil {
@@ -79,8 +79,8 @@ func onSomePort(port *int, start func(port int) error) error {
 	}
 }
 
-// onSamePort is onSomePort for the playground, whose address is in ProviderConfigs,
-// connection secrets and people's own files.
+// onSamePort is like onSomePort, but never changes a port once it is chosen. The playground's address is in
+// ProviderConfigs, connection secrets and users' own files.
 func onSamePort(f folder, port *int, start func(port int) error) error {
 	if *port == 0 {
 		return onSomePort(port, start)
@@ -94,12 +94,13 @@ func onSamePort(f folder, port *int, start func(port int) error) error {
 }
 
 func portTaken(err error) bool {
-	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, localpg.ErrPortInUse) || errors.Is(err, localnats.ErrPortInUse)
+	return errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, localpg.ErrPortInUse) ||
+		errors.Is(err, localnats.ErrPortInUse)
 }
 
-// quietPort returns a port that the kernel gives to no outgoing connection, so
-// that it is very likely still free at the next start.
-func quietPort() int {
+// nonEphemeralPort returns a random port outside the ephemeral range, so that it is very likely to be free at the
+// next start.
+func nonEphemeralPort() int {
 	// The default range of Linux, which also covers that of macOS.
 	first, last := 32768, 65535
 	if text, err := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range"); err == nil {
@@ -109,14 +110,14 @@ func quietPort() int {
 	return low + rand.N(high-low+1)
 }
 
-// portsOutside returns a range of ports that avoids the ephemeral one, if that
-// leaves room, and the crowd of well-known services in any case.
+// portsOutside returns a range of ports above the well-known ones. It avoids the ephemeral range from first to
+// last, if that leaves enough ports.
 func portsOutside(first, last int) (low, high int) {
-	const lowest, usualHighest, highest, room = 12000, 29999, 65535, 1000
+	const lowest, usualHighest, highest, enough = 12000, 29999, 65535, 1000
 	switch {
-	case first-lowest >= room:
+	case first-lowest >= enough:
 		return lowest, min(first-1, usualHighest)
-	case highest-last >= room:
+	case highest-last >= enough:
 		return max(last+1, lowest), highest
 	default:
 		return lowest, usualHighest
@@ -131,8 +132,8 @@ func listenOnSomePort(ctx context.Context, host string, port *int, insecure bool
 	return listener, err
 }
 
-// listenForAPI tries the previous port even when any would do, so that an outside
-// worker finds its way back.
+// listenForAPI opens the API's listener. With port 0 it tries the previous port first, so that a separately
+// started worker can reconnect.
 func listenForAPI(ctx context.Context, address string, insecure bool, p *ports) (net.Listener, error) {
 	if host, port, err := net.SplitHostPort(address); err == nil && port == "0" {
 		return listenOnSomePort(ctx, host, &p.API, insecure)

@@ -8,12 +8,14 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/bootstrap"
 )
 
-// registerTimeout outlasts the lease of a worker that a killed dev left.
+// registerTimeout is longer than the lease of a worker from a dev that was killed.
 const registerTimeout = time.Minute
 
-// register tells the store about the built-in providers and the playground.
+// register registers the built-in providers and the playground.
 func (d *instance) register(ctx context.Context) error {
-	registrar := bootstrap.Registrar{Client: d.client, Log: d.log.of("dev"), Patience: registerTimeout, Logs: d.folder.path(logFile)}
+	registrar := bootstrap.Registrar{
+		Client: d.client, Log: d.log.of("dev"), Timeout: registerTimeout, LogLocation: d.folder.path(logFile),
+	}
 	addresses := map[string]string{}
 	for _, p := range d.builtIns() {
 		addresses[p.name] = fmt.Sprintf("%s:%d", loopback, *p.port)

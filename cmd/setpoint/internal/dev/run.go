@@ -29,10 +29,10 @@ type instance struct {
 	ports       ports
 	log         logs
 
-	// fail ends the run with a cause. Only the first counts.
+	// fail ends the run with a cause. Only the first cause is kept.
 	fail context.CancelCauseFunc
 
-	// ready is set once the env file may tell people where the store is.
+	// ready is set once the start has finished, and the env file may be written.
 	ready atomic.Bool
 
 	api     net.Listener
@@ -67,7 +67,7 @@ func run(asked context.Context, o options, stdout, stderr io.Writer) (err error)
 	}
 	<-ctx.Done()
 
-	// Whatever a requested stop interrupted is no failure.
+	// An error that a requested stop caused is not a failure.
 	if cause := context.Cause(ctx); !errors.Is(cause, context.Cause(asked)) {
 		err = cause
 		d.log.file.Error("stopping", "error", err)
@@ -78,12 +78,12 @@ func run(asked context.Context, o options, stdout, stderr io.Writer) (err error)
 	return err
 }
 
-// start leaves whatever it has started to stop, also when it fails.
+// start starts everything. Even if it fails, the caller must call stop.
 func (d *instance) start(ctx context.Context, held *devenv.Dir) (err error) {
 	if d.ports, err = loadPorts(d.folder); err != nil {
 		return err
 	}
-	// First, so that a refused or taken address costs no wait and makes no store.
+	// Listen first, so that an unusable address fails at once and creates no store.
 	if d.api, err = listenForAPI(ctx, d.listen, d.insecure, &d.ports); err != nil {
 		return err
 	}
@@ -125,13 +125,16 @@ func (d *instance) start(ctx context.Context, held *devenv.Dir) (err error) {
 	return nil
 }
 
-// stop ends each part while those that it needs still answer.
+// stop stops each part before the parts that it depends on.
 func (d *instance) stop() error {
 	if d.client != nil {
 		_ = d.client.Close()
 	}
-	// Plugins go first, while a worker can still collect what their unfinished creates have made.
-	err := errors.Join(d.bridgeTier.stop(), d.consoleTier.stop(), d.nodeTier.stop(), d.workerTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop())
+	// Stop the plugins first, while a worker can still fetch the partial results of their creates.
+	err := errors.Join(
+		d.bridgeTier.stop(), d.consoleTier.stop(), d.nodeTier.stop(), d.workerTier.stop(),
+		d.providerTier.stop(), d.stateTier.stop(), d.servers.stop(),
+	)
 	if d.bridge != nil {
 		d.bridge.Close()
 	}
@@ -142,8 +145,8 @@ func (d *instance) stop() error {
 	return err
 }
 
-// applyFiles fails only on bad input. A resource that is parked, slow or being
-// deleted needs a running dev to be put right.
+// applyFiles applies the files of -f, and fails only on invalid input. For a resource that is parked, slow or
+// being deleted it only warns, because the user needs a running dev to fix that.
 func (d *instance) applyFiles(ctx context.Context) error {
 	if len(d.files) == 0 {
 		return nil
@@ -187,7 +190,9 @@ func (d *instance) variables() []devenv.Var {
 		variables = append(variables, devenv.Var{Name: "SETPOINT_INSECURE", Value: "true"})
 	}
 	if len(d.credentials.earlierSealKeys) > 0 {
-		variables = append(variables, devenv.Var{Name: "SETPOINT_EARLIER_SEAL_KEYS_FILE", Value: d.folder.path(earlierSealKeysFile)})
+		variables = append(variables, devenv.Var{
+			Name: "SETPOINT_EARLIER_SEAL_KEYS_FILE", Value: d.folder.path(earlierSealKeysFile),
+		})
 	}
 	return variables
 }

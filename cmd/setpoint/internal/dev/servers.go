@@ -19,7 +19,7 @@ const (
 	storeDatabase       = "setpoint"
 )
 
-// servers are what the services run on and act on. One that did not start is nil.
+// servers are the Postgres and NATS servers. One that did not start is nil.
 type servers struct {
 	store, playgroundPostgres *localpg.Server
 	bus, playgroundNATS       *localnats.Server
@@ -63,7 +63,7 @@ func (d *instance) startNATS(ctx context.Context, dir string, port int, token st
 }
 
 func (d *instance) startStore(ctx context.Context) error {
-	// Its only notice is that it is fetching Postgres, which explains a long wait.
+	// The only message at this level says that Postgres is being downloaded, which explains a long wait.
 	log := d.log.showing(slog.LevelInfo, storeDir)
 	err := onSomePort(&d.ports.Store, func(port int) (err error) {
 		d.servers.store, err = localpg.Start(ctx, localpg.Config{Dir: d.folder.path(storeDir), Port: port, Log: log})
@@ -84,10 +84,11 @@ func (d *instance) startPlaygroundPostgres(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return bootstrap.CreateLogin(ctx, d.servers.playgroundPostgres.URL(maintenanceDatabase), d.credentials.playgroundPassword)
+	return bootstrap.CreateLogin(ctx, d.servers.playgroundPostgres.URL(maintenanceDatabase),
+		d.credentials.playgroundPassword)
 }
 
-// watch ends the run if the server ends first.
+// watch ends the run if the server exits before it.
 func (d *instance) watch(ctx context.Context, what string, server *localpg.Server) {
 	select {
 	case <-ctx.Done():
@@ -96,7 +97,7 @@ func (d *instance) watch(ctx context.Context, what string, server *localpg.Serve
 		if cause == nil {
 			cause = fmt.Errorf("something else shut Postgres down; see %s", server.LogFile())
 		}
-		d.fail(fmt.Errorf("lost %s: %w; start dev again to carry on", what, cause))
+		d.fail(fmt.Errorf("lost %s: %w; start dev again to continue", what, cause))
 	}
 }
 

@@ -40,7 +40,10 @@ func (d *instance) builtIns() []builtIn {
 }
 
 func (d *instance) startServices(ctx context.Context) (err error) {
-	d.stateTier, d.providerTier, d.bridgeTier, d.workerTier = newTier(d.fail), newTier(d.fail), newTier(d.fail), newTier(d.fail)
+	d.stateTier = newTier(d.fail)
+	d.providerTier = newTier(d.fail)
+	d.bridgeTier = newTier(d.fail)
+	d.workerTier = newTier(d.fail)
 	d.stateTier.start("state", d.log.of("state"), d.runState)
 	for _, p := range d.builtIns() {
 		if err := d.startProvider(ctx, p); err != nil {
@@ -50,25 +53,27 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 	if err := d.startConsole(ctx); err != nil {
 		return err
 	}
-	// On disk before any resource names a port.
+	// Save the ports before any resource refers to one.
 	if err := d.ports.save(d.folder); err != nil {
 		return err
 	}
-	if d.client, err = client.New(d.address(), d.credentials.adminToken, client.WithSecurity(client.Security(d.security().Client))); err != nil {
+	security := client.WithSecurity(client.Security(d.security().Client))
+	if d.client, err = client.New(d.address(), d.credentials.adminToken, security); err != nil {
 		return err
 	}
-	// A worker that came before the migrations were done would only log its wait.
+	// Start the workers after the migrations. Before that, they would only log that they are waiting.
 	if err := bootstrap.AwaitState(ctx, d.client); err != nil {
 		return err
 	}
-	// Registering a provider is a worker's job, so even --workers 0 starts with one.
+	// Registering a provider needs a worker, so one is started even with --workers 0.
 	for number := range max(d.workers, 1) {
 		d.workerTier.start("worker", d.log.of("worker").With("number", number+1), d.runWorker)
 	}
 	return nil
 }
 
-// security lets --insecure cover what dev dials: its own API, and the providers that a user registers.
+// security applies --insecure to the connections that dev makes: to its own API, and to providers that a user
+// registers.
 func (d *instance) security() (policy secure.Policy) {
 	policy.Insecure = d.insecure
 	return policy
@@ -93,7 +98,9 @@ func (d *instance) startProvider(ctx context.Context, p builtIn) error {
 	}
 	name := "provider-" + p.name
 	p.tier.start(name, d.log.of(name), func(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
-		return provider.Serve(ctx, listener, built, provider.ServeOptions{Token: d.credentials.providerToken, Log: log, TracerProvider: tracing})
+		return provider.Serve(ctx, listener, built, provider.ServeOptions{
+			Token: d.credentials.providerToken, Log: log, TracerProvider: tracing,
+		})
 	})
 	return nil
 }

@@ -16,8 +16,8 @@ import (
 
 const restorePoll = 200 * time.Millisecond
 
-// runState waits out a restore, where `serve state` would exit: the store's Postgres
-// runs only as long as dev does, and the restore needs it.
+// runState runs the state service. Unlike `serve state`, it waits for a restore instead of exiting, because the
+// restore needs the store's Postgres, which runs only while dev does.
 func (d *instance) runState(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
 	config := state.Config{
 		Listener:    d.api,
@@ -52,6 +52,7 @@ func (d *instance) restoreIfAsked(ctx context.Context) error {
 		return nil
 	}
 	return serve.Restore(ctx, d.stdout, state.Access{
-		DatabaseURL: d.servers.store.URL(storeDatabase), SealKey: d.credentials.sealKey, EarlierSealKeys: d.credentials.earlierSealKeys,
+		DatabaseURL: d.servers.store.URL(storeDatabase), SealKey: d.credentials.sealKey,
+		EarlierSealKeys: d.credentials.earlierSealKeys,
 	})
 }

@@ -20,7 +20,7 @@ func (d *instance) openPlugins(ctx context.Context) (err error) {
 	return nil
 }
 
-// bridged gives each plugin a Provider of its own, so that a start without one holds up no other.
+// bridged returns a separate Provider for each plugin, so that starting without one plugin does not block the others.
 func (d *instance) bridged() (all []builtIn) {
 	if d.bridge == nil {
 		return nil
@@ -32,7 +32,8 @@ func (d *instance) bridged() (all []builtIn) {
 		if d.ports.Terraform[name] == nil {
 			d.ports.Terraform[name] = new(int)
 		}
-		all = append(all, builtIn{"terraform-" + name, d.ports.Terraform[name], d.bridgeTier, func() (*provider.Provider, error) { return d.bridge.Provider(name) }})
+		build := func() (*provider.Provider, error) { return d.bridge.Provider(name) }
+		all = append(all, builtIn{"terraform-" + name, d.ports.Terraform[name], d.bridgeTier, build})
 	}
 	return all
 }

@@ -14,8 +14,8 @@ import (
 // service blocks until ctx ends, and then returns nil.
 type service func(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error
 
-// tier is services that stop together. They outlive the run's context, so that
-// tiers can be stopped one after the other.
+// tier is a group of services that stop together. They do not use the run's context, so that tiers can be stopped
+// in order.
 type tier struct {
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -34,7 +34,7 @@ func (t *tier) start(name string, log *slog.Logger, run service) {
 		err := serve.Traced(t.ctx, name, log, func(tracing trace.TracerProvider) error { return run(t.ctx, log, tracing) })
 		if t.ctx.Err() == nil {
 			if err == nil {
-				err = fmt.Errorf("run %s: it ended unasked; see %s in the data folder", name, logFile)
+				err = fmt.Errorf("run %s: it stopped unexpectedly; see %s in the data folder", name, logFile)
 			}
 			t.fail(err)
 		}

@@ -14,8 +14,8 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// welcome says where things are and what to try. The commands are indented, and
-// work as typed, one after the other, in a new shell.
+// welcome prints the addresses and some commands to try. The commands are indented, and work as typed, in order,
+// in a new shell.
 func (d *instance) welcome(ctx context.Context) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nSetpoint is running at %s. Ctrl-C stops it; data and logs stay in %s.\n", d.address(), d.folder)
@@ -23,26 +23,30 @@ func (d *instance) welcome(ctx context.Context) {
 	step := func(title string, commands ...string) {
 		fmt.Fprintf(&b, "\n%s\n  %s\n", title, strings.Join(commands, "\n  "))
 	}
-	setpoint, psql := quote(os.Args[0]), d.psql()
+	setpoint := quote(os.Args[0])
+	psql := d.psql()
 
 	var first []string
 	if wd, err := os.Getwd(); err == nil && strings.Contains(os.Args[0], "/") && !filepath.IsAbs(os.Args[0]) {
 		first = append(first, "cd "+quote(wd))
 	}
-	step("In another terminal:", append(first, ". "+quote(d.folder.path(envFile)), setpoint+" kinds", setpoint+" get managed")...)
+	step("In another terminal:",
+		append(first, ". "+quote(d.folder.path(envFile)), setpoint+" kinds", setpoint+" get managed")...)
 
 	switch {
 	case psql == "":
 	case d.hasQuickstart(ctx):
 		step("Log in with the password that Setpoint generated:",
-			fmt.Sprintf("export PGPASSWORD=$(%s get secret app-credentials --reveal -o jsonpath='{.stringData.password}')", setpoint),
+			fmt.Sprintf("export PGPASSWORD=$(%s get secret app-credentials --reveal -o jsonpath='{.stringData.password}')",
+				setpoint),
 			fmt.Sprintf("%s -h %s -p %d -U app orders -c 'SELECT current_user'", psql, loopback, d.ports.PlaygroundPostgres))
-		step("Change the role by hand, and see it put right (reconcile saves waiting for the next poll):",
+		step("Change the role by hand, and see Setpoint repair it (reconcile avoids the wait for the next poll):",
 			psql+` "$PLAYGROUND_POSTGRES_URL" -c 'ALTER ROLE app CONNECTION LIMIT 1'`,
 			setpoint+" reconcile role/app",
 			setpoint+" events role/app")
 	default:
-		step("Look at the playground, the Postgres in which Roles and Databases are made:", psql+` "$PLAYGROUND_POSTGRES_URL" -c '\du'`)
+		step("Look at the playground, the Postgres in which Roles and Databases are made:",
+			psql+` "$PLAYGROUND_POSTGRES_URL" -c '\du'`)
 	}
 	if d.workers == 0 {
 		step("Nothing is reconciled until a worker joins:", setpoint+" serve worker")
@@ -76,7 +80,7 @@ func (d *instance) psql() string {
 	return ""
 }
 
-// quote makes word one word to a shell.
+// quote quotes a word for a shell, if it needs quoting.
 func quote(word string) string {
 	if regexp.MustCompile(`^[\w@%+:,./-]+$`).MatchString(word) {
 		return word

@@ -86,7 +86,8 @@ func TestOfSeveralDevsOnlyTheDefaultIsChosen(t *testing.T) {
 	newHome(t)
 	start(t, t.TempDir(), "127.0.0.1:1", "one")
 	start(t, t.TempDir(), "127.0.0.1:2", "two")
-	if _, _, err := Find(); err == nil || !strings.Contains(err.Error(), "127.0.0.1:1") || !strings.Contains(err.Error(), "127.0.0.1:2") {
+	if _, _, err := Find(); err == nil || !strings.Contains(err.Error(), "127.0.0.1:1") ||
+		!strings.Contains(err.Error(), "127.0.0.1:2") {
 		t.Errorf("got %v", err)
 	}
 	if own, other := TokenFor("127.0.0.1:2"), TokenFor("127.0.0.1:22"); own != "two" || other != "" {

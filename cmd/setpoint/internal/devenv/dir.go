@@ -1,23 +1,26 @@
-// Package devenv is how the command line finds a running `setpoint dev`.
+// Package devenv lets the command line find a running `setpoint dev`.
 //
-// A dev holds a lock on its data folder for as long as it lives, and writes its
-// address and token to the file "env" there. Only a locked folder is believed,
-// so a dev that was killed leaves nothing that misleads.
+// A dev holds a lock on its data folder while it runs, and writes its address and token to the file "env" there.
+// Only a locked folder is trusted, so the files of a dev that was killed are ignored.
 package devenv
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
 )
 
 const envFile = "env"
 
-// DefaultDir returns the data folder of a dev that names none.
+// DefaultDir returns the default data folder.
 func DefaultDir() (string, error) {
 	base, err := userDir("XDG_DATA_HOME", ".local/share")
 	if err != nil {
@@ -40,7 +43,7 @@ func userDir(variable, belowHome string) (string, error) {
 // Dir is a data folder that this process holds.
 type Dir struct {
 	path  string
-	lock  *os.File
+	lock  *flock.Flock
 	entry string
 }
 
@@ -54,10 +57,7 @@ func Open(dir string) (*Dir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("create the data folder: %w; pass another --data-dir", err)
 	}
-	lock, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("open the data folder: %w; pass another --data-dir", err)
-	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	d := &Dir{path: path, lock: lock}
 	if err = d.acquire(); err == nil {
 		err = d.removeEnv()
@@ -69,40 +69,39 @@ func Open(dir string) (*Dir, error) {
 }
 
 func (d *Dir) acquire() error {
-	// Find takes the lock for an instant to test it, which must not fail a start.
-	const attempts, pause = 50, 10 * time.Millisecond
-	for range attempts {
-		err := syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return fmt.Errorf("lock the data folder %s: %w; pass a --data-dir on a local disk", d.path, err)
-		}
-		time.Sleep(pause)
+	// Find takes the lock briefly to test it, so retry for a moment.
+	const timeout, pause = 500 * time.Millisecond, 10 * time.Millisecond
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	_, err := d.lock.TryLockContext(ctx, pause)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("another setpoint dev is already running in %s; stop it, or pass another --data-dir", d.path)
 	}
-	return fmt.Errorf("another setpoint dev is already running in %s; stop it, or pass another --data-dir", d.path)
+	if err != nil {
+		return fmt.Errorf("lock the data folder %s: %w; pass a --data-dir of your own on a local disk", d.path, err)
+	}
+	return nil
 }
 
-// Publish writes the env file, all at once and for its owner alone, and tells
-// this user's commands where it is. If they cannot be told, as with a read-only
-// home, the file can still be sourced, so that is no error.
+// Publish writes the env file atomically, readable only by its owner, and registers the folder so that this user's
+// commands find it. A failure to register, as with a read-only home, is not an error, because the file can still
+// be sourced.
 func (d *Dir) Publish(vars []Var) error {
-	// Registered first: whoever sees the file may run a command at once.
+	// Register first, because a script may run a command as soon as it sees the file.
 	d.entry = register(d.path)
-	if err := writeAtomically(filepath.Join(d.path, envFile), formatEnv(vars)); err != nil {
+	if err := keyfile.Write(filepath.Join(d.path, envFile), []byte(formatEnv(vars)), keyfile.Private); err != nil {
 		return fmt.Errorf("write the env file: %w", err)
 	}
 	return nil
 }
 
-// Close withdraws what Publish wrote and frees the folder.
+// Close removes what Publish wrote, and unlocks the folder.
 func (d *Dir) Close() error {
 	if d.lock == nil {
 		return nil // The folder may be another dev's by now.
 	}
 	if d.entry != "" {
-		_ = os.Remove(d.entry) // An entry for an unlocked folder is passed over.
+		_ = os.Remove(d.entry) // An entry for an unlocked folder is ignored anyway.
 	}
 	err := errors.Join(d.removeEnv(), d.lock.Close())
 	d.lock = nil
@@ -114,19 +113,4 @@ func (d *Dir) removeEnv() error {
 		return fmt.Errorf("remove the env file: %w", err)
 	}
 	return nil
-}
-
-func writeAtomically(path, text string) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".env-*")
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // ErrNotRunning means that this user has no dev that is ready.
@@ -18,9 +20,8 @@ type instance struct {
 	isDefault          bool
 }
 
-// Find returns the address and token of this user's running dev. Of several it
-// picks the one in the default folder and no other, since a guess could aim a
-// delete at the wrong one.
+// Find returns the address and token of this user's running dev. If several are running, it picks only the one in
+// the default folder, because a guess could send a delete to the wrong one.
 func Find() (server, token string, err error) {
 	live := running()
 	switch {
@@ -33,11 +34,12 @@ func Find() (server, token string, err error) {
 	for _, dev := range live {
 		fmt.Fprintf(&choices, "\n  --server %s  (%s)", dev.server, dev.dir)
 	}
-	return "", "", fmt.Errorf("several setpoint devs are running; choose one with --server, or source the env file in its folder:%s", &choices)
+	return "", "", fmt.Errorf("several setpoint devs are running; "+
+		"choose one with --server, or source the env file in its folder:%s", &choices)
 }
 
-// TokenFor returns the token of the running dev whose address is exactly server,
-// or "". A dev's token is for no other address.
+// TokenFor returns the token of the running dev whose address is exactly server, or "". A dev's token is never
+// sent to another address.
 func TokenFor(server string) string {
 	for _, dev := range running() {
 		if dev.server == server {
@@ -89,10 +91,8 @@ func inspect(dir string) (instance, bool) {
 }
 
 func locked(dir string) bool {
-	f, err := os.Open(dir)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	return errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	defer func() { _ = lock.Close() }()
+	acquired, err := lock.TryRLock()
+	return err == nil && !acquired
 }

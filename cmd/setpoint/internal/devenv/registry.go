@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 )
 
-// The registry is a folder of links to data folders. It holds hints only, so
-// every failure to use it is passed over.
+// The registry is a folder of links to data folders. The links are only hints, so every failure to use them is ignored.
 func registryDir() (string, error) {
 	base, err := userDir("XDG_STATE_HOME", ".local/state")
 	return filepath.Join(base, "setpoint", "running"), err

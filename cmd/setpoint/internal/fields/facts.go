@@ -9,21 +9,21 @@ import (
 
 // Description returns what the field is for, or "".
 func (f Field) Description() string {
-	return f.place.first(func(s *schema) string { return s.Description })
+	return f.schemas.first(func(s *schema) string { return s.Description })
 }
 
 // Pattern returns the regular expression that a string must match, or "".
 func (f Field) Pattern() string {
-	if f.place.isDuration() {
+	if f.schemas.isDuration() {
 		return ""
 	}
-	return f.place.first(func(s *schema) string { return s.Pattern })
+	return f.schemas.first(func(s *schema) string { return s.Pattern })
 }
 
-// Type is spelled as in Go: "string", "[]string", "map[string]integer".
+// Type returns the field's type in Go's notation: "string", "[]string", "map[string]integer".
 func (f Field) Type() string {
 	text := ""
-	for _, level := range f.place.withElements() {
+	for _, level := range f.schemas.withElements() {
 		switch name := level.typeName(); {
 		case name == "array":
 			text += "[]"
@@ -36,11 +36,11 @@ func (f Field) Type() string {
 	return text + "any"
 }
 
-// Marks returns those that apply of required, immutable, identity, sensitive and unordered.
-func (f Field) Marks() []string {
+// Attributes returns the field's attributes, out of required, immutable, identity, sensitive and unordered.
+func (f Field) Attributes() []string {
 	var marks []string
 	add := func(mark string, applies func(*schema) bool) {
-		if slices.ContainsFunc(f.place, applies) {
+		if slices.ContainsFunc(f.schemas, applies) {
 			marks = append(marks, mark)
 		}
 	}
@@ -54,13 +54,13 @@ func (f Field) Marks() []string {
 
 // Default returns the default as JSON text, or "".
 func (f Field) Default() string {
-	return f.place.first(func(s *schema) string { return string(s.Default) })
+	return f.schemas.first(func(s *schema) string { return string(s.Default) })
 }
 
 // Enum returns, as JSON texts, the only values that the field or its elements may have.
 func (f Field) Enum() []string {
 	var values []string
-	for _, s := range slices.Concat(f.place.withElements()...) {
+	for _, s := range slices.Concat(f.schemas.withElements()...) {
 		for _, value := range s.Enum {
 			if !slices.Contains(values, string(value)) {
 				values = append(values, string(value))
@@ -70,18 +70,19 @@ func (f Field) Enum() []string {
 	return values
 }
 
-// Range returns a number's bounds in words, or "". Those that only say how wide
-// an integer is are left out.
+// Range returns a number's bounds in words, or "". Bounds that are only the limits of an integer type are left out.
 func (f Field) Range() string {
 	bound := func(of func(*schema) json.Number) string {
-		switch text := f.place.first(func(s *schema) string { return of(s).String() }); text {
+		switch text := f.schemas.first(func(s *schema) string { return of(s).String() }); text {
 		case "-2147483648", "2147483647", "4294967295", "-9223372036854775808", "9223372036854775807", "18446744073709551615":
 			return ""
 		default:
 			return text
 		}
 	}
-	switch least, most := bound(func(s *schema) json.Number { return s.Minimum }), bound(func(s *schema) json.Number { return s.Maximum }); {
+	least := bound(func(s *schema) json.Number { return s.Minimum })
+	most := bound(func(s *schema) json.Number { return s.Maximum })
+	switch {
 	case least != "" && most != "":
 		return least + " to " + most
 	case least != "":
@@ -93,7 +94,7 @@ func (f Field) Range() string {
 	}
 }
 
-func (p place) first(of func(*schema) string) string {
+func (p schemaSet) first(of func(*schema) string) string {
 	for _, s := range p {
 		if text := of(s); text != "" {
 			return text
@@ -102,12 +103,12 @@ func (p place) first(of func(*schema) string) string {
 	return ""
 }
 
-// isDuration knows a duration by its units, since providers state one as a pattern.
-func (p place) isDuration() bool {
+// isDuration recognises a duration by the units in its pattern, which is how providers describe one.
+func (p schemaSet) isDuration() bool {
 	return strings.Contains(p.first(func(s *schema) string { return s.Pattern }), "|ms|s|m|h)")
 }
 
-func (p place) typeName() string {
+func (p schemaSet) typeName() string {
 	if p.isDuration() {
 		return "duration"
 	}

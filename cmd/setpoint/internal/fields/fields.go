@@ -1,6 +1,6 @@
-// Package fields reads a kind's schemas as the tree of fields that people write.
+// Package fields turns a kind's schemas into the tree of fields in its manifests.
 //
-// It judges nothing: what a schema says in a way that it does not know is left out.
+// It validates nothing, and ignores the schema keywords that it does not know.
 package fields
 
 import (
@@ -15,19 +15,18 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// manifestSchema describes what is around the parts that the server has schemas of.
+// manifestSchema describes the parts of a manifest for which the server has no schema.
 //
 //go:embed manifest.json
 var manifestSchema string
 
-// Field is one place in a manifest. Lists and maps are looked through, so the
-// members of a list are those of its items.
+// Field is one field of a manifest. The members of a list or a map are the members of its elements.
 type Field struct {
 	// Name and Path are empty for the manifest itself.
 	Name, Path string
 
 	required bool
-	place    place
+	schemas  schemaSet
 }
 
 // Of returns the manifest of a kind that was listed with its schemas.
@@ -39,12 +38,15 @@ func Of(kind *apiv1.Kind) (Field, error) {
 			return Field{}, fmt.Errorf("read the schema of %s: %w", kind.GetKind(), err)
 		}
 	}
-	root, spec, atProvider := parts[0], parts[1], parts[2]
+	root := parts[0]
+	spec := parts[1]
+	atProvider := parts[2]
 	status := root.Properties["status"].Properties
 	root.Description = kind.GetDescription()
-	root.Properties["spec"].target, status["atProvider"].target = spec, atProvider
+	root.Properties["spec"].target = spec
+	status["atProvider"].target = atProvider
 	if forProvider := spec.Properties["forProvider"]; forProvider != nil && forProvider.Description == "" {
-		forProvider.Description = "What the thing should be. A field that is left out is not managed."
+		forProvider.Description = "The desired state of the external resource. A field that is left out is not managed."
 	}
 	if kind.GetClass() != apiv1.KindClass_KIND_CLASS_MANAGED {
 		maps.DeleteFunc(status, func(name string, _ *schema) bool { return name != "conditions" })
@@ -58,23 +60,27 @@ func Of(kind *apiv1.Kind) (Field, error) {
 		delete(root.Properties, "stringData")
 		delete(root.Properties, "data")
 	}
-	return Field{place: placeOf(root)}, nil
+	return Field{schemas: schemaSetOf(root)}, nil
 }
 
 // Members returns the fields directly within f, by name.
 func (f Field) Members() []Field {
-	schemas, required := map[string][]*schema{}, map[string]bool{}
-	for _, level := range f.place.withElements() {
+	schemas := map[string][]*schema{}
+	required := map[string]bool{}
+	for _, level := range f.schemas.withElements() {
 		for _, s := range level {
 			for name, member := range s.Properties {
-				schemas[name], required[name] = append(schemas[name], member), level.requires(name)
+				schemas[name] = append(schemas[name], member)
+				required[name] = level.requires(name)
 			}
 		}
 	}
 	var members []Field
 	for _, name := range slices.Sorted(maps.Keys(schemas)) {
 		path := strings.TrimPrefix(f.Path+"."+name, ".")
-		members = append(members, Field{Name: name, Path: path, required: required[name], place: placeOf(schemas[name]...)})
+		members = append(members, Field{
+			Name: name, Path: path, required: required[name], schemas: schemaSetOf(schemas[name]...),
+		})
 	}
 	return members
 }
@@ -87,7 +93,7 @@ func (f Field) All() iter.Seq2[int, Field] {
 
 func (f Field) descend(ancestors []Field, yield func(int, Field) bool) bool {
 	for _, member := range f.Members() {
-		recurs := slices.ContainsFunc(ancestors, func(a Field) bool { return slices.Equal(a.place, member.place) })
+		recurs := slices.ContainsFunc(ancestors, func(a Field) bool { return slices.Equal(a.schemas, member.schemas) })
 		if !yield(len(ancestors), member) || !recurs && !member.descend(append(slices.Clip(ancestors), member), yield) {
 			return false
 		}
@@ -108,8 +114,8 @@ func (f Field) Within(names ...string) (Field, bool) {
 	return f, true
 }
 
-// Settings returns the part of a manifest that is the kind's own: spec.forProvider,
-// or else spec. No other field has any.
+// Settings returns the part of a manifest that is specific to its kind: spec.forProvider, or else spec. It returns
+// false unless f is the whole manifest.
 func (f Field) Settings() (Field, bool) {
 	if f.Path != "" {
 		return Field{}, false

@@ -40,7 +40,9 @@ func TestReferencesCombinationsAndCyclesAreFollowed(t *testing.T) {
 	settings, _ := root.Settings()
 	var got []string
 	for _, f := range settings.All() {
-		words := append(append([]string{strings.TrimPrefix(f.Path, "spec.forProvider."), f.Type(), f.Range(), f.Default()}, f.Marks()...), f.Enum()...)
+		words := append(append([]string{
+			strings.TrimPrefix(f.Path, "spec.forProvider."), f.Type(), f.Range(), f.Default(),
+		}, f.Attributes()...), f.Enum()...)
 		got = append(got, strings.Join(strings.Fields(strings.Join(words, " ")), " "))
 	}
 	want := []string{

@@ -8,7 +8,8 @@ import (
 )
 
 func FuzzTheFieldsOfAnySchemaEnd(f *testing.F) {
-	f.Add(`{"properties":{"a":{"$ref":"#"},"b":{"items":{"$ref":"#/$defs/c"}}},"$defs":{"c":{"allOf":[{"$ref":"#/properties/b"}]}}}`)
+	f.Add(`{"properties":{"a":{"$ref":"#"},"b":{"items":{"$ref":"#/$defs/c"}}},` +
+		`"$defs":{"c":{"allOf":[{"$ref":"#/properties/b"}]}}}`)
 	f.Add(`{"type":["object"],"properties":{"forProvider":null,"a":true}}`)
 	f.Fuzz(func(t *testing.T, schema string) {
 		root, err := fields.Of(&apiv1.Kind{Kind: "K", SpecSchema: schema})
@@ -20,7 +21,8 @@ func FuzzTheFieldsOfAnySchemaEnd(f *testing.F) {
 			if depth > len(schema)+5 {
 				t.Fatalf("%s is deeper than its schema is long", field.Path)
 			}
-			if count++; count > 1000 {
+			count++
+			if count > 1000 {
 				break
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// schema is the part of JSON Schema that says something to a reader.
+// schema has the JSON Schema keywords that are useful as documentation.
 type schema struct {
 	ID          string             `json:"$id"`
 	Ref         string             `json:"$ref"`
@@ -38,7 +38,7 @@ type schema struct {
 	target *schema
 }
 
-// UnmarshalJSON takes true, false and a tuple's list for a schema that says nothing.
+// UnmarshalJSON reads true, false and a tuple's list as an empty schema.
 func (s *schema) UnmarshalJSON(text []byte) error {
 	if !bytes.HasPrefix(text, []byte("{")) {
 		return nil
@@ -58,7 +58,7 @@ func (t *types) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &(*t)[0])
 }
 
-// parse reads a schema. No text is one that says nothing.
+// parse reads a schema. Empty text is an empty schema.
 func parse(text string) (*schema, error) {
 	s := &schema{}
 	if text == "" {
@@ -110,17 +110,18 @@ func (s *schema) at(steps []string) *schema {
 	}
 }
 
-// place is all the schemas that describe one place in a document.
-type place []*schema
+// schemaSet is the set of schemas that describe one location in a document.
+type schemaSet []*schema
 
-// placeOf adds what schemas refer to and are combined from. Nil ones are passed over.
-func placeOf(schemas ...*schema) place { return gather(schemas, true) }
+// schemaSetOf returns the schemas together with those that they refer to or combine. It skips nil schemas.
+func schemaSetOf(schemas ...*schema) schemaSet { return gather(schemas, true) }
 
-func gather(schemas []*schema, alternatives bool) place {
-	var p place
+func gather(schemas []*schema, alternatives bool) schemaSet {
+	var p schemaSet
 	for queue := slices.Clone(schemas); len(queue) > 0; queue = queue[1:] {
 		if s := queue[0]; s != nil && !slices.Contains(p, s) {
-			p, queue = append(p, s), append(append(queue, s.target), s.AllOf...)
+			p = append(p, s)
+			queue = append(append(queue, s.target), s.AllOf...)
 			if alternatives {
 				queue = slices.Concat(queue, s.AnyOf, s.OneOf)
 			}
@@ -129,26 +130,29 @@ func gather(schemas []*schema, alternatives bool) place {
 	return p
 }
 
-// requires leaves out what only some of the alternatives require.
-func (p place) requires(name string) bool {
-	return len(p) > 0 && slices.ContainsFunc(gather(p[:1], false), func(s *schema) bool { return slices.Contains(s.Required, name) })
+// requires reports whether a member is required. One that only some alternatives require does not count.
+func (p schemaSet) requires(name string) bool {
+	return len(p) > 0 &&
+		slices.ContainsFunc(gather(p[:1], false), func(s *schema) bool { return slices.Contains(s.Required, name) })
 }
 
 // element returns the place of a list's items or a map's values.
-func (p place) element() place {
+func (p schemaSet) element() schemaSet {
 	var found []*schema
 	for _, s := range p {
-		if found = append(found, s.Items); len(s.Properties) == 0 {
+		found = append(found, s.Items)
+		if len(s.Properties) == 0 {
 			found = append(found, s.AdditionalProperties)
 		}
 	}
-	return placeOf(found...)
+	return schemaSetOf(found...)
 }
 
 // withElements returns p and then its elements, theirs, and so on.
-func (p place) withElements() []place {
-	var levels []place
-	for ; len(p) > 0 && !slices.ContainsFunc(levels, func(seen place) bool { return seen[0] == p[0] }); p = p.element() {
+func (p schemaSet) withElements() []schemaSet {
+	var levels []schemaSet
+	visited := func(level schemaSet) bool { return level[0] == p[0] }
+	for ; len(p) > 0 && !slices.ContainsFunc(levels, visited); p = p.element() {
 		levels = append(levels, p)
 	}
 	return levels

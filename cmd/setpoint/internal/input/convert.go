@@ -10,8 +10,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
 )
 
-// converter turns the nodes of one resource into a jsondoc value, in bounded
-// time and memory whatever its aliases say.
+// converter converts the YAML nodes of one resource to a jsondoc value. Its time and memory are bounded, however
+// the aliases expand.
 type converter struct {
 	file, subject string
 	// isManifest drops the status, which is the server's and must not count against a limit.
@@ -24,7 +24,7 @@ type converter struct {
 	faults    Faults
 }
 
-// place is a path that is spelled out only if there is a fault. The root is nil.
+// place is a field path that is formatted only if there is an error. The root is nil.
 type place struct {
 	parent *place
 	step   fieldpath.Step
@@ -41,7 +41,7 @@ func (p *place) String() string {
 	}
 }
 
-// outer returns the first steps of p, since all 64 would bury the message.
+// outer returns the first steps of p, because a path of 64 steps would make the message unreadable.
 func (p *place) outer() *place {
 	const shown = 3
 	var chain []*place
@@ -76,8 +76,11 @@ func (c *converter) fault(n *yaml.Node, at *place, problem string) {
 		return
 	}
 	// An alias repeats the faults of its anchor.
-	if !slices.ContainsFunc(c.faults, func(f Fault) bool { return len(c.expanding) > 0 && f.Line == n.Line && f.Problem == problem }) {
-		c.faults = append(c.faults, Fault{File: c.file, Line: n.Line, Subject: c.subject, Path: at.String(), Problem: problem})
+	repeated := func(f Fault) bool { return len(c.expanding) > 0 && f.Line == n.Line && f.Problem == problem }
+	if !slices.ContainsFunc(c.faults, repeated) {
+		c.faults = append(c.faults, Fault{
+			File: c.file, Line: n.Line, Subject: c.subject, Path: at.String(), Problem: problem,
+		})
 	}
 	c.halted = len(c.faults) >= enough
 }
@@ -90,10 +93,11 @@ func (c *converter) halt(n *yaml.Node, at *place, problem string) {
 	c.halted = true
 }
 
-// spend counts a node, and reports whether to go on. The margin is for base64
-// and merged keys that are overridden; the exact limit is checked on the result.
-func (c *converter) spend(n *yaml.Node, at *place) bool {
-	if c.size += len(n.Value) + 2; c.size > 2*limits.ResourceBytes {
+// count adds a node to the size, and reports whether to continue. The limit is doubled to allow for base64 and for
+// overridden merge keys. The exact limit is checked on the result.
+func (c *converter) count(n *yaml.Node, at *place) bool {
+	c.size += len(n.Value) + 2
+	if c.size > 2*limits.ResourceBytes {
 		problem := tooLarge()
 		if c.sawAlias {
 			problem += " once its aliases are expanded"
@@ -105,7 +109,7 @@ func (c *converter) spend(n *yaml.Node, at *place) bool {
 
 func (c *converter) value(n *yaml.Node, at *place, depth int) any {
 	switch {
-	case !c.spend(n, at):
+	case !c.count(n, at):
 		return nil
 	case n.Kind == yaml.AliasNode:
 		return c.alias(n, at, depth)
@@ -140,15 +144,17 @@ func (c *converter) alias(n *yaml.Node, at *place, depth int) any {
 		c.halt(n, at, tooDeep())
 		return nil
 	}
-	c.sawAlias, c.expanding = true, append(c.expanding, n)
+	c.sawAlias = true
+	c.expanding = append(c.expanding, n)
 	defer func() { c.expanding = c.expanding[:len(c.expanding)-1] }()
 	return c.value(n.Alias, at, depth)
 }
 
 func (c *converter) object(n *yaml.Node, at *place, depth int) map[string]any {
-	object, lines := map[string]any{}, map[string]int{}
+	object := map[string]any{}
+	lines := map[string]int{}
 	var merged []*yaml.Node
-	for i := 0; i < len(n.Content) && c.spend(resolve(n.Content[i]), at); i += 2 {
+	for i := 0; i < len(n.Content) && c.count(resolve(n.Content[i]), at); i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
 		name := resolve(key).Value
 		here := &place{at, fieldpath.Step{Key: name}}

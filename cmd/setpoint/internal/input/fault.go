@@ -22,9 +22,10 @@ type Document struct {
 	node *yaml.Node
 }
 
-// subject is read from the nodes, so that a manifest too broken to decode has one.
+// subject returns "kind/name". It reads the nodes, so that it also works for a manifest that cannot be decoded.
 func (d Document) subject() string {
-	kind, name := strings.ToLower(scalarAt(d.node, "kind")), scalarAt(d.node, "metadata", "name")
+	kind := strings.ToLower(scalarAt(d.node, "kind"))
+	name := scalarAt(d.node, "metadata", "name")
 	if kind == "" || name == "" {
 		return kind
 	}
@@ -36,7 +37,8 @@ func (d Document) line(path string) int {
 	steps, _ := fieldpath.Parse(path) // Without steps it is the resource's own line.
 	n, line := d.node, d.node.Line
 	for _, step := range steps {
-		if n = resolve(n); step.IsIndex && n.Kind == yaml.SequenceNode && step.Index < len(n.Content) {
+		n = resolve(n)
+		if step.IsIndex && n.Kind == yaml.SequenceNode && step.Index < len(n.Content) {
 			n = n.Content[step.Index]
 			line = n.Line
 			continue
@@ -54,12 +56,12 @@ func (d Document) fault(path, problem string) Fault {
 	return Fault{File: d.file, Line: d.line(path), Subject: d.subject(), Path: path, Problem: problem}
 }
 
-// Blame returns err as a fault of the document as a whole.
+// Blame returns err as a Fault of the whole document.
 func (d Document) Blame(err error) Fault {
 	return d.fault("", err.Error())
 }
 
-// Fault is one thing wrong at one place. Only Problem is always set.
+// Fault is one error in the input, with its location. Only Problem is always set.
 type Fault struct {
 	File string
 	Line int
@@ -77,8 +79,8 @@ func (f Fault) String() string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
-// withoutValue cuts a key such as "password:hunter2" or "password=hunter2",
-// where a slip has made a Secret's value part of its name.
+// withoutValue truncates a key such as "password:hunter2" or "password=hunter2", in which a typo has made a
+// Secret's value part of its key.
 func withoutValue(path string) string {
 	if !fieldpath.Within(path, "stringData") && !fieldpath.Within(path, "data") {
 		return path
@@ -97,7 +99,7 @@ func shorten(s string) string {
 	return strings.ToValidUTF8(s[:longest], "") + "…"
 }
 
-// Faults is an error that prints one fault a line, up to a screenful.
+// Faults is an error that prints one Fault on each line, up to a limit.
 type Faults []Fault
 
 func (faults Faults) Error() string {
@@ -115,10 +117,12 @@ func (faults Faults) Error() string {
 // Locate turns the server's refusal of a request into Faults, given the
 // documents of its resources. Any other error is returned as it is.
 func Locate(err error, documents []Document) error {
-	return locate(err, len(documents), func(i int, path, problem string) Fault { return documents[i].fault(path, problem) })
+	return locate(err, len(documents), func(i int, path, problem string) Fault {
+		return documents[i].fault(path, problem)
+	})
 }
 
-// Attribute is Locate for resources that came from no file, given their names.
+// Attribute is like Locate, for resources that did not come from a file. subjects are their names.
 func Attribute(err error, subjects []string) error {
 	return locate(err, len(subjects), func(i int, path, problem string) Fault {
 		return Fault{Subject: subjects[i], Path: path, Problem: problem}
@@ -138,7 +142,7 @@ func locate(err error, count int, fault func(i int, path, problem string) Fault)
 	for _, v := range refusal.Violations {
 		steps, _ := fieldpath.Parse(v.Field)
 		if len(steps) < 2 || steps[0].Key != "resources" || !steps[1].IsIndex || steps[1].Index >= count {
-			return err // The server's own message covers what is not about one resource.
+			return err // The violation is not about one resource, so keep the server's message.
 		}
 		i := steps[1].Index
 		path := strings.TrimPrefix(strings.TrimPrefix(v.Field, fieldpath.Index("resources", i)), ".")
@@ -155,7 +159,7 @@ func locate(err error, count int, fault func(i int, path, problem string) Fault)
 	return refused{faults, refusal}
 }
 
-// refused reads like its Faults, and keeps the server's reason for errors.Is.
+// refused has the text of its Faults, and wraps the server's error for errors.Is.
 type refused struct {
 	Faults
 	cause *client.Error

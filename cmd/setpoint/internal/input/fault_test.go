@@ -60,7 +60,9 @@ func TestManyFaultsAreCounted(t *testing.T) {
 }
 
 func FuzzReadEndsWithResourcesOrAnError(f *testing.F) {
-	for _, seed := range []string{clean, firstJSON + secondJSON, "kind: List\nitems: [&a {<<: *a}]", "\xff\xfea\x00", "[1e5,true,null]", "{}00"} {
+	for _, seed := range []string{
+		clean, firstJSON + secondJSON, "kind: List\nitems: [&a {<<: *a}]", "\xff\xfea\x00", "[1e5,true,null]", "{}00",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

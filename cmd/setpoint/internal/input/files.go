@@ -69,7 +69,7 @@ func manifestsIn(dir string, recursive bool) ([]string, error) {
 		path := filepath.Join(dir, entry.Name())
 		switch {
 		case strings.HasPrefix(entry.Name(), "."):
-			// Editors' locks, macOS's "._" files and .git are no one's manifests.
+			// Skip hidden files, such as editors' locks, macOS's "._" files and .git.
 		case entry.IsDir() && recursive:
 			below, err := manifestsIn(path, true)
 			if err != nil {

@@ -15,7 +15,9 @@ import (
 )
 
 func FuzzJSONArrivesAsItWasWrittenOrNotAtAll(f *testing.F) {
-	for _, seed := range []string{firstJSON, secondJSON, `{"<<":{"a":1},"b":[-0,1.10,1E+2,null]}`, `["\ud800"]`, `{"a":1,"a":2}`, "[\r\n1]"} {
+	for _, seed := range []string{
+		firstJSON, secondJSON, `{"<<":{"a":1},"b":[-0,1.10,1E+2,null]}`, `["\ud800"]`, `{"a":1,"a":2}`, "[\r\n1]",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -23,25 +25,31 @@ func FuzzJSONArrivesAsItWasWrittenOrNotAtAll(f *testing.F) {
 			return
 		}
 		want, wantErr := jsondoc.ParseDepth(text, manifest.Depth)
-		if got, err := ReadValue("in.json", []byte(text)); (err == nil) != (wantErr == nil) || err == nil && got != jsondoc.Encode(want) {
+		got, err := ReadValue("in.json", []byte(text))
+		if (err == nil) != (wantErr == nil) || err == nil && got != jsondoc.Encode(want) {
 			t.Errorf("%s reads as %s, %v; want %s, %v", text, got, err, jsondoc.Encode(want), wantErr)
 		}
 	})
 }
 
 func FuzzEveryEncodingReadsAlike(f *testing.F) {
-	for _, seed := range []string{first, firstJSON, "a: &a [0x1F, 1., .5]\nb: {<<: {c: *a}}\n", "a: [", "a: 1\r\nb: |\r\n  😀\r\n"} {
+	for _, seed := range []string{
+		first, firstJSON, "a: &a [0x1F, 1., .5]\nb: {<<: {c: *a}}\n", "a: [", "a: 1\r\nb: |\r\n  😀\r\n",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		// U+FFFD is refused in UTF-16, where it cannot be told from a decoding error.
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\uFFFD") {
 			return
 		}
 		want, wantErr := ReadValue("in", []byte(text))
 		if v, err := jsondoc.ParseDepth(want, manifest.Depth); wantErr == nil && (err != nil || jsondoc.Encode(v) != want) {
 			t.Errorf("%q reads as %s, which is not canonical JSON: %v", text, want, err)
 		}
-		for _, saved := range []string{bom + text, inUTF16(bom+text, binary.LittleEndian), inUTF16(bom+text, binary.BigEndian)} {
+		for _, saved := range []string{
+			bom + text, inUTF16(bom+text, binary.LittleEndian), inUTF16(bom+text, binary.BigEndian),
+		} {
 			if got, err := ReadValue("in", []byte(saved)); got != want || fmt.Sprint(err) != fmt.Sprint(wantErr) {
 				t.Errorf("%q reads as %s, %v; want %s, %v", saved, got, err, want, wantErr)
 			}
@@ -55,11 +63,12 @@ func FuzzNoFaultQuotesASecretsValue(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "s3cr3tvalue"
-		// These can make a key of it, and faults name keys.
+		// These characters can turn the secret into a key, and errors name keys.
 		if strings.ContainsAny(before+after, "{:?") || strings.Contains(before+after, secret) {
 			return
 		}
-		_, err := readText("apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  password: "+before+secret+after+"\n", Options{})
+		_, err := readText(
+			"apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  password: "+before+secret+after+"\n", Options{})
 		if err != nil && strings.Contains(err.Error(), secret) {
 			t.Errorf("the value is in: %v", err)
 		}
@@ -75,7 +84,9 @@ func countNodes(n *yaml.Node) int {
 }
 
 func FuzzTheMeterBoundsWhatTheParserBuilds(f *testing.F) {
-	for _, seed := range []string{first, firstJSON, "{a,b,c}", "- - -\n-\n", "[a: b,\"c\":d,?e]", "?\n?\n?", "-\u2028-\u0085-\u2028-\u2028-\u2028-"} {
+	for _, seed := range []string{
+		first, firstJSON, "{a,b,c}", "- - -\n-\n", "[a: b,\"c\":d,?e]", "?\n?\n?", "-\u2028-\u0085-\u2028-\u2028-\u2028-",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, raw string) {

@@ -13,8 +13,7 @@ import (
 
 type span struct{ start, end int }
 
-// splitJSON returns where each value of text is. With an error, the last span
-// ends at the fault.
+// splitJSON returns the position of each top-level value in text. After an error, the last span ends at the error.
 func splitJSON(text string) ([]span, error) {
 	var spans []span
 	for at := 0; ; {
@@ -40,12 +39,14 @@ var quotedCharacter = regexp.MustCompile(`^invalid character '(?:\\.[0-9a-f]*|.)
 
 func jsonFault(file, text string, at int, err error) *Fault {
 	fault := &Fault{File: file, Line: 1 + strings.Count(text[:at], "\n")}
-	before, rest := strings.TrimSpace(text[:at]), text[at:]
+	before := strings.TrimSpace(text[:at])
+	rest := text[at:]
 	switch {
 	case strings.Contains(err.Error(), "exceeded max depth"):
 		fault.Problem = tooDeep()
 	case strings.HasSuffix(before, ",") && strings.IndexAny(rest, "}]") == 0:
-		fault.Line, fault.Problem = 1+strings.Count(before, "\n"), "invalid JSON: a comma follows the last element; remove it"
+		fault.Line = 1 + strings.Count(before, "\n")
+		fault.Problem = "invalid JSON: a comma follows the last element; remove it"
 	case strings.IndexAny(rest, "/#") == 0:
 		fault.Problem = "invalid JSON: it cannot hold comments; remove this one, or write YAML"
 	case strings.HasPrefix(rest, "NaN"), strings.HasPrefix(rest, "Infinity"):
@@ -103,7 +104,8 @@ func (w *jsonWalker) peek() byte {
 
 func (w *jsonWalker) node() *yaml.Node {
 	first := w.peek()
-	n, start := &yaml.Node{Kind: yaml.ScalarNode, Line: w.line}, w.at
+	n := &yaml.Node{Kind: yaml.ScalarNode, Line: w.line}
+	start := w.at
 	w.at++
 	switch first {
 	case '{', '[':
@@ -122,10 +124,12 @@ func (w *jsonWalker) node() *yaml.Node {
 			}
 		}
 		w.at++
-		n.Style, n.Value = yaml.DoubleQuotedStyle, w.text[start+1:w.at-1]
+		n.Style = yaml.DoubleQuotedStyle
+		n.Value = w.text[start+1 : w.at-1]
 		if strings.Contains(n.Value, `\`) {
 			v, err := jsondoc.Parse(w.text[start:w.at])
-			if n.Value, _ = v.(string); err != nil && w.fault == nil {
+			n.Value, _ = v.(string)
+			if err != nil && w.fault == nil {
 				w.fault = &Fault{Line: w.line, Problem: "a string " + err.Error()}
 			}
 		}

@@ -7,10 +7,9 @@ import (
 	"strings"
 )
 
-// A document is parsed whole before any resource in it can be measured, and each of
-// its values takes some 200 bytes however short it is. These bound one document, in
-// millions of values: 10,000 exported resources have less than one, and a List that
-// fills a file less than eight.
+// A document is parsed completely before any resource in it can be measured, and each value takes about 200 bytes
+// of memory however short it is. These constants limit one document, in millions of values. 10,000 exported
+// resources have less than one million, and a List that fills a file has less than eight million.
 const (
 	atomicMillions = 2
 	fileMillions   = 8
@@ -20,11 +19,12 @@ const (
 var errTooManyValues = errors.New("too many values")
 
 func tooManyValues(millions int) string {
-	return fmt.Sprintf("the document is past the limit of %d,000,000 values; a resource may have 1 MiB, and many can be separate documents", millions)
+	return fmt.Sprintf("the document is past the limit of %d,000,000 values; "+
+		"a resource may have 1 MiB, and many can be separate documents", millions)
 }
 
-// meter feeds YAML to a parser until one document has had too many values. It counts
-// the punctuation that starts them, so that in long texts counts too.
+// meter passes YAML to a parser until one document has too many values. It counts the punctuation that starts a
+// value, so punctuation inside long strings counts too.
 type meter struct {
 	source   io.Reader
 	left     int
@@ -37,8 +37,9 @@ func (m *meter) Read(p []byte) (int, error) {
 	}
 	n, err := m.source.Read(p)
 	for _, c := range p[:n] {
-		// Unicode's line ends, which the parser also takes for space, start with the last two.
-		if c == ',' || c == '[' || c == '{' || strings.IndexByte(":-?", m.previous) >= 0 && strings.IndexByte(" \t\n\xc2\xe2", c) >= 0 {
+		// The last two bytes start Unicode's line breaks, which the parser also treats as space.
+		isSpace := strings.IndexByte(" \t\n\xc2\xe2", c) >= 0
+		if c == ',' || c == '[' || c == '{' || isSpace && strings.IndexByte(":-?", m.previous) >= 0 {
 			m.left--
 		}
 		m.previous = c

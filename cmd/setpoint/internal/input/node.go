@@ -10,7 +10,8 @@ func resolve(n *yaml.Node) *yaml.Node {
 }
 
 func isNull(n *yaml.Node) bool {
-	if n = resolve(n); n.Kind != yaml.ScalarNode {
+	n = resolve(n)
+	if n.Kind != yaml.ScalarNode {
 		return false
 	}
 	v, problem := scalar(n)
@@ -21,7 +22,7 @@ func isMergeKey(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && n.Tag == "!!merge"
 }
 
-// mergeSources returns what the value of a merge key names, the strongest first.
+// mergeSources returns the mappings that a merge key names, in order of precedence.
 func mergeSources(value *yaml.Node) []*yaml.Node {
 	if list := resolve(value); list.Kind == yaml.SequenceNode {
 		return list.Content
@@ -35,7 +36,8 @@ func member(n *yaml.Node, name string) (key, value *yaml.Node) {
 	visited := map[*yaml.Node]bool{}
 	var search func(n *yaml.Node) bool
 	search = func(n *yaml.Node) bool {
-		if n = resolve(n); n == nil || n.Kind != yaml.MappingNode || visited[n] {
+		n = resolve(n)
+		if n == nil || n.Kind != yaml.MappingNode || visited[n] {
 			return false
 		}
 		visited[n] = true
@@ -44,7 +46,8 @@ func member(n *yaml.Node, name string) (key, value *yaml.Node) {
 			if isMergeKey(n.Content[i]) {
 				merged = append(merged, mergeSources(n.Content[i+1])...)
 			} else if resolve(n.Content[i]).Value == name {
-				key, value = n.Content[i], resolve(n.Content[i+1])
+				key = n.Content[i]
+				value = resolve(n.Content[i+1])
 				return true
 			}
 		}
@@ -67,7 +70,8 @@ func has(n *yaml.Node, name string) bool {
 // scalarAt returns the text at the end of a chain of keys, or "".
 func scalarAt(n *yaml.Node, names ...string) string {
 	for _, name := range names {
-		if _, n = member(n, name); n == nil {
+		_, n = member(n, name)
+		if n == nil {
 			return ""
 		}
 	}

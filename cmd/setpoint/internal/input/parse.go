@@ -42,8 +42,8 @@ func parse(file string, raw []byte, millions int) iter.Seq2[*yaml.Node, *Fault] 
 	}
 }
 
-// isJSON picks the parser. YAML's is no substitute for JSON's: it refuses some
-// tabs and escapes and values in a row, and takes a mistyped `tru` for a string.
+// isJSON decides which parser to use. The YAML parser cannot replace the JSON parser: it rejects some tabs, some
+// escapes and consecutive values, and reads a mistyped `tru` as a string.
 func isJSON(file, text string) bool {
 	text = strings.TrimSpace(text)
 	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
@@ -56,7 +56,7 @@ func isJSON(file, text string) bool {
 	return err == nil
 }
 
-// yamlDocuments yields errTooManyValues with a node that has the line where reading stopped.
+// yamlDocuments yields each document. With errTooManyValues, it yields a node with the line where reading stopped.
 func yamlDocuments(text string, millions int) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
 		source := strings.NewReader(text)
@@ -118,9 +118,8 @@ func yamlFault(file, text string, err error) *Fault {
 	return &Fault{File: file, Line: line, Problem: "invalid YAML: " + problem}
 }
 
-// failingLine finds the first line by which text fails with err. The library
-// names the line where the enclosing block starts, or none, and that can be
-// pages away from the mistake.
+// failingLine finds the first line at which parsing text fails with err. The library reports the line where the
+// enclosing block starts, or none, and that can be far from the mistake.
 func failingLine(text string, err error, reported int) (line int, previous, source string) {
 	const affordable = 1 << 20
 	if len(text) > affordable {

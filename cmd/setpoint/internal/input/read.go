@@ -1,8 +1,8 @@
-// Package input reads manifests from files as people save them.
+// Package input reads manifests from YAML and JSON files.
 //
-// A value arrives as it was written or not at all: numbers keep their digits,
-// and what two YAML readers would read differently is refused. Every fault names
-// its file, line and field, and none quotes a value, since it may be a Secret's.
+// A value is never changed silently: numbers keep their digits, and a value that two YAML parsers would read
+// differently is refused. Every error names its file, line and field. No error quotes a value, because it may be a
+// Secret's.
 package input
 
 import (
@@ -21,28 +21,28 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// The errors of input that is empty.
+// These errors are returned for empty input.
 var (
 	ErrNoResources = errors.New("no resources")
 	ErrNoValue     = errors.New("no document")
 )
 
-// Options says how to read.
+// Options configure Read.
 type Options struct {
 	// Recursive also reads the folders within a folder.
 	Recursive bool
 	// Stdin is what the path "-" reads.
 	Stdin io.Reader
-	// Namespace is given to manifests that name none; to name another is a fault.
+	// Namespace is set on manifests that have none. A manifest with another namespace is an error.
 	Namespace string
-	// DefaultNamespace is given to those that have none even then.
+	// DefaultNamespace is used if neither the manifest nor Namespace gives one.
 	DefaultNamespace string
 	// Atomic stops reading at the limits of one apply.
 	Atomic bool
 	// Repeats lets a resource be given more than once.
 	Repeats bool
-	// CheckKind, which may be nil, is asked about the kind of a manifest that has faults. If it
-	// returns a problem, that and its field take their place.
+	// CheckKind, which may be nil, is called with the kind of a manifest that has errors. If it returns a problem,
+	// that problem and its field replace those errors.
 	CheckKind func(apiVersion, kind string) (field, problem string)
 }
 
@@ -53,13 +53,14 @@ func Read(paths []string, options Options) ([]Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{options: options, seen: map[identity]Document{}, allowance: limits.RequestBytes}
+	r := reader{options: options, seen: map[identity]Document{}, budget: limits.RequestBytes}
 	for _, file := range files {
 		raw, err := load(file, options.Stdin)
 		if err != nil {
 			return nil, err
 		}
-		if r.file(displayName(file), raw); r.stopped {
+		r.file(displayName(file), raw)
+		if r.stopped {
 			break
 		}
 	}
@@ -125,14 +126,14 @@ type reader struct {
 	seen      map[identity]Document
 	faults    Faults
 	bytes     int
-	// allowance is how much more may be built. It grows with the text read, so
-	// that only aliases can use it up, however they are spread over resources.
-	allowance int
-	stopped   bool
+	// budget is the remaining budget for decoded values, in bytes. It grows with the text that is read, so only
+	// aliases can exhaust it, however they are spread over resources.
+	budget  int
+	stopped bool
 }
 
 func (r *reader) file(name string, raw []byte) {
-	r.allowance += 4 * len(raw)
+	r.budget += 4 * len(raw)
 	millions := fileMillions
 	if r.options.Atomic {
 		millions = atomicMillions
@@ -142,7 +143,8 @@ func (r *reader) file(name string, raw []byte) {
 			r.fault(*fault)
 			return
 		}
-		if r.collection(name, root); r.stopped {
+		r.collection(name, root)
+		if r.stopped {
 			return
 		}
 	}
@@ -162,7 +164,8 @@ func (r *reader) collection(file string, root *yaml.Node) {
 			r.fault(faults...)
 			return
 		}
-		if _, items = member(root, "items"); isNull(items) {
+		_, items = member(root, "items")
+		if isNull(items) {
 			return
 		}
 	}
@@ -171,13 +174,14 @@ func (r *reader) collection(file string, root *yaml.Node) {
 		return
 	}
 	for _, item := range items.Content {
-		if r.manifest(file, item); r.stopped {
+		r.manifest(file, item)
+		if r.stopped {
 			return
 		}
 	}
 }
 
-// checkList refuses a List that would lose resources without a word.
+// checkList refuses a List from which resources would be lost silently.
 func checkList(file string, list *yaml.Node) Faults {
 	key, items := member(list, "items")
 	switch {
@@ -186,7 +190,8 @@ func checkList(file string, list *yaml.Node) Faults {
 	case !isNull(items) && items.Kind != yaml.SequenceNode:
 		return Faults{{File: file, Line: key.Line, Path: "items", Problem: "must be a list"}}
 	}
-	first, pairs := map[string]int{}, resolve(list).Content
+	first := map[string]int{}
+	pairs := resolve(list).Content
 	for i := 0; i < len(pairs); i += 2 {
 		name := pairs[i].Value
 		if line, repeated := first[name]; repeated {
@@ -210,13 +215,15 @@ func (r *reader) manifest(file string, node *yaml.Node) {
 	before := len(r.faults)
 	r.decode(d)
 	if len(r.faults) > before && !r.stopped {
-		r.blameKind(d, before)
+		r.checkKind(d, before)
 	}
 }
 
-// blameKind replaces the faults from an index on, if d's kind is unknown: its fields mean nothing then.
-func (r *reader) blameKind(d Document, from int) {
-	apiVersion, kind := scalarAt(d.node, "apiVersion"), scalarAt(d.node, "kind")
+// checkKind replaces the errors from an index on if d's kind is unknown, because errors in its fields are then
+// meaningless.
+func (r *reader) checkKind(d Document, from int) {
+	apiVersion := scalarAt(d.node, "apiVersion")
+	kind := scalarAt(d.node, "kind")
 	if r.options.CheckKind == nil || apiVersion == "" || kind == "" {
 		return
 	}
@@ -229,7 +236,8 @@ func (r *reader) decode(d Document) {
 	c := converter{file: d.file, subject: d.subject(), isManifest: true}
 	v := c.value(d.node, nil, limits.Depth+1)
 	r.fault(c.faults...)
-	if r.allowance -= c.size; r.allowance < 0 {
+	r.budget -= c.size
+	if r.budget < 0 {
 		r.stop(d, fmt.Sprintf("aliases expand the input past the limit of %d MiB", limits.RequestBytes>>20))
 	}
 	if len(c.faults) > 0 || r.stopped {
@@ -237,7 +245,8 @@ func (r *reader) decode(d Document) {
 	}
 	resource, problems := manifest.Decode(v)
 	d.Resource = resource
-	if problems = append(problems, r.complete(resource, problems)...); len(problems) > 0 {
+	problems = append(problems, r.complete(resource, problems)...)
+	if len(problems) > 0 {
 		for _, p := range problems {
 			r.fault(d.fault(p.Path, p.Problem))
 		}
@@ -246,11 +255,11 @@ func (r *reader) decode(d Document) {
 	r.add(d)
 }
 
-// complete gives a resource its namespace, and returns what keeps it from being sent.
+// complete sets a resource's namespace, and returns the problems that prevent sending it.
 func (r *reader) complete(resource *apiv1.Resource, known []*jsondoc.Error) []*jsondoc.Error {
 	var problems []*jsondoc.Error
 	require := func(path, value string) {
-		// A field that is misspelled or of the wrong type has its fault already.
+		// A field that is misspelled or of the wrong type has already been reported.
 		if value == "" && len(known) == 0 {
 			problems = append(problems, &jsondoc.Error{Path: path, Problem: "is required"})
 		}
@@ -259,7 +268,8 @@ func (r *reader) complete(resource *apiv1.Resource, known []*jsondoc.Error) []*j
 	require("apiVersion", resource.GetApiVersion())
 	require("kind", resource.GetKind())
 	require("metadata.name", m.GetName())
-	if m.Namespace = cmp.Or(m.GetNamespace(), r.options.Namespace, r.options.DefaultNamespace); r.options.Namespace != "" && m.GetNamespace() != r.options.Namespace {
+	m.Namespace = cmp.Or(m.GetNamespace(), r.options.Namespace, r.options.DefaultNamespace)
+	if r.options.Namespace != "" && m.GetNamespace() != r.options.Namespace {
 		problems = append(problems, &jsondoc.Error{Path: "metadata.namespace", Problem: fmt.Sprintf(
 			"is %q, but -n says %q; leave out one of them", m.GetNamespace(), r.options.Namespace)})
 	}
@@ -280,13 +290,14 @@ func (r *reader) add(d Document) {
 	r.documents = append(r.documents, d)
 	r.bytes += proto.Size(d.Resource)
 
-	const wayOut = "; split the input, or pass --atomic=false"
+	const advice = "; split the input, or pass --atomic=false"
 	switch {
 	case !r.options.Atomic:
 	case len(r.documents) > limits.RequestResources:
-		r.stop(d, fmt.Sprintf("is past the limit of %d,000 resources in one atomic apply", limits.RequestResources/1000)+wayOut)
+		r.stop(d, fmt.Sprintf("is past the limit of %d,000 resources in one atomic apply",
+			limits.RequestResources/1000)+advice)
 	case r.bytes > limits.RequestBytes:
-		r.stop(d, fmt.Sprintf("is past the limit of %d MiB in one atomic apply", limits.RequestBytes>>20)+wayOut)
+		r.stop(d, fmt.Sprintf("is past the limit of %d MiB in one atomic apply", limits.RequestBytes>>20)+advice)
 	}
 }
 

@@ -20,8 +20,10 @@ const (
 	second = "apiVersion: sim.setpoint.dev/v1\nkind: Widget\nmetadata:\n  name: b\nspec:\n  n: 9007199254740993\n"
 	clean  = first + "---\n" + second
 
-	firstJSON  = `{"apiVersion":"sim.setpoint.dev\/v1","kind":"Widget","metadata":{"name":"a"},"spec":{"text":"çay\n\ud83d\ude00\n"}}`
-	secondJSON = `{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget","metadata":{"name":"b"},"spec":{"n":9007199254740993}}`
+	firstJSON = `{"apiVersion":"sim.setpoint.dev\/v1","kind":"Widget","metadata":{"name":"a"},` +
+		`"spec":{"text":"çay\n\ud83d\ude00\n"}}`
+	secondJSON = `{"apiVersion":"sim.setpoint.dev/v1","kind":"Widget","metadata":{"name":"b"},` +
+		`"spec":{"n":9007199254740993}}`
 
 	// What follows header starts on line 5.
 	header = "apiVersion: sim.setpoint.dev/v1\nkind: Widget\nmetadata: {name: a}\nspec:\n"
@@ -57,16 +59,15 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	want := mustRead(t, clean)
 	for name, text := range map[string]string{
-		"a byte order mark":      bom + clean,
-		"marks of joined files":  bom + first + bom + "---\n" + bom + second,
-		"CRLF":                   crlf,
-		"CR":                     strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16 LE":              inUTF16(bom+crlf, binary.LittleEndian),
-		"UTF-16 BE":              inUTF16(bom+crlf, binary.BigEndian),
-		"UTF-16 LE with no mark": inUTF16(clean, binary.LittleEndian),
-		"UTF-16 BE with no mark": inUTF16(clean, binary.BigEndian),
-		"empty documents":        "# top\n---\n---\n# only a comment\n---\n" + clean + "...\n---\nnull\n---\n",
-		"a List":                 "apiVersion: v1\nkind: List\nmetadata: {resourceVersion: ''}\nitems:\n" + item(first) + item(second),
+		"a byte order mark":     bom + clean,
+		"marks of joined files": bom + first + bom + "---\n" + bom + second,
+		"CRLF":                  crlf,
+		"CR":                    strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16 LE":             inUTF16(bom+crlf, binary.LittleEndian),
+		"UTF-16 BE":             inUTF16(bom+crlf, binary.BigEndian),
+		"empty documents":       "# top\n---\n---\n# only a comment\n---\n" + clean + "...\n---\nnull\n---\n",
+		"a List": "apiVersion: v1\nkind: List\nmetadata: {resourceVersion: ''}\nitems:\n" +
+			item(first) + item(second),
 		"a WidgetList":           "kind: WidgetList\nitems:\n" + item(first) + item(second) + "---\nkind: List\nitems: []\n",
 		"a YAML array":           item(first) + item(second),
 		"JSON values in a row":   firstJSON + secondJSON,
@@ -74,7 +75,8 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 		"a JSON array with tabs": "[\n\t" + firstJSON + ",\n\t" + strings.ReplaceAll(secondJSON, `":`, "\":\t") + "\n]",
 		"JSON among YAML":        first + "---\n" + secondJSON,
 		"an exported status":     first + "status: {ratio: .inf}\n---\n" + second,
-		"anchors and merge keys": "- &a\n  apiVersion: sim.setpoint.dev/v1\n  kind: Widget\n  metadata: {name: a}\n  spec: {text: \"çay\\n😀\\n\"}\n" +
+		"anchors and merge keys": "- &a\n  apiVersion: sim.setpoint.dev/v1\n  kind: Widget\n  metadata: {name: a}\n" +
+			"  spec: {text: \"çay\\n😀\\n\"}\n" +
 			"- metadata: {name: b}\n  <<: [*a, {kind: Other}]\n  spec: {n: 9007199254740993}\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,17 +110,23 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		{"a foreign tag", header + "  v: !Ref x\n", "stdin:5: widget/a: spec.v: has a YAML tag"},
 		{"an unrendered template", header + "  v: {{ x }}\n", "stdin:5: widget/a: spec.v: has a key that is not text"},
 		{"a repeated key", header + "  v: 1\n  v: 2\n", "stdin:6: widget/a: spec.v: is given twice (a duplicate of line 5)"},
-		{"a repeated JSON key", "{\"kind\":\"Widget\",\"spec\":{\"v\":1,\n\"v\":2}}", "stdin:2: widget: spec.v: is given twice"},
-		{"a missing separator", first + second, "stdin:9: widget/a: apiVersion: is given twice (a duplicate of line 1); is a --- missing"},
+		{"a repeated JSON key", "{\"kind\":\"Widget\",\"spec\":{\"v\":1,\n\"v\":2}}",
+			"stdin:2: widget: spec.v: is given twice"},
+		{"a missing separator", first + second,
+			"stdin:9: widget/a: apiVersion: is given twice (a duplicate of line 1); is a --- missing"},
 		{"two Lists joined", "kind: List\nitems: []\nitems: []\n", "stdin:3: items: is given twice"},
 		{"a List without items", "kind: List\nitem: []\n", "stdin:1: items: is required"},
 		{"a repeated resource", clean + "---\n" + first, "stdin:17: widget/a: is given twice (a duplicate of stdin:1)"},
 		{"an unknown field", first + "sepc: {}\n", "stdin:9: widget/a: sepc: unknown field; did you mean spec?"},
-		{"a number as a label", "kind: W\nmetadata:\n  name: a\n  labels:\n    v: 1\n", "stdin:5: w/a: metadata.labels.v: must be a string"},
+		{"a number as a label", "kind: W\nmetadata:\n  name: a\n  labels:\n    v: 1\n",
+			"stdin:5: w/a: metadata.labels.v: must be a string"},
 		{"no name", "apiVersion: v1\nkind: Secret\nmetadata: {}\n", "stdin:3: secret: metadata.name: is required"},
 		{"prose", "\nhello\n", "stdin:2: is not a manifest"},
 		{"Latin-1", header + "  v: \xe7ay\n", "stdin:5: is not UTF-8"},
 		{"half a UTF-16 character", inUTF16(bom+"a: 1\nb", binary.LittleEndian) + "x", "stdin:2: is not UTF-8 or UTF-16"},
+		{"half a surrogate pair", inUTF16(bom+"a: 1\nb: ", binary.BigEndian) + "\xd8\x00\x00x", "stdin:2: is not UTF-8"},
+		{"UTF-16 without a byte order mark", inUTF16(clean, binary.LittleEndian), "stdin:1: is not UTF-8 or UTF-16"},
+		{"Latin-1 after a byte order mark", bom + header + "  v: \xe7ay\n", "stdin:5: is not UTF-8"},
 		{"a tab", header + "  a: 1\n\tb: 2\n", "stdin:6: invalid YAML: the line is indented with a tab"},
 		{"bad indentation", header + "  a:\n    x: 1\n    y: 2\n   z: 3\n  b: 1\n", "stdin:8: invalid YAML"},
 		{"an open quote", header + "  a: \"x\n  b: 1\n", "stdin:5: invalid YAML: a quote is never closed"},
@@ -142,7 +150,8 @@ func TestNoFaultQuotesASecretsValue(t *testing.T) {
 	for _, body := range []string{
 		"stringData: {p: *hunter2}", "stringData: {p: !hunter2 x}", "stringData: {p: 0123123}", "stringData: {p: 123123}",
 		"stringData: {p:hunter2}", "stringData: {p=hunter2}", "stringData: {p: [hunter2]}", "stringData: hunter2",
-		"data: {p: hunter2!}", "stringData: {p: !!int hunter2}", "stringData: {p: hunter2, p: hunter2}", "stringData:\n  p: @hunter2",
+		"data: {p: hunter2!}", "stringData: {p: !!int hunter2}", "stringData: {p: hunter2, p: hunter2}",
+		"stringData:\n  p: @hunter2",
 	} {
 		_, err := readText("apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n"+body+"\n", Options{})
 		if err == nil || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "123123") {
@@ -176,12 +185,16 @@ func TestLimitsAreNamed(t *testing.T) {
 		want       string
 	}{
 		{"an alias bomb", bomb, false, "limit of 1 MiB a resource once its aliases are expanded"},
-		{"a bomb spread over resources", shared(900_000) + numbered(5000, widget), false, "aliases expand the input past the limit of 32 MiB"},
-		{"one level too many", header + "  v: " + nested(64), false, "stdin:5: widget/a: spec.v[0]: nests deeper than the limit of 64"},
+		{"a bomb spread over resources", shared(900_000) + numbered(5000, widget), false,
+			"aliases expand the input past the limit of 32 MiB"},
+		{"one level too many", header + "  v: " + nested(64), false,
+			"stdin:5: widget/a: spec.v[0]: nests deeper than the limit of 64"},
 		{"more levels than the parser takes", header + "  v: " + nested(20_000), false, "limit of 64 levels"},
 		{"deep JSON", nested(20_000), false, "limit of 64 levels"},
-		{"a large resource", header + "  v: " + strings.Repeat("x", 1<<20), false, "stdin:1: widget/a: is larger than the limit of 1 MiB"},
-		{"too many resources", shared(1) + numbered(10_000, widget), true, "stdin:10001: w/w9999: is past the limit of 10,000 resources"},
+		{"a large resource", header + "  v: " + strings.Repeat("x", 1<<20), false,
+			"stdin:1: widget/a: is larger than the limit of 1 MiB"},
+		{"too many resources", shared(1) + numbered(10_000, widget), true,
+			"stdin:10001: w/w9999: is past the limit of 10,000 resources"},
 		{"too many bytes", shared(900_000) + numbered(37, widget), true, "limit of 32 MiB in one atomic apply"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -198,7 +211,8 @@ func TestANamespaceIsFilledInButNeverOverridden(t *testing.T) {
 		t.Errorf("got %v, %v", documents, err)
 	}
 	_, err = readText(strings.Replace(first, "name: a", "name: a\n  namespace: y", 1), Options{Namespace: "x"})
-	if want := `stdin:5: widget/a: metadata.namespace: is "y", but -n says "x"`; err == nil || !strings.HasPrefix(err.Error(), want) {
+	want := `stdin:5: widget/a: metadata.namespace: is "y", but -n says "x"`
+	if err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -244,7 +258,8 @@ func TestAJSONFileIsNotRescuedAsYAML(t *testing.T) {
 		"{\n\"a\": NaN}":                  "a.json:2: invalid JSON: a value is infinite",
 		"{\n\"a\": 1\n":                   "a.json:2: invalid JSON: unexpected EOF",
 	} {
-		if _, err := Read([]string{writeFiles(t, map[string]string{"a.json": text})}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Read([]string{writeFiles(t, map[string]string{"a.json": text})}, Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v\nwant %s", err, want)
 		}
 	}

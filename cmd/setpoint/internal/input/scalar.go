@@ -20,8 +20,8 @@ var (
 	disputed = regexp.MustCompile(`^(?:[-+]?(?:0b[01_]+|\d+(?:_\d+)+(?:\.\d*)?)|[-+]0x[0-9a-fA-F]+)$`)
 )
 
-// scalar returns the JSON value of a scalar, or why it has none. The library's
-// own resolution is no use here: it rounds numbers and parses dates.
+// scalar returns the JSON value of a scalar, or the reason that it has none. It does not use the library's own
+// conversion, which rounds numbers and parses dates.
 func scalar(n *yaml.Node) (v any, problem string) {
 	if n.Style&yaml.TaggedStyle != 0 {
 		return tagged(n)
@@ -76,10 +76,11 @@ func plain(text string) (any, string) {
 	return text, ""
 }
 
-// number spells a decimal as JSON does, with the digits that it was given.
+// number returns a decimal in JSON's syntax, with the digits that it was given.
 func number(sign, whole, fraction, exponent string) (any, string) {
 	if len(whole) > 1 && whole[0] == '0' {
-		return nil, "has a leading zero, which is octal to some YAML readers and decimal to others; write it in decimal without the zero, or put it in quotes"
+		return nil, "has a leading zero, which is octal to some YAML readers and decimal to others; " +
+			"write it in decimal without the zero, or put it in quotes"
 	}
 	if fraction == "." {
 		fraction = ".0"

@@ -1,63 +1,31 @@
 package input
 
 import (
-	"bytes"
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const bom = "\uFEFF"
 
-// decode returns a file's text as UTF-8 with plain line ends and without byte
-// order marks. Lines keep their numbers.
+// decode returns a file's text as UTF-8, with "\n" line endings and without byte order marks. Line numbers do not
+// change. The file is UTF-8, unless it starts with the byte order mark of UTF-16.
 func decode(file string, raw []byte) (string, *Fault) {
-	text, intact := toUTF8(raw)
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if i := strings.IndexByte(text, 0); i >= 0 {
-		text, intact = text[:i], false
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return "", &Fault{File: file, Line: 1, Problem: err.Error()}
 	}
-	if !intact {
-		return "", &Fault{File: file, Line: 1 + strings.Count(text, "\n"), Problem: "is not UTF-8 or UTF-16 text; save the file as UTF-8"}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
+
+	// The decoder turns invalid UTF-16 into U+FFFD, which must not end up in a value. So that character is accepted
+	// only in a file that is valid UTF-8.
+	validUTF8 := utf8.Valid(raw)
+	if i := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError && !validUTF8 }); i >= 0 {
+		const problem = "is not UTF-8 or UTF-16 text with a byte order mark; save the file as UTF-8"
+		return "", &Fault{File: file, Line: 1 + strings.Count(text[:i], "\n"), Problem: problem}
 	}
-	// Files that were joined bring their marks along, each at the start of a line.
+	// In concatenated files, each byte order mark is at the start of a line.
 	return strings.ReplaceAll(strings.TrimLeft(text, bom), "\n"+bom, "\n"), nil
-}
-
-// toUTF8 returns as much of raw as can be decoded, and whether that is all of it.
-func toUTF8(raw []byte) (string, bool) {
-	// Without a mark, the zero half of the first character, which is ASCII in any manifest, tells.
-	switch {
-	case bytes.HasPrefix(raw, []byte{0xFF, 0xFE}), len(raw) >= 2 && raw[0] != 0 && raw[1] == 0:
-		return fromUTF16(raw, binary.LittleEndian)
-	case bytes.HasPrefix(raw, []byte{0xFE, 0xFF}), len(raw) >= 2 && raw[0] == 0 && raw[1] != 0:
-		return fromUTF16(raw, binary.BigEndian)
-	case utf8.Valid(raw):
-		return string(raw), true
-	}
-	for end := 0; ; {
-		r, size := utf8.DecodeRune(raw[end:])
-		if r == utf8.RuneError && size <= 1 {
-			return string(raw[:end]), false
-		}
-		end += size
-	}
-}
-
-func fromUTF16(raw []byte, order binary.ByteOrder) (string, bool) {
-	var b strings.Builder
-	for len(raw) >= 2 {
-		r := rune(order.Uint16(raw))
-		if raw = raw[2:]; utf16.IsSurrogate(r) {
-			if len(raw) < 2 {
-				return b.String(), false
-			}
-			if r, raw = utf16.DecodeRune(r, rune(order.Uint16(raw))), raw[2:]; r == utf8.RuneError {
-				return b.String(), false
-			}
-		}
-		b.WriteRune(r)
-	}
-	return b.String(), len(raw) == 0
 }

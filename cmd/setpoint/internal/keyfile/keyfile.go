@@ -1,7 +1,7 @@
-// Package keyfile keeps credentials in files.
+// Package keyfile stores credentials and other private data in files.
 //
-// A value is returned only once it is on disk, so nothing can come to depend on one
-// that a crash would lose, and a value that exists is never replaced.
+// A credential is returned only once it is on disk, so nothing depends on a value that a crash would lose. An
+// existing credential is never replaced.
 package keyfile
 
 import (
@@ -13,12 +13,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/google/renameio/v2"
 )
 
-// Private is the mode of a file for its owner alone.
+// Private is the mode of a file that only its owner can access.
 const Private fs.FileMode = 0o600
 
-// ReadOrMake returns the credential at path, and first makes a random one if there is none.
+// ReadOrMake returns the credential at path. If there is none, it first generates a random one.
 func ReadOrMake(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -38,22 +40,18 @@ func ReadOrMake(path string) (string, error) {
 	return value, nil
 }
 
-// Write leaves path whole or as it was, and returns once a power cut cannot undo the write.
+// Write replaces a file atomically and durably, and gives it exactly the given mode.
 func Write(path string, text []byte, mode fs.FileMode) error {
 	dir := filepath.Dir(path)
-	file, err := os.CreateTemp(dir, "."+filepath.Base(path)+"-*")
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(mode))
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(text)
-	if err == nil && mode != Private {
-		err = file.Chmod(mode)
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(text); err != nil {
+		return err
 	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
+	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return SyncDir(dir)

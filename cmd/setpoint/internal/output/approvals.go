@@ -9,7 +9,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// HeldStep is a step that waits for approval, as it is printed for programs.
+// HeldStep is the JSON form of a step that is held for approval.
 type HeldStep struct {
 	Resource     Ref    `json:"resource"`
 	Owner        *Ref   `json:"owner,omitempty"`
@@ -29,7 +29,7 @@ type Cause struct {
 	Time        string `json:"time,omitempty"`
 }
 
-// HeldStepsOf keeps the order of steps.
+// HeldStepsOf converts steps to their JSON form, in order.
 func HeldStepsOf(steps []*apiv1.HeldStep) []HeldStep {
 	all := make([]HeldStep, len(steps))
 	for i, s := range steps {
@@ -52,7 +52,7 @@ func HeldStepsOf(steps []*apiv1.HeldStep) []HeldStep {
 // HeldStepName returns "stream.nats.setpoint.dev/orders".
 func HeldStepName(step *apiv1.HeldStep) string { return Clean(refOf(step.GetResource()).String()) }
 
-// Consequence says on one line what a held step does, and what is lost by it.
+// Consequence returns one line with a held step's effect and the data that it would remove.
 func Consequence(step *apiv1.HeldStep) string {
 	return Clean(joinPresent(": ", effect.Name(step.GetEffect()), step.GetLoss()))
 }

@@ -9,7 +9,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// AuditEntry is an entry of the audit log as it is printed for programs.
+// AuditEntry is the JSON form of an entry of the audit log.
 type AuditEntry struct {
 	Time       string `json:"time"`
 	Actor      string `json:"actor"`

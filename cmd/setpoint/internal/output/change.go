@@ -11,7 +11,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Ref names a resource in what is printed for programs.
+// Ref is the JSON form of a reference to a resource.
 type Ref struct {
 	// Kind is spelled "role.postgres.setpoint.dev", or "secret" in the core group.
 	Kind      string `json:"kind"`
@@ -40,15 +40,20 @@ type Change struct {
 func changesOf(fields []*apiv1.FieldChange) []Change {
 	changes := make([]Change, len(fields))
 	for i, f := range fields {
-		changes[i] = Change{Path: f.GetPath(), Sensitive: f.GetSensitive(), Unknown: f.GetUnknown(), UnknownFrom: f.GetUnknownFrom(), ForcesReplacement: f.GetForcesReplacement()}
+		changes[i] = Change{
+			Path: f.GetPath(), Sensitive: f.GetSensitive(), Unknown: f.GetUnknown(),
+			UnknownFrom: f.GetUnknownFrom(), ForcesReplacement: f.GetForcesReplacement(),
+		}
 		if !f.GetSensitive() {
-			changes[i].Before, changes[i].After = json.RawMessage(f.GetBefore()), json.RawMessage(f.GetAfter())
+			changes[i].Before = json.RawMessage(f.GetBefore())
+			changes[i].After = json.RawMessage(f.GetAfter())
 		}
 	}
 	return changes
 }
 
-// lines spells the change as "~ connectionLimit: 20 -> 30". A list of objects gets a line for each element that differs.
+// lines formats the change as "~ connectionLimit: 20 -> 30". A list of objects gets a line for each element that
+// differs.
 func (c Change) lines() []string {
 	before, after := c.values()
 	list := listdiff.Of(before, after)
@@ -77,7 +82,7 @@ func (c Change) lines() []string {
 	return append([]string{text}, elementLines(list, "- ", "+ ")...)
 }
 
-// elementLines returns none for nil.
+// elementLines returns a line for each element that differs, and none if list is nil.
 func elementLines(list *listdiff.Diff, removed, added string) []string {
 	if list == nil {
 		return nil
@@ -98,17 +103,21 @@ func prefixed(prefix string, lines []string) []string {
 	return all
 }
 
-// standing spells a difference that nothing is going to close.
-func (c Change) standing() []string {
+// uncorrectedLines formats a difference that the plan will not correct.
+func (c Change) uncorrectedLines() []string {
 	before, after := c.values()
 	if list := listdiff.Of(before, after); list != nil {
-		return append([]string{"  " + c.Path + ": differs from the spec, and stays so:"}, elementLines(list, "has   ", "lacks ")...)
+		return append([]string{"  " + c.Path + ": differs from the spec, and stays so:"},
+			elementLines(list, "has   ", "lacks ")...)
 	}
-	return []string{"  " + c.Path + ": is " + cmp.Or(before, human.None) + ", and stays so; the spec says " + cmp.Or(after, human.None)}
+	return []string{
+		"  " + c.Path + ": is " + cmp.Or(before, human.None) + ", and stays so; the spec says " + cmp.Or(after, human.None),
+	}
 }
 
 func (c Change) values() (before, after string) {
-	before, after = string(c.Before), string(c.After)
+	before = string(c.Before)
+	after = string(c.After)
 	if c.Sensitive {
 		before, after = human.Sensitive, human.Sensitive
 	}

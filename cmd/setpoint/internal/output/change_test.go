@@ -10,18 +10,19 @@ import (
 )
 
 func TestAListOfObjectsHasALineForEachElement(t *testing.T) {
-	before, after := json.RawMessage(`[{"port":22},{"port":443}]`), json.RawMessage(`[{"port":443},{"port":80},{"port":81}]`)
+	before := json.RawMessage(`[{"port":22},{"port":443}]`)
+	after := json.RawMessage(`[{"port":443},{"port":80},{"port":81}]`)
 	changes := []Change{{Path: "ingress", Before: before, After: after}}
 	const lines = "~ ingress:\n- {\"port\":22}\n+ {\"port\":80}\n+ {\"port\":81}\n(1 unchanged)\n"
 
-	var plan, standing, history, drift strings.Builder
+	var plan, uncorrected, history, drift strings.Builder
 	drifted := Drifted{
 		Resource: Ref{Kind: "group", Name: "web"},
 		Drift:    []status.Drift{{Path: "ingress", Observed: before, Desired: after, Since: time.Now().Add(-5 * time.Hour)}},
 	}
 	for _, err := range []error{
 		Plan{Steps: []PlanStep{{Action: actionUpdate, Changes: changes}}}.Print(&plan),
-		Plan{Steps: []PlanStep{{Action: actionNone, Changes: changes}}}.Print(&standing),
+		Plan{Steps: []PlanStep{{Action: actionNone, Changes: changes}}}.Print(&uncorrected),
 		History(&history, []Generation{{Changes: changes}}),
 		DriftTable(&drift, []Drifted{drifted}, false, true),
 	} {
@@ -31,7 +32,7 @@ func TestAListOfObjectsHasALineForEachElement(t *testing.T) {
 	}
 	for printed, want := range map[*strings.Builder]string{
 		&plan: lines, &history: lines,
-		&standing: "\nhas {\"port\":22}\nlacks {\"port\":80}\nlacks {\"port\":81}\n(1 unchanged)\n",
+		&uncorrected: "\nhas {\"port\":22}\nlacks {\"port\":80}\nlacks {\"port\":81}\n(1 unchanged)\n",
 		&drift: `group/web ingress (none) {"port":22} 5h -
 group/web ingress {"port":80} (none) 5h -
 group/web ingress {"port":81} (none) 5h -

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// Encoder prints a jsondoc value for programs to read.
+// Encoder prints a jsondoc value in a machine-readable format.
 type Encoder func(w io.Writer, v any) error
 
 // Typed prints any value that encoding/json can write. Numbers keep their digits.
@@ -43,7 +43,7 @@ func NewEncoder(format string) (Encoder, error) {
 	}
 }
 
-// List wraps items as kubectl does, which apply reads back.
+// List wraps items in a List as kubectl does. apply can read it back.
 func List[T any](items []T) map[string]any {
 	if items == nil {
 		items = []T{}

@@ -36,15 +36,19 @@ func parsed(t *testing.T, text string) any {
 
 func TestWhatIsPrintedReadsBackTheSame(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
-		"0", "1", "7", ".", "e", "x", "_", "-", "+", ":", " ", "\n", "\t", "\r", "#", "'", `"`, `\`, "*", "&", "!", "|", ">", "%", "?", ",", "[", "{",
-		"true", "null", "~", "no", ".inf", "<<", "---", "...", "2024-01-02", "\uFEFF", "\u0085", "\u2028", "\u00a0", "\x1b", "\x00", "\x7f", "😀",
+		"0", "1", "7", ".", "e", "x", "_", "-", "+", ":", " ", "\n", "\t", "\r", "#", "'", `"`, `\`, "*", "&", "!", "|",
+		">", "%", "?", ",", "[", "{",
+		"true", "null", "~", "no", ".inf", "<<", "---", "...", "2024-01-02", "\uFEFF", "\u0085", "\u2028", "\u00a0",
+		"\x1b", "\x00", "\x7f", "😀",
 	})
 	text := rapid.Map(rapid.SliceOfN(pieces, 0, 5), func(parts []string) string { return strings.Join(parts, "") })
 	number := rapid.SampledFrom([]json.Number{"9007199254740993", "123456789012345678901234567890", "1.10", "-0", "1e400"})
 	proptest.Check(t, 100, func(t *rapid.T) {
 		v := map[string]any{
 			text.Draw(t, "key"): text.Draw(t, "value"),
-			"list":              []any{text.Draw(t, "element"), map[string]any{"z": text.Draw(t, "nested")}, number.Draw(t, "number"), nil, true, []any{}},
+			"list": []any{
+				text.Draw(t, "element"), map[string]any{"z": text.Draw(t, "nested")}, number.Draw(t, "number"), nil, true, []any{},
+			},
 		}
 		for _, format := range []string{"yaml", "json"} {
 			printed := encoded(t, format, v)
@@ -56,7 +60,9 @@ func TestWhatIsPrintedReadsBackTheSame(t *testing.T) {
 }
 
 func TestYAMLQuotesWhatOtherReadersWouldConvert(t *testing.T) {
-	for _, s := range []string{"yes", "Off", "y", "12:30", "1_000", "0755", "2024-01-02", "2024-01-02T03:04:05Z", "1e3", "", "0b1"} {
+	for _, s := range []string{
+		"yes", "Off", "y", "12:30", "1_000", "0755", "2024-01-02", "2024-01-02T03:04:05Z", "1e3", "", "0b1",
+	} {
 		if got := encoded(t, "yaml", []any{s}); got != `- "`+s+"\"\n" {
 			t.Errorf("%q is printed as %s", s, got)
 		}
@@ -64,7 +70,8 @@ func TestYAMLQuotesWhatOtherReadersWouldConvert(t *testing.T) {
 }
 
 func TestAManifestStartsWithWhatItIs(t *testing.T) {
-	got := encoded(t, "yaml", parsed(t, `{"status":{},"stringData":{},"spec":{},"data":{},"metadata":{},"kind":"K","apiVersion":"v1"}`))
+	got := encoded(t, "yaml",
+		parsed(t, `{"status":{},"stringData":{},"spec":{},"data":{},"metadata":{},"kind":"K","apiVersion":"v1"}`))
 	if want := "apiVersion: v1\nkind: K\nmetadata: {}\ndata: {}\nspec: {}\nstringData: {}\nstatus: {}\n"; got != want {
 		t.Errorf("got\n%s", got)
 	}

@@ -16,8 +16,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Describe prints all that is known of a resource, except a Secret's values. freezes
-// are those that cover it.
+// Describe prints everything about a resource except a Secret's values. freezes are the freezes that cover it.
 func Describe(w io.Writer, r *apiv1.Resource, freezes []*apiv1.Freeze, events []*apiv1.Event) error {
 	doc, err := manifest.Encode(r)
 	if err != nil {
@@ -43,7 +42,8 @@ func Describe(w io.Writer, r *apiv1.Resource, freezes []*apiv1.Freeze, events []
 		return err
 	}
 	own, _ := doc["status"].(map[string]any)
-	if delete(own, "conditions"); s.Fields != nil {
+	delete(own, "conditions")
+	if s.Fields != nil {
 		if err := d.tree("Status", own); err != nil {
 			return err
 		}
@@ -114,7 +114,8 @@ func (d *description) conditions(conditions []status.Condition) {
 	rows := [][]string{{"TYPE", "STATUS", "REASON", "GENERATION", "AGE", "MESSAGE"}}
 	for _, c := range conditions {
 		rows = append(rows, []string{
-			c.Type, c.Status, c.Reason, strconv.FormatInt(c.ObservedGeneration, 10), human.Age(d.now.Sub(c.LastTransitionTime)), c.Message,
+			c.Type, c.Status, c.Reason, strconv.FormatInt(c.ObservedGeneration, 10),
+			human.Age(d.now.Sub(c.LastTransitionTime)), c.Message,
 		})
 	}
 	d.table("Conditions", rows)

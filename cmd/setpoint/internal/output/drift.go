@@ -15,7 +15,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Drifted is a resource whose thing differs from its spec, or is being fought over.
+// Drifted is a resource that differs from its spec, or has fields that another writer keeps changing back.
 type Drifted struct {
 	Resource  Ref            `json:"resource"`
 	Drift     []status.Drift `json:"drift"`
@@ -24,10 +24,10 @@ type Drifted struct {
 	Patched []Change `json:"patched,omitempty"`
 }
 
-// Differs reports whether the external resource has drifted, which a patch alone does not mean.
+// Differs reports whether the external resource has drifted. A patched field alone is not drift.
 func (d Drifted) Differs() bool { return len(d.Drift)+len(d.Contested) > 0 }
 
-// DriftOf returns those of resources that have drifted or are among the patched.
+// DriftOf returns the resources that have drifted or have patched fields.
 func DriftOf(resources []*apiv1.Resource, patched []*apiv1.PatchedResource) ([]Drifted, error) {
 	patches := map[string][]Change{}
 	for _, p := range patched {
@@ -40,9 +40,13 @@ func DriftOf(resources []*apiv1.Resource, patched []*apiv1.PatchedResource) ([]D
 			return nil, fmt.Errorf("find the drift of %s: %w", manifest.ShortName(r), err)
 		}
 		// Scripts get empty lists rather than null.
-		d := Drifted{Resource: refOf(manifest.Ref(r)), Drift: append([]status.Drift{}, s.Drift...), Contested: append([]string{}, s.Contested...)}
+		d := Drifted{
+			Resource: refOf(manifest.Ref(r)), Drift: append([]status.Drift{}, s.Drift...),
+			Contested: append([]string{}, s.Contested...),
+		}
 		d.Resource.Kind = strings.TrimSuffix(d.Resource.Kind, "."+manifest.CoreGroup)
-		if d.Patched = patches[r.GetMetadata().GetUid()]; d.Differs() || len(d.Patched) > 0 {
+		d.Patched = patches[r.GetMetadata().GetUid()]
+		if d.Differs() || len(d.Patched) > 0 {
 			all = append(all, d)
 		}
 	}
@@ -66,7 +70,7 @@ func DriftTable(w io.Writer, all []Drifted, namespaces, noHeaders bool) error {
 
 func driftHeader() []string { return []string{"PATH", "DESIRED", "OBSERVED", "SINCE", "NOTE"} }
 
-// driftRows includes a contested field that matches at the moment, as it does
+// driftRows returns a row for each field. It includes a contested field that matches at the moment, as it does
 // just after each repair.
 func driftRows(drift []status.Drift, contested []string, now time.Time) [][]string {
 	const fight = "fight: another writer keeps changing it back"
@@ -80,7 +84,9 @@ func driftRows(drift []status.Drift, contested []string, now time.Time) [][]stri
 			note = fight
 		}
 		for _, v := range valueRows(string(d.Desired), string(d.Observed)) {
-			rows = append(rows, []string{d.Path, cmp.Or(v.desired, absent), cmp.Or(v.observed, absent), human.Age(now.Sub(d.Since)), note})
+			rows = append(rows, []string{
+				d.Path, cmp.Or(v.desired, absent), cmp.Or(v.observed, absent), human.Age(now.Sub(d.Since)), note,
+			})
 		}
 	}
 	for _, path := range contested {
@@ -93,7 +99,7 @@ func driftRows(drift []status.Drift, contested []string, now time.Time) [][]stri
 
 type valueRow struct{ desired, observed string }
 
-// valueRows returns the values of a field, or of a list of objects, each element that only one side has.
+// valueRows returns a field's two values. For a list of objects, it returns each element that only one side has.
 func valueRows(desired, observed string) (rows []valueRow) {
 	list := listdiff.Of(observed, desired)
 	if list == nil {

@@ -12,7 +12,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// EventTable prints events for people.
+// EventTable prints events as a table.
 type EventTable struct {
 	Namespaces bool
 	NoHeaders  bool
@@ -30,7 +30,8 @@ func (t *EventTable) Print(w io.Writer, events []*apiv1.Event) error {
 	for _, e := range events {
 		kind, _, _ := strings.Cut(e.GetResource().GetKind(), ".")
 		rows = append(rows, []string{
-			e.GetResource().GetNamespace(), lastSeen(e, now), eventType(e), e.GetReason(), kind + "/" + e.GetResource().GetName(), e.GetMessage(),
+			e.GetResource().GetNamespace(), lastSeen(e, now), eventType(e), e.GetReason(),
+			kind + "/" + e.GetResource().GetName(), e.GetMessage(),
 		})
 	}
 	if !t.Namespaces {
@@ -45,8 +46,10 @@ func (t *EventTable) Print(w io.Writer, events []*apiv1.Event) error {
 func EventValue(e *apiv1.Event) map[string]any {
 	ref := e.GetResource()
 	v := map[string]any{
-		"resource": map[string]any{"kind": ref.GetKind(), "namespace": ref.GetNamespace(), "name": ref.GetName(), "uid": ref.GetUid()},
-		"type":     eventType(e), "reason": e.GetReason(), "message": e.GetMessage(),
+		"resource": map[string]any{
+			"kind": ref.GetKind(), "namespace": ref.GetNamespace(), "name": ref.GetName(), "uid": ref.GetUid(),
+		},
+		"type": eventType(e), "reason": e.GetReason(), "message": e.GetMessage(),
 		"count":     json.Number(strconv.FormatInt(e.GetCount(), 10)),
 		"firstTime": manifest.Time(e.GetFirstTime()), "lastTime": manifest.Time(e.GetLastTime()),
 	}

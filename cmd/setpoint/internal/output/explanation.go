@@ -33,7 +33,7 @@ func Explanation(w io.Writer, kind *apiv1.Kind, f fields.Field, recursive bool) 
 		}
 	} else {
 		d.members("FIELDS", f)
-		// These are what someone who names only a kind is looking for.
+		// A user who names only a kind is probably looking for these fields.
 		if settings, ok := f.Settings(); ok {
 			d.members("FIELDS OF "+settings.Path, settings)
 		}
@@ -70,10 +70,10 @@ func (d *description) paragraphs(indent string, texts []string) {
 	}
 }
 
-// signature spells a field's type and marks: "<string> -required- -immutable-".
+// signature formats a field's type and attributes: "<string> -required- -immutable-".
 func signature(f fields.Field) string {
 	text := "<" + f.Type() + ">"
-	for _, mark := range f.Marks() {
+	for _, mark := range f.Attributes() {
 		text += " -" + mark + "-"
 	}
 	return Clean(text)
@@ -84,7 +84,7 @@ func about(f fields.Field) []string {
 	return append([]string{f.Description()}, facts(f, func(value string) string { return value })...)
 }
 
-// facts says what values a field takes. literal sets a value off from the words.
+// facts describes the values that a field accepts. literal formats a value, to set it apart from the text.
 func facts(f fields.Field, literal func(string) string) []string {
 	var all []string
 	if values := f.Enum(); len(values) > 0 {

@@ -9,7 +9,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Freeze is a freeze as it is printed for programs.
+// Freeze is the JSON form of a freeze.
 type Freeze struct {
 	// Scope is "all", "namespace" or "providerConfig".
 	Scope          string `json:"scope"`
@@ -20,16 +20,18 @@ type Freeze struct {
 	Time           string `json:"time"`
 }
 
-// FreezesOf keeps the order of freezes.
+// FreezesOf converts freezes to their JSON form, in order.
 func FreezesOf(freezes []*apiv1.Freeze) []Freeze {
 	all := make([]Freeze, len(freezes))
 	for i, f := range freezes {
 		all[i] = Freeze{Scope: "all", Reason: f.GetReason(), Actor: f.GetActor(), Time: manifest.Time(f.GetTime())}
 		switch scope := f.GetScope(); {
 		case scope.GetProviderConfig() != nil:
-			all[i].Scope, all[i].ProviderConfig = "providerConfig", new(refOf(scope.GetProviderConfig()))
+			all[i].Scope = "providerConfig"
+			all[i].ProviderConfig = new(refOf(scope.GetProviderConfig()))
 		case scope.GetNamespace() != "":
-			all[i].Scope, all[i].Namespace = "namespace", scope.GetNamespace()
+			all[i].Scope = "namespace"
+			all[i].Namespace = scope.GetNamespace()
 		}
 	}
 	return all
@@ -43,7 +45,8 @@ func FreezeLine(f *apiv1.Freeze) string { return Clean(human.Freeze(f)) }
 
 // FreezeTable prints a row for each freeze.
 func FreezeTable(w io.Writer, freezes []*apiv1.Freeze) error {
-	rows, now := [][]string{{"SCOPE", "ACTOR", "AGE", "REASON"}}, time.Now()
+	rows := [][]string{{"SCOPE", "ACTOR", "AGE", "REASON"}}
+	now := time.Now()
 	for _, f := range freezes {
 		rows = append(rows, []string{Scope(f.GetScope()), f.GetActor(), ageOf(f.GetTime(), now), f.GetReason()})
 	}

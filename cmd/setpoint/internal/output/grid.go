@@ -19,7 +19,7 @@ func (g *grid) write(w io.Writer, rows [][]string) error {
 	return err
 }
 
-// lines has "-" for an empty cell, so that awk finds every column.
+// lines formats the rows. An empty cell is printed as "-", so that awk finds every column.
 func (g *grid) lines(rows [][]string) []string {
 	const gap = 3
 	for _, row := range rows {
@@ -36,7 +36,8 @@ func (g *grid) lines(rows [][]string) []string {
 		var b strings.Builder
 		b.WriteString(g.indent)
 		for i, cell := range row {
-			if b.WriteString(cell); i < len(row)-1 {
+			b.WriteString(cell)
+			if i < len(row)-1 {
 				b.WriteString(strings.Repeat(" ", g.widths[i]-utf8.RuneCountInString(cell)+gap))
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Generation is one version of what was asked of a resource.
+// Generation is one version of a resource's spec.
 type Generation struct {
 	Generation int64           `json:"generation"`
 	Time       string          `json:"time"`
@@ -20,7 +20,7 @@ type Generation struct {
 	Changes    []Change        `json:"changes"`
 }
 
-// HistoryOf keeps the order of generations.
+// HistoryOf converts generations to their JSON form, in order.
 func HistoryOf(generations []*apiv1.Generation) []Generation {
 	history := make([]Generation, len(generations))
 	for i, g := range generations {

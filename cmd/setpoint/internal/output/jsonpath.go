@@ -30,7 +30,7 @@ func newJSONPath(template string) (Encoder, error) {
 		return nil, err
 	}
 	return func(w io.Writer, v any) error {
-		// A template with a range is used up by running it.
+		// Parse again, because running a template with a range modifies it.
 		path, err := parse()
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 
 const barWidth = 40
 
-// Pass is a pass as it is printed for programs.
+// Pass is the JSON form of a pass.
 type Pass struct {
 	Start      string     `json:"start"`
 	Seconds    float64    `json:"seconds"`
@@ -28,23 +28,27 @@ type Pass struct {
 	Steps      []PassStep `json:"steps"`
 }
 
-// PassStep is a stretch of a Pass.
+// PassStep is one timed step of a Pass.
 type PassStep struct {
 	Name          string  `json:"name"`
 	OffsetSeconds float64 `json:"offsetSeconds"`
 	Seconds       float64 `json:"seconds"`
 }
 
-// PassesOf keeps the order of passes.
+// PassesOf converts passes to their JSON form, in order.
 func PassesOf(recent []passes.Pass) []Pass {
 	all := make([]Pass, len(recent))
 	for i, p := range recent {
 		all[i] = Pass{
-			Start: manifest.Time(p.GetStartTime()), Seconds: p.Duration().Seconds(), Reason: p.Event.GetReason(), Message: p.Event.GetMessage(),
-			Generation: p.GetGeneration(), Attempt: p.GetAttempt(), Lane: p.GetLane(), Worker: p.GetWorker(), Error: p.GetError(), TraceID: p.GetTraceId(),
+			Start: manifest.Time(p.GetStartTime()), Seconds: p.Duration().Seconds(), Reason: p.Event.GetReason(),
+			Message:    p.Event.GetMessage(),
+			Generation: p.GetGeneration(), Attempt: p.GetAttempt(), Lane: p.GetLane(), Worker: p.GetWorker(),
+			Error: p.GetError(), TraceID: p.GetTraceId(),
 		}
 		for _, s := range p.GetSteps() {
-			all[i].Steps = append(all[i].Steps, PassStep{s.GetName(), s.GetOffset().AsDuration().Seconds(), s.GetDuration().AsDuration().Seconds()})
+			all[i].Steps = append(all[i].Steps, PassStep{
+				s.GetName(), s.GetOffset().AsDuration().Seconds(), s.GetDuration().AsDuration().Seconds(),
+			})
 		}
 	}
 	return all
@@ -79,7 +83,7 @@ func shortSpan(seconds float64) string {
 	return human.Span(time.Duration(seconds * float64(time.Second)))
 }
 
-// bar shows even the shortest step.
+// bar draws a step's bar, which is at least one character wide.
 func bar(s PassStep, whole float64) string {
 	column := func(seconds float64) int { return int(barWidth * seconds / max(whole, time.Nanosecond.Seconds())) }
 	from := min(max(column(s.OffsetSeconds), 0), barWidth-1)

@@ -12,10 +12,10 @@ import (
 // PlanFormat is the version of a Plan's JSON. Within a version, fields are only added.
 const PlanFormat = 1
 
-// Plan is what an apply would do. Its JSON is a promise to scripts.
+// Plan is what an apply would do. Scripts depend on its JSON form.
 type Plan struct {
 	FormatVersion int `json:"formatVersion"`
-	// Changes says whether anything would change, outside or in the store.
+	// Changes says whether anything would change, in an external resource or in the store.
 	Changes bool        `json:"changes"`
 	Summary PlanSummary `json:"summary"`
 	Steps   []PlanStep  `json:"steps"`
@@ -23,8 +23,8 @@ type Plan struct {
 	SavedPlan []byte `json:"savedPlan,omitempty"`
 }
 
-// PlanSummary counts steps. Each counts once, and besides under those from
-// Adopt on that apply.
+// PlanSummary counts steps. Each step is counted in exactly one of the fields before Adopt, and also in each of
+// the remaining fields that applies to it.
 type PlanSummary struct {
 	Create      int `json:"create"`
 	Update      int `json:"update"`
@@ -41,11 +41,11 @@ type PlanSummary struct {
 	Overwrite   int `json:"overwrite"`
 	Recreate    int `json:"recreate"`
 	Held        int `json:"held"`
-	// Failing counts the blocked steps that the apply could not get past.
+	// Failing counts the blocked steps at which the apply would get stuck.
 	Failing int `json:"failing"`
 }
 
-// PlanStep is what an apply would do to one resource and its thing.
+// PlanStep is what an apply would do to one resource and its external resource.
 type PlanStep struct {
 	Resource        Ref      `json:"resource"`
 	Action          string   `json:"action"`
@@ -85,15 +85,18 @@ const (
 	effectRecreate  = "recreate"
 )
 
-// NewPlan keeps the order of steps.
+// NewPlan builds a Plan from steps, in order.
 func NewPlan(steps []*apiv1.PlanStep) Plan {
 	p := Plan{FormatVersion: PlanFormat, Steps: make([]PlanStep, len(steps))}
 	for i, s := range steps {
 		p.Steps[i] = PlanStep{
 			Resource: refOf(s.GetResource()), Action: actionOf(s.GetAction()), Outcome: Outcome(s.GetOutcome()),
-			ExternalName: s.GetExternalName(), Changes: changesOf(s.GetChanges()), ManifestChanges: changesOf(s.GetManifestChanges()),
-			Adopts: s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(), Message: s.GetMessage(),
-			Loss: s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval, Patched: changesOf(s.GetPatched()), Fails: s.GetFails(),
+			ExternalName: s.GetExternalName(), Changes: changesOf(s.GetChanges()),
+			ManifestChanges: changesOf(s.GetManifestChanges()),
+			Adopts:          s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(),
+			Message: s.GetMessage(),
+			Loss:    s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval, Patched: changesOf(s.GetPatched()),
+			Fails: s.GetFails(),
 		}
 		if s.GetEffect() != apiv1.Effect_EFFECT_UNSPECIFIED {
 			p.Steps[i].Effect = effect.Name(s.GetEffect())
@@ -107,8 +110,8 @@ func NewPlan(steps []*apiv1.PlanStep) Plan {
 	return p
 }
 
-// actionOf takes an action that this binary does not know for unknown, so that a
-// newer server's step never passes for harmless.
+// actionOf returns "unknown" for an action that this binary does not know, so that a step from a newer server
+// never looks harmless.
 func actionOf(action apiv1.PlanAction) string {
 	if _, known := apiv1.PlanAction_name[int32(action)]; !known || action == apiv1.PlanAction_PLAN_ACTION_UNSPECIFIED {
 		return actionUnknown
@@ -116,12 +119,12 @@ func actionOf(action apiv1.PlanAction) string {
 	return strings.ToLower(strings.TrimPrefix(action.String(), "PLAN_ACTION_"))
 }
 
-// writes reports whether the thing would change.
+// writes reports whether the external resource would change.
 func (s PlanStep) writes() bool {
 	return slices.Contains([]string{actionCreate, actionUpdate, actionReplace, actionDelete}, s.Action)
 }
 
-// stores reports whether the record would change.
+// stores reports whether the stored resource would change.
 func (s PlanStep) stores() bool {
 	return s.Adopts || s.Action == actionOrphan || s.Outcome != Outcome(apiv1.Outcome_OUTCOME_UNCHANGED)
 }

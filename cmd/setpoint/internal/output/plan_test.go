@@ -10,16 +10,23 @@ import (
 )
 
 func step(name string, action apiv1.PlanAction, outcome apiv1.Outcome, changes ...*apiv1.FieldChange) *apiv1.PlanStep {
-	return &apiv1.PlanStep{Resource: &apiv1.ResourceRef{Kind: "db", Namespace: "default", Name: name}, Action: action, Outcome: outcome, Changes: changes}
+	return &apiv1.PlanStep{
+		Resource: &apiv1.ResourceRef{Kind: "db", Namespace: "default", Name: name},
+		Action:   action, Outcome: outcome, Changes: changes,
+	}
 }
 
 func TestAPlanSaysWhatEachStepCosts(t *testing.T) {
 	replace := step("a", apiv1.PlanAction_PLAN_ACTION_REPLACE, apiv1.Outcome_OUTCOME_CONFIGURED,
 		&apiv1.FieldChange{Path: "encoding", Before: `"UTF8"`, After: `"LATIN1"`, ForcesReplacement: true},
 		&apiv1.FieldChange{Path: "limit", Before: "5"})
-	replace.Destructive, replace.ExternalName = true, "Orders"
-	replace.ManifestChanges = []*apiv1.FieldChange{{Path: "spec.forProvider.encoding", After: `"LATIN1"`}, {Path: "spec.replacePolicy", After: `"Replace"`}}
-	user := step("b", apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.Outcome_OUTCOME_UNCHANGED, &apiv1.FieldChange{Path: "id", Before: "1", UnknownFrom: "db/a"})
+	replace.Destructive = true
+	replace.ExternalName = "Orders"
+	replace.ManifestChanges = []*apiv1.FieldChange{
+		{Path: "spec.forProvider.encoding", After: `"LATIN1"`}, {Path: "spec.replacePolicy", After: `"Replace"`},
+	}
+	user := step("b", apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.Outcome_OUTCOME_UNCHANGED,
+		&apiv1.FieldChange{Path: "id", Before: "1", UnknownFrom: "db/a"})
 	user.Indirect = true
 	adopt := step("c", apiv1.PlanAction_PLAN_ACTION_NONE, apiv1.Outcome_OUTCOME_CREATED)
 	adopt.Adopts = true
@@ -42,7 +49,7 @@ func TestAPlanSaysWhatEachStepCosts(t *testing.T) {
 
  <= adopt db/c (stored only)
 
-  - orphan db/d (the resource goes, and its thing stays)
+  - orphan db/d (the resource is deleted, and its external resource is kept)
 
 Plan: 1 to update, 1 to replace, 1 to orphan, 1 stored only, 1 unchanged; of these, 1 to adopt and 1 destructive.
 `
@@ -54,9 +61,13 @@ Plan: 1 to update, 1 to replace, 1 to orphan, 1 stored only, 1 unchanged; of the
 func TestAPlanShowsEffectsLossesAndHolds(t *testing.T) {
 	trim := step("a", apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.Outcome_OUTCOME_CONFIGURED,
 		&apiv1.FieldChange{Path: "maxMsgs", Before: "1000", After: "10"})
-	trim.Effect, trim.Destructive, trim.Loss = apiv1.Effect_EFFECT_TRIM, true, "990 of 1,000 messages"
+	trim.Effect = apiv1.Effect_EFFECT_TRIM
+	trim.Destructive = true
+	trim.Loss = "990 of 1,000 messages"
 	overwrite := step("b", apiv1.PlanAction_PLAN_ACTION_CREATE, apiv1.Outcome_OUTCOME_CREATED)
-	overwrite.Effect, overwrite.Destructive, overwrite.Reason = apiv1.Effect_EFFECT_OVERWRITE, true, "AwaitingApproval"
+	overwrite.Effect = apiv1.Effect_EFFECT_OVERWRITE
+	overwrite.Destructive = true
+	overwrite.Reason = "AwaitingApproval"
 	recreate := step("c", apiv1.PlanAction_PLAN_ACTION_CREATE, apiv1.Outcome_OUTCOME_UNCHANGED)
 	recreate.Effect = apiv1.Effect_EFFECT_RECREATE
 	var got strings.Builder
@@ -72,8 +83,8 @@ func TestAPlanShowsEffectsLossesAndHolds(t *testing.T) {
 
   + create db/c (recreate: the external resource has vanished)
 
-Plan: 2 to create, 1 to update; of these, 1 to recreate, 1 to trim, 1 to overwrite, 2 destructive and 1 held for approval.
-`
+` + "Plan: 2 to create, 1 to update; " +
+		"of these, 1 to recreate, 1 to trim, 1 to overwrite, 2 destructive and 1 held for approval.\n"
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)
 	}

@@ -13,7 +13,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Print writes the plan for people, without the steps that have nothing to say.
+// Print writes the plan as text. It omits the steps that change nothing and have no details.
 func (p Plan) Print(w io.Writer) error {
 	var b strings.Builder
 	for _, s := range p.Steps {
@@ -49,7 +49,7 @@ func (s PlanStep) heading() string {
 	}
 	remark(s.Indirect && s.Owner == nil, "because something that it uses changes")
 	remark(s.Action == actionNone && s.stores(), "stored only")
-	remark(s.Action == actionOrphan, "the resource goes, and its thing stays")
+	remark(s.Action == actionOrphan, "the resource is deleted, and its external resource is kept")
 	remark((s.Action == actionBlocked || s.Action == actionUnknown) && s.stores(), "the resource would be "+s.Outcome)
 	remark(s.Effect == effectRecreate, "recreate: the external resource has vanished")
 	remark(s.Destructive, "destructive: "+cmp.Or(s.Effect, s.Action))
@@ -60,9 +60,11 @@ func (s PlanStep) heading() string {
 func (s PlanStep) verb() (sign, verb string) {
 	switch {
 	case s.Action != actionNone:
-		sign, verb = map[string]string{
-			actionCreate: "+", actionUpdate: "~", actionReplace: "-/+", actionDelete: "-", actionOrphan: "-", actionBlocked: "!", actionUnknown: "?",
-		}[s.Action], s.Action
+		signs := map[string]string{
+			actionCreate: "+", actionUpdate: "~", actionReplace: "-/+", actionDelete: "-",
+			actionOrphan: "-", actionBlocked: "!", actionUnknown: "?",
+		}
+		sign, verb = signs[s.Action], s.Action
 		if s.Adopts && s.writes() {
 			verb = "adopt and " + verb
 		}
@@ -92,13 +94,13 @@ func (s PlanStep) details() []string {
 		if s.writes() {
 			lines = append(lines, c.lines()...)
 		} else {
-			lines = append(lines, c.standing()...)
+			lines = append(lines, c.uncorrectedLines()...)
 		}
 	}
-	// A field that leaves a manifest must not be read as one that leaves the thing.
+	// The heading shows that a field is removed from the manifest, and not from the external resource.
 	heading := []string{"in the manifest:"}
 	for _, c := range s.ManifestChanges {
-		// An edit that reaches the thing has its line already, with the live value.
+		// An edit that changes the external resource already has a line, with the live value.
 		shown := s.writes() && slices.ContainsFunc(s.Changes, func(outside Change) bool {
 			return c.Path == fieldpath.Join("spec.forProvider", outside.Path)
 		})

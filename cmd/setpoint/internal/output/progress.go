@@ -10,9 +10,8 @@ import (
 	"golang.org/x/term"
 )
 
-// Progress says what a command is waiting for: as one live line on a terminal,
-// and elsewhere as plain lines when something has changed. A short wait prints
-// nothing.
+// Progress shows what a command is waiting for. On a terminal it redraws one line. Otherwise it prints plain lines
+// when something has changed. A short wait prints nothing.
 type Progress struct {
 	w      io.Writer
 	width  int // Zero unless w is a terminal.
@@ -33,10 +32,12 @@ type progressItem struct {
 	done         bool
 }
 
-// StartProgress starts reporting on the named things, as in "2 of 5 ready" for
-// the verb "ready". The caller must call Stop.
+// StartProgress starts reporting on the named items, as in "2 of 5 ready" for the verb "ready". The caller must
+// call Stop.
 func StartProgress(w io.Writer, verb string, names []string) *Progress {
-	p := &Progress{w: w, verb: verb, names: names, items: make([]progressItem, len(names)), stop: make(chan struct{}), printed: -1}
+	p := &Progress{
+		w: w, verb: verb, names: names, items: make([]progressItem, len(names)), stop: make(chan struct{}), printed: -1,
+	}
 	interval := time.Second
 	if f, ok := w.(*os.File); ok && os.Getenv("TERM") != "dumb" {
 		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 1 {
@@ -56,15 +57,14 @@ func StartProgress(w io.Writer, verb string, names []string) *Progress {
 	return p
 }
 
-// Waiting records why the i'th thing is not done.
+// Waiting records why item i is not done.
 func (p *Progress) Waiting(i int, why string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.items[i].why = why
 }
 
-// Done records that the i'th thing is done. Unless line is empty it is printed
-// to w, clear of the live line.
+// Done records that item i is done. Unless line is empty, it erases the progress line and prints line to w.
 func (p *Progress) Done(i int, w io.Writer, line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -79,7 +79,7 @@ func (p *Progress) Done(i int, w io.Writer, line string) {
 	}
 }
 
-// Note prints a line, clear of the live one.
+// Note erases the progress line and prints a line.
 func (p *Progress) Note(line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -87,7 +87,7 @@ func (p *Progress) Note(line string) {
 	_, _ = fmt.Fprintln(p.w, line)
 }
 
-// Stop ends the reports, and returns "name: why" for each thing that is not done.
+// Stop ends the reports, and returns "name: why" for each item that is not done.
 func (p *Progress) Stop() []string {
 	close(p.stop)
 	p.ticker.Wait()
@@ -138,20 +138,21 @@ func (p *Progress) draw(summary string) {
 	p.drawn = true
 }
 
-// log speaks only of the first few things that are left, so that a wait for
-// thousands does not flood a CI log.
+// log prints only the first few remaining items, so that a wait for thousands of them does not flood a CI log.
 func (p *Progress) log(summary string) {
 	const few = 5
-	news := ""
+	changes := ""
 	for i, seen := 0, 0; i < len(p.items) && seen < few; i++ {
 		if item := &p.items[i]; !item.done {
-			if seen++; item.why != item.printed {
-				news, item.printed = news+"  "+p.line(i)+"\n", item.why
+			seen++
+			if item.why != item.printed {
+				changes = changes + "  " + p.line(i) + "\n"
+				item.printed = item.why
 			}
 		}
 	}
-	if news != "" || p.done != p.printed {
-		_, _ = io.WriteString(p.w, summary+"\n"+news)
+	if changes != "" || p.done != p.printed {
+		_, _ = io.WriteString(p.w, summary+"\n"+changes)
 		p.printed = p.done
 	}
 }

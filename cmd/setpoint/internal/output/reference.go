@@ -15,14 +15,15 @@ import (
 
 const referenceIntroduction = `# Kinds
 
-This page is generated from the schemas by ` + "`setpoint kinds -o markdown`. `setpoint explain KIND[.FIELD]`" + ` shows the same
+This page is generated from the schemas by ` +
+	"`setpoint kinds -o markdown`. `setpoint explain KIND[.FIELD]`" + ` shows the same
 in a terminal.
 
 | Mark | Means |
 |---|---|
 | required | It must be given whenever the object around it is |
-| immutable | Only a new thing can have another value |
-| identity | It is part of what says which thing is meant |
+| immutable | A change requires a new external resource |
+| identity | It is part of what identifies the external resource |
 | sensitive | It takes only a reference to a Secret, and is never shown |
 | unordered | The order of the list does not matter |
 
@@ -43,13 +44,16 @@ func Reference(w io.Writer, kinds []*apiv1.Kind) error {
 		if err != nil {
 			return err
 		}
-		title, apiVersion := k.GetKind(), manifest.APIVersion(k.GetGroup(), k.GetVersion())
+		title := k.GetKind()
+		apiVersion := manifest.APIVersion(k.GetGroup(), k.GetVersion())
 		if k.GetProvider() != "" {
 			title = k.GetProvider() + " " + title
 		}
 		anchor := strings.NewReplacer(" ", "-", ".", "").Replace(strings.ToLower(title))
-		index.row("["+title+"](#"+anchor+")", code(apiVersion), className(k), map[bool]string{true: "yes", false: "no"}[k.GetHoldsData()])
-		fmt.Fprintf(&sections.Builder, "\n## %s\n\n%s\n", title, joinPresent(" ", code(apiVersion)+".", prose(k.GetDescription())))
+		index.row("["+title+"](#"+anchor+")", code(apiVersion), className(k),
+			map[bool]string{true: "yes", false: "no"}[k.GetHoldsData()])
+		fmt.Fprintf(&sections.Builder, "\n## %s\n\n%s\n", title,
+			joinPresent(" ", code(apiVersion)+".", prose(k.GetDescription())))
 		if k.GetClass() != apiv1.KindClass_KIND_CLASS_MANAGED {
 			sections.table(root, "Field", "apiVersion", "kind", "metadata", "status")
 			continue
@@ -69,7 +73,7 @@ func Reference(w io.Writer, kinds []*apiv1.Kind) error {
 
 type page struct{ strings.Builder }
 
-// table lists the fields within parent, except those at and below some paths.
+// table lists the fields within parent, except those at or below the paths in except.
 func (p *page) table(parent fields.Field, title string, except ...string) {
 	header := "\n| " + title + " | Type | Marks | Description |\n|---|---|---|---|\n"
 	for _, f := range parent.All() {
@@ -82,7 +86,7 @@ func (p *page) table(parent fields.Field, title string, except ...string) {
 		for _, fact := range facts(f, code) {
 			text = joinPresent(" ", text, fact+".")
 		}
-		p.row(code(strings.TrimPrefix(f.Path, parent.Path+".")), code(f.Type()), strings.Join(f.Marks(), ", "), text)
+		p.row(code(strings.TrimPrefix(f.Path, parent.Path+".")), code(f.Type()), strings.Join(f.Attributes(), ", "), text)
 	}
 }
 

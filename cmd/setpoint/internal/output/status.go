@@ -12,7 +12,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/status"
 )
 
-// Status prints how an installation is doing, for people.
+// Status prints the system status as text.
 func Status(w io.Writer, s systemstatus.Status) error {
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	seconds := func(s float64) string { return human.Age(time.Duration(s * float64(time.Second))) }
@@ -25,7 +25,8 @@ func Status(w io.Writer, s systemstatus.Status) error {
 		summary = append(summary, []string{"Relay lag:", relay}, []string{"Sweep lag:", seconds(s.SweepLagSeconds)})
 	}
 	summary = append(summary, []string{"Held steps:", count(s.HeldSteps)}, []string{"Missing:", count(s.MissingResources)})
-	workers, providers := [][]string{{"WORKER", "CLAIMS"}}, [][]string{{"PROVIDER", "READY", "KINDS", "ADDRESS"}}
+	workers := [][]string{{"WORKER", "CLAIMS"}}
+	providers := [][]string{{"PROVIDER", "READY", "KINDS", "ADDRESS"}}
 	lanes := [][]string{{"LANE", "QUEUED", "RUNNING", "SCHEDULED", "OLDEST"}}
 	for _, worker := range s.Workers {
 		claims := count(worker.Claims)
@@ -35,10 +36,16 @@ func Status(w io.Writer, s systemstatus.Status) error {
 		workers = append(workers, []string{worker.ID, claims})
 	}
 	for _, p := range s.Providers {
-		providers = append(providers, []string{p.Name, map[bool]string{true: status.True, false: status.False}[p.Problem == ""], strconv.Itoa(p.Kinds), p.Address})
+		ready := status.True
+		if p.Problem != "" {
+			ready = status.False
+		}
+		providers = append(providers, []string{p.Name, ready, strconv.Itoa(p.Kinds), p.Address})
 	}
 	for _, l := range s.Lanes {
-		lanes = append(lanes, []string{l.Name, count(l.Queued), count(l.Running), count(l.Scheduled), seconds(l.OldestSeconds)})
+		lanes = append(lanes, []string{
+			l.Name, count(l.Queued), count(l.Running), count(l.Scheduled), seconds(l.OldestSeconds),
+		})
 	}
 	var parts []string
 	for _, rows := range [][][]string{summary, workers, providers, lanes} {

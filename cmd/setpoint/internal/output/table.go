@@ -15,11 +15,11 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// Table prints resources for people: one table for each set of columns.
+// Table prints resources as tables, one for each set of columns.
 type Table struct {
 	// Kinds says which columns each resource has.
 	Kinds []*apiv1.Kind
-	// Qualified spells names as kind.group/name.
+	// Qualified prints names as kind.group/name.
 	Qualified  bool
 	Namespaces bool
 	Wide       bool
@@ -29,10 +29,10 @@ type Table struct {
 	grids map[layout]*grid
 }
 
-// layout stands for a set of columns. Tables are printed in its order.
+// layout identifies a set of columns. Tables are printed in the order of sort.
 type layout struct {
 	sort int
-	// kind is set if the columns are its own.
+	// kind is set if the kind defines its own columns.
 	kind *apiv1.Kind
 }
 
@@ -59,12 +59,14 @@ func (t *Table) print(w io.Writer, resources []*apiv1.Resource, gone bool) error
 		t.grids = map[layout]*grid{}
 	}
 	var layouts []layout
-	rows, now := map[layout][][]string{}, time.Now()
+	rows := map[layout][][]string{}
+	now := time.Now()
 	for _, r := range resources {
 		l := t.layoutOf(r)
 		header, row := t.row(r, l, gone, now)
 		if rows[l] == nil {
-			if layouts = append(layouts, l); t.grids[l] == nil && !t.NoHeaders {
+			layouts = append(layouts, l)
+			if t.grids[l] == nil && !t.NoHeaders {
 				rows[l] = append(rows[l], header)
 			}
 		}
@@ -165,5 +167,5 @@ func (t *Table) row(r *apiv1.Resource, l layout, gone bool, now time.Time) (head
 	return header, row
 }
 
-// Explain says on one clean line what best explains a resource's state.
+// Explain returns the best explanation of a resource's state, as one line without control characters.
 func Explain(r *apiv1.Resource) string { return Clean(health.Explain(r)) }

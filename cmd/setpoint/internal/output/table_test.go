@@ -16,16 +16,21 @@ import (
 func widget(name string, generation int64, conditions string) *apiv1.Resource {
 	return &apiv1.Resource{
 		ApiVersion: "sim.setpoint.dev/v1", Kind: "Widget", Status: `{"conditions":[` + conditions + `]}`,
-		Metadata: &apiv1.Metadata{Name: name, Generation: generation, CreationTimestamp: timestamppb.New(time.Now().Add(-5 * time.Hour))},
+		Metadata: &apiv1.Metadata{
+			Name: name, Generation: generation, CreationTimestamp: timestamppb.New(time.Now().Add(-5 * time.Hour)),
+		},
 	}
 }
 
-const readyAtOne = `{"type":"Ready","status":"True","reason":"Available","observedGeneration":1},{"type":"Synced","status":"True"}`
+const readyAtOne = `{"type":"Ready","status":"True","reason":"Available","observedGeneration":1},` +
+	`{"type":"Synced","status":"True"}`
 
 func TestReadyIsFalseUntilTheLatestEditIsLive(t *testing.T) {
 	var b strings.Builder
 	table := Table{Wide: true}
-	if err := table.Print(&b, []*apiv1.Resource{widget("live", 1, readyAtOne), widget("edited", 2, readyAtOne), widget("new", 1, "")}); err != nil {
+	if err := table.Print(&b, []*apiv1.Resource{
+		widget("live", 1, readyAtOne), widget("edited", 2, readyAtOne), widget("new", 1, ""),
+	}); err != nil {
 		t.Fatal(err)
 	}
 	if err := table.PrintDeleted(&b, widget("live", 1, readyAtOne)); err != nil {
@@ -46,14 +51,19 @@ func TestTextForPeopleHoldsNoControlCharactersOrSecrets(t *testing.T) {
 	const hostile = "a\x1b[2J\r\u009b\u202e\nforged"
 	r := widget("w", 1, `{"type":"Synced","status":"False","message":"a\u001b[2J\r\nforged"}`)
 	r.Metadata.Annotations = map[string]string{"setpoint.dev/external-name": hostile}
-	r.Spec, r.StringData = `{"v":"\u001b[2J"}`, map[string]string{"password": "hunter2"}
+	r.Spec = `{"v":"\u001b[2J"}`
+	r.StringData = map[string]string{"password": "hunter2"}
 	events := []*apiv1.Event{{Reason: hostile, Message: hostile}}
 	freezes := []*apiv1.Freeze{{Reason: hostile, Actor: hostile}}
-	changes := []*apiv1.FieldChange{{Path: hostile, After: hostile}, {Path: "password", Before: `"hunter2"`, Sensitive: true}}
+	changes := []*apiv1.FieldChange{
+		{Path: hostile, After: hostile}, {Path: "password", Before: `"hunter2"`, Sensitive: true},
+	}
 	for name, show := range map[string]func(io.Writer) error{
 		"table":    func(w io.Writer) error { return (&Table{Wide: true}).Print(w, []*apiv1.Resource{r}) },
 		"describe": func(w io.Writer) error { return Describe(w, r, freezes, events) },
-		"plan":     NewPlan([]*apiv1.PlanStep{{Resource: &apiv1.ResourceRef{Name: hostile}, ExternalName: hostile, Message: hostile, Changes: changes}}).Print,
+		"plan": NewPlan([]*apiv1.PlanStep{
+			{Resource: &apiv1.ResourceRef{Name: hostile}, ExternalName: hostile, Message: hostile, Changes: changes},
+		}).Print,
 		"history": func(w io.Writer) error {
 			return History(w, HistoryOf([]*apiv1.Generation{{Actor: hostile, Changes: changes}}))
 		},
@@ -64,13 +74,15 @@ func TestTextForPeopleHoldsNoControlCharactersOrSecrets(t *testing.T) {
 	} {
 		var b strings.Builder
 		err := show(&b)
-		if got := b.String(); err != nil || strings.ContainsAny(got, "\x1b\r\u009b\u202e") || strings.Contains(got, "\nforged") || strings.Contains(got, "hunter2") {
+		got := b.String()
+		if err != nil || strings.ContainsAny(got, "\x1b\r\u009b\u202e") ||
+			strings.Contains(got, "\nforged") || strings.Contains(got, "hunter2") {
 			t.Errorf("%s: %v\n%q", name, err, got)
 		}
 	}
 }
 
-func TestProgressInALogSpeaksOnlyOfChanges(t *testing.T) {
+func TestProgressInALogPrintsOnlyChanges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log, results strings.Builder
 		p := StartProgress(&log, "ready", []string{"role/a", "role/b"})
@@ -82,8 +94,10 @@ func TestProgressInALogSpeaksOnlyOfChanges(t *testing.T) {
 		time.Sleep(time.Minute)
 		left := p.Stop()
 
-		want := "waiting: 0 of 2 ready\n  role/a: Creating\n  role/b: Creating\nwaiting: 1 of 2 ready\n  role/b: ReconcileError: refused\n"
-		if diff := cmp.Diff([]string{want, "a is done\n", "role/b: ReconcileError: refused"}, append([]string{log.String(), results.String()}, left...)); diff != "" {
+		want := "waiting: 0 of 2 ready\n  role/a: Creating\n  role/b: Creating\nwaiting: 1 of 2 ready\n  role/b: " +
+			"ReconcileError: refused\n"
+		if diff := cmp.Diff([]string{want, "a is done\n", "role/b: ReconcileError: refused"},
+			append([]string{log.String(), results.String()}, left...)); diff != "" {
 			t.Error(diff)
 		}
 	})

@@ -1,8 +1,7 @@
 // Package output prints resources, events and progress.
 //
-// What is printed for programs (YAML, JSON, JSONPath) reads back to the same
-// values. What is printed for people holds no control characters, so text from a
-// user or a provider cannot drive the terminal or forge a row.
+// Machine-readable output (YAML, JSON, JSONPath) parses back to the same values. Text output contains no control
+// characters, so text from a user or a provider cannot control the terminal or forge a row.
 package output
 
 import (

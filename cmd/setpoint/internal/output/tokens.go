@@ -13,10 +13,10 @@ import (
 // TokenActive is the State of a token that works.
 const TokenActive = "active"
 
-// TokenSuspended is the State of a token that a restore has stopped until it is reinstated.
+// TokenSuspended is the State of a token that a restore has disabled until it is reinstated.
 const TokenSuspended = "suspended"
 
-// Token is a token as it is printed for programs.
+// Token is the JSON form of a token.
 type Token struct {
 	Name       string   `json:"name"`
 	Role       string   `json:"role"`
@@ -39,12 +39,14 @@ func EnumWord(name string) string {
 	return strings.ToLower(word)
 }
 
-// TokenOf judges a token's state by this machine's clock.
+// TokenOf converts a token to its JSON form. It uses this machine's clock to decide whether it has expired.
 func TokenOf(t *apiv1.Token) Token {
 	shown := Token{
-		Name: t.GetName(), Role: EnumWord(t.GetRole().String()), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(), Secrets: t.GetSecrets(), Node: t.GetNode(),
+		Name: t.GetName(), Role: EnumWord(t.GetRole().String()), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
+		Secrets: t.GetSecrets(), Node: t.GetNode(),
 		State: TokenActive, Creator: t.GetCreator(),
-		Created: manifest.Time(t.GetCreateTime()), Expires: manifest.Time(t.GetExpireTime()), Revoked: manifest.Time(t.GetRevokeTime()),
+		Created: manifest.Time(t.GetCreateTime()), Expires: manifest.Time(t.GetExpireTime()),
+		Revoked: manifest.Time(t.GetRevokeTime()),
 	}
 	for _, right := range t.GetRights() {
 		shown.Rights = append(shown.Rights, EnumWord(right.String()))
@@ -59,15 +61,16 @@ func TokenOf(t *apiv1.Token) Token {
 	return shown
 }
 
-// terms says how a token differs from others of its role and namespaces.
-func (t Token) terms() string {
+// restrictions describes a token's restrictions and extra rights.
+func (t Token) restrictions() string {
 	labelled := func(label string, values ...string) string {
 		if text := strings.Join(values, ","); text != "" {
 			return label + " " + text
 		}
 		return ""
 	}
-	return joinPresent("; ", labelled("only", t.Kinds...), labelled("only", t.Secrets...), labelled("only", t.Node), labelled("granted", t.Rights...))
+	return joinPresent("; ", labelled("only", t.Kinds...), labelled("only", t.Secrets...),
+		labelled("only", t.Node), labelled("granted", t.Rights...))
 }
 
 // TokenLine says on one line what a token may do, and until when.
@@ -80,14 +83,16 @@ func TokenLine(token *apiv1.Token) string {
 	if t.Expires != "" {
 		until = "expires " + t.Expires
 	}
-	return Clean("token/" + t.Name + ": " + joinPresent("; ", role, t.terms(), until))
+	return Clean("token/" + t.Name + ": " + joinPresent("; ", role, t.restrictions(), until))
 }
 
 // TokenTable prints a row for each token.
 func TokenTable(w io.Writer, tokens []Token) error {
 	rows := [][]string{{"NAME", "ROLE", "NAMESPACES", "STATE", "EXPIRES", "CREATOR", "TERMS"}}
 	for _, t := range tokens {
-		rows = append(rows, []string{t.Name, t.Role, cmp.Or(strings.Join(t.Namespaces, ","), "-"), t.State, t.Expires, t.Creator, t.terms()})
+		rows = append(rows, []string{
+			t.Name, t.Role, cmp.Or(strings.Join(t.Namespaces, ","), "-"), t.State, t.Expires, t.Creator, t.restrictions(),
+		})
 	}
 	return new(grid).write(w, rows)
 }

@@ -30,9 +30,13 @@ func (n *Node) rows(rows [][]string, branch, trunk string) [][]string {
 	var name, ready, reason, message string
 	switch {
 	case n.Missing != nil:
-		name, ready, reason, message = refOf(n.Missing).String(), status.False, "NotFound", "it does not exist"
+		name = refOf(n.Missing).String()
+		ready = status.False
+		reason = "NotFound"
+		message = "it does not exist"
 	case n.Resource != nil:
-		name, ready = manifest.FullName(n.Resource), readiness(n.Resource)
+		name = manifest.FullName(n.Resource)
+		ready = readiness(n.Resource)
 		reason, message = health.Why(n.Resource)
 	}
 	rows = append(rows, []string{branch + joinPresent(" ", n.Relation, name, n.Remark), ready, reason, message})

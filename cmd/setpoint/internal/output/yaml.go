@@ -33,7 +33,8 @@ func yamlNode(v any) *yaml.Node {
 	case json.Number:
 		n.Value = string(v)
 	case string:
-		n.Value, n.Style = v, styleOf(v)
+		n.Value = v
+		n.Style = styleOf(v)
 	case []any:
 		n = &yaml.Node{Kind: yaml.SequenceNode}
 		for _, element := range v {
@@ -48,8 +49,8 @@ func yamlNode(v any) *yaml.Node {
 	return n
 }
 
-// orderedKeys sorts by name, except that a manifest starts by saying what it is
-// and ends with its status.
+// orderedKeys sorts keys by name, except that a manifest starts with apiVersion, kind and metadata, and ends with
+// status.
 func orderedKeys(object map[string]any) []string {
 	keys := slices.Sorted(maps.Keys(object))
 	if _, isManifest := object["apiVersion"]; isManifest {
@@ -59,11 +60,12 @@ func orderedKeys(object map[string]any) []string {
 	return keys
 }
 
-// notText is what some reader of YAML 1.1 or 1.2 takes for other than a string.
+// notText matches the strings that some parser of YAML 1.1 or 1.2 would read as another type.
 var notText = regexp.MustCompile(`(?i)^(?:|~|null|true|false|y|n|yes|no|on|off|<<|=` +
-	`|[-+]?\.(?:inf|nan)|[-+]?[\d.][\d_.:]*(?:e[-+]?[\d_]+)?|[-+][_\d.]+|[-+]?0[box][\da-f_]+|\d{4}-\d\d?-\d\d?(?:[t\s].*)?)$`)
+	`|[-+]?\.(?:inf|nan)|[-+]?[\d.][\d_.:]*(?:e[-+]?[\d_]+)?|[-+][_\d.]+|[-+]?0[box][\da-f_]+` +
+	`|\d{4}-\d\d?-\d\d?(?:[t\s].*)?)$`)
 
-// styleOf leaves to the library only what is a matter of syntax.
+// styleOf returns the quoting style of a string. The library adds quotes only where the syntax requires them.
 func styleOf(s string) yaml.Style {
 	unusual := strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) })
 	switch {

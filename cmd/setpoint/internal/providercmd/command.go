@@ -1,5 +1,5 @@
-// Package providercmd holds the commands for people who write providers. They talk
-// to a provider itself, and need no Setpoint server.
+// Package providercmd holds the commands for provider authors. They call a provider directly, and need no Setpoint
+// server.
 package providercmd
 
 import (
@@ -27,7 +27,7 @@ import (
 func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "provider",
-		Short: "Check a provider that you are writing",
+		Short: "Test a provider that you are writing",
 		// Without these, a mistyped "test" would print help and exit 0, which CI takes for a pass.
 		Args:               cobra.ArbitraryArgs,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
@@ -51,16 +51,16 @@ func newTest() *cobra.Command {
 	var t testCommand
 	cmd := &cobra.Command{
 		Use:   "test --address HOST:PORT -f FILE",
-		Short: "Run a provider through the conformance checks",
-		Long: `Run a provider through the conformance checks, and print a line for each.
+		Short: "Run the conformance checks on a provider",
+		Long: `Run the conformance checks on a provider, and print a line for each.
 
 The files are ordinary manifests: Secrets, a ProviderConfig, and managed resources,
 which may refer to each other. A resource that is given twice is updated from the
 first to the second.
 
-The checks create, change and delete real things in the ProviderConfig's target,
-under random names. They leave alone whatever exists already, and clean up after
-themselves, also after a failure or one Ctrl-C.`,
+The checks create, change and delete real external resources in the ProviderConfig's
+target, under random names. They never change what already exists, and they clean up
+even after a failure or a single Ctrl-C.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return t.run(cmd) },
 	}
@@ -70,13 +70,16 @@ themselves, also after a failure or one Ctrl-C.`,
 	flags.StringVar(&t.tokenFile, "provider-token-file", "", "a `FILE` that holds the token")
 	t.security.Register(flags, secure.DialsProviders)
 	t.variables = variables.For(flags)
-	flags.StringArrayVarP(&t.paths, "filename", "f", nil, "required: a `FILE` or folder of manifests, or - for standard input")
-	flags.StringArrayVar(&t.keepNames, "keep-name", nil, "use the external name of this `KIND/NAME` and not a random one, where names cannot be made up")
-	flags.DurationVar(&t.timeout, "timeout", 30*time.Second, "how long a thing may take to become available, to go, or to be hinted at")
+	flags.StringArrayVarP(&t.paths, "filename", "f", nil,
+		"required: a `FILE` or folder of manifests, or - for standard input")
+	flags.StringArrayVar(&t.keepNames, "keep-name", nil,
+		"use the external name of this `KIND/NAME` instead of a random one, for kinds whose names are fixed")
+	flags.DurationVar(&t.timeout, "timeout", 30*time.Second,
+		"how long to wait for an external resource to become available, be deleted, or appear in a hint")
 	return cmd
 }
 
-// complete reads variables after the flags, so that --help cannot show the token.
+// complete reads the environment variables after the flags are parsed, so that --help cannot show the token.
 func (t *testCommand) complete(cmd *cobra.Command) (err error) {
 	if err := t.variables.Read(); err != nil {
 		return err
@@ -123,15 +126,17 @@ func (t *testCommand) run(cmd *cobra.Command) error {
 		switch {
 		case result.Failure != "":
 			// The kit knows only the secrets that a schema marks.
-			verdict, detail = "FAIL", ": "+mask.Text(result.Failure, secrets)
+			verdict = "FAIL"
+			detail = ": " + mask.Text(result.Failure, secrets)
 		case result.Skipped != "":
 			verdict, detail = "skip", ": "+result.Skipped
 			skipped++
 		default:
 			passed++
 		}
-		// A reader that has gone must not stop the cleaning up.
-		_, _ = fmt.Fprintln(cmd.OutOrStdout(), output.Clean(fmt.Sprintf("%-4s  %s %s%s", verdict, result.Case, result.Check, detail)))
+		// Ignore errors, so that a closed pipe does not prevent the cleanup.
+		_, _ = fmt.Fprintln(cmd.OutOrStdout(),
+			output.Clean(fmt.Sprintf("%-4s  %s %s%s", verdict, result.Case, result.Check, detail)))
 	}, grpc.WithTransportCredentials(security.ToProviders().Credentials(t.address)))
 	if err != nil {
 		return errors.New(mask.Text(err.Error(), secrets))
@@ -140,7 +145,7 @@ func (t *testCommand) run(cmd *cobra.Command) error {
 	return err
 }
 
-// read gives up on standard input when ctx ends.
+// read reads the manifests, and stops waiting for standard input when ctx ends.
 func (t *testCommand) read(ctx context.Context, stdin io.Reader) ([]input.Document, error) {
 	var documents []input.Document
 	read := make(chan error, 1)

@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {old: old-password}, data: {new: bmV3LXBhc3N3b3Jk}}\n"
-	config = "{apiVersion: sim.setpoint.dev/v1, kind: ProviderConfig, metadata: {name: spare}, spec: {target: spare, rateLimit: {perSecond: 1}}}\n"
+	secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {old: old-password}, " +
+		"data: {new: bmV3LXBhc3N3b3Jk}}\n"
+	config = "{apiVersion: sim.setpoint.dev/v1, kind: ProviderConfig, metadata: {name: spare}, spec: {target: spare, " +
+		"rateLimit: {perSecond: 1}}}\n"
 )
 
 func widget(name, spec string) string {
@@ -27,7 +29,7 @@ func widget(name, spec string) string {
 
 func yaml(documents ...string) string { return "---\n" + strings.Join(documents, "---\n") }
 
-// serveSim aims the command's variables at a new sim provider, and returns its journal.
+// serveSim starts a sim provider, points the command's variables at it, and returns the path of its journal.
 func serveSim(t *testing.T) string {
 	journal := filepath.Join(t.TempDir(), "journal")
 	p, err := sim.New(sim.Options{Journal: journal})
@@ -68,26 +70,31 @@ func expectRun(t *testing.T, stdin, args string, code int, words ...string) stri
 	return out.String()
 }
 
-func TestASoundProviderPassesAndNothingIsLeft(t *testing.T) {
+func TestACorrectProviderPassesAndNothingIsLeft(t *testing.T) {
 	journal := serveSim(t)
 	expectRun(t, yaml(secret, config,
-		widget("second", "providerConfigRef: {name: spare}, forProvider: {data: {beside: {$from: widget/first, path: status.atProvider.name}}}"),
-		widget("first", "providerConfigRef: {name: spare}, forProvider: {data: {size: 1}, password: {$from: secret/s, key: old}}"),
-		widget("first", "providerConfigRef: {name: spare}, forProvider: {data: {size: 2}, password: {$from: secret/s, key: new}}"),
+		widget("second", "providerConfigRef: {name: spare}, forProvider: {data: {beside: {$from: widget/first, "+
+			"path: status.atProvider.name}}}"),
+		widget("first",
+			"providerConfigRef: {name: spare}, forProvider: {data: {size: 1}, password: {$from: secret/s, key: old}}"),
+		widget("first",
+			"providerConfigRef: {name: spare}, forProvider: {data: {size: 2}, password: {$from: secret/s, key: new}}"),
 	), "test -f -", 0,
 		"ok    provider describes itself\n", "ok    widget/first has no difference after update\n",
 		"skip  widget/second has no difference after update: ", "ok    widget/second is cleaned up\n", " checks passed, ")
 
 	raw, err := os.ReadFile(journal)
 	count := func(text string) int { return strings.Count(string(raw), text) }
-	if err != nil || count(`"op":"create"`) != count(`"op":"delete"`) || count(`"beside":"sptest`) == 0 || count(`"target":"spare","name":"sptest`) != count("\n") {
+	if err != nil || count(`"op":"create"`) != count(`"op":"delete"`) || count(`"beside":"sptest`) == 0 ||
+		count(`"target":"spare","name":"sptest`) != count("\n") {
 		t.Errorf("the journal has %v:\n%s", err, raw)
 	}
 }
 
 func TestAFailureExitsOneAndShowsNoSecret(t *testing.T) {
 	serveSim(t)
-	out := expectRun(t, yaml(secret, widget("w", "forProvider: {fail: {on: create, class: terminal, message: {$from: secret/s, key: old}}}")), "test -f -", 1,
+	out := expectRun(t, yaml(secret, widget("w",
+		"forProvider: {fail: {on: create, class: terminal, message: {$from: secret/s, key: old}}}")), "test -f -", 1,
 		"FAIL  widget/w exists after create: create: [redacted]\n", "ok    widget/w is cleaned up\n", "error: 1 of ")
 	if strings.Contains(out, "old-password") {
 		t.Errorf("a secret is shown in:\n%s", out)
@@ -113,9 +120,11 @@ func TestWhatCannotBeRunIsRefusedBeforeAnyWrite(t *testing.T) {
 		{widget("w", "providerConfigRef: spare"), "test -f -", "must be like"},
 		{widget("w", "providerConfigRf: {name: spare}"), "test -f -", "did you mean providerConfigRef"},
 		{widget("w", "dependsOn: [widget/other]"), "test -f -", "widget/other is not in the files"},
-		{yaml(secret, widget("w", "forProvider: {password: {$from: secret/s, key: none}}")), "test -f -", `has no key "none"`},
+		{yaml(secret, widget("w", "forProvider: {password: {$from: secret/s, key: none}}")),
+			"test -f -", `has no key "none"`},
 		{widget("w", "forProvider: {password: {$from: secret/s, key: old}}"), "test -f -", "secret/s is not in the files"},
-		{widget("w", "forProvider: {colour: red}"), "test -f -", "FAIL  widget/w has what it needs: forProvider does not fit its schema"},
+		{widget("w", "forProvider: {colour: red}"), "test -f -",
+			"FAIL  widget/w has what it needs: forProvider does not fit its schema"},
 		{strings.Replace(plain, "Widget", "Sprocket", 1), "test -f -", "sim.setpoint.dev/v1 Widget"},
 	} {
 		expectRun(t, c.stdin, c.args, 1, c.words)
@@ -131,8 +140,10 @@ func TestWhatCannotBeRunIsRefusedBeforeAnyWrite(t *testing.T) {
 
 func TestOnlyANameThatIsAskedForIsKept(t *testing.T) {
 	documents, err := input.Read([]string{"-"}, input.Options{Stdin: strings.NewReader(yaml(secret,
-		widget("a, annotations: {setpoint.dev/external-name: production}", "forProvider: {password: {$from: secret/s, key: new}}"),
-		widget("b, annotations: {crossplane.io/external-name: pg_trgm}", "dependsOn: [Widget.sim.setpoint.dev/a, secret/s], forProvider: {}"),
+		widget("a, annotations: {setpoint.dev/external-name: production}",
+			"forProvider: {password: {$from: secret/s, key: new}}"),
+		widget("b, annotations: {crossplane.io/external-name: pg_trgm}",
+			"dependsOn: [Widget.sim.setpoint.dev/a, secret/s], forProvider: {}"),
 		widget("c", "forProvider: {}"),
 	))})
 	if err != nil {
@@ -142,7 +153,10 @@ func TestOnlyANameThatIsAskedForIsKept(t *testing.T) {
 	const v1 = "sim.setpoint.dev/v1"
 	if diff := cmp.Diff([]providertest.Case{
 		{APIVersion: v1, Kind: "Widget", Name: "a", ForProvider: `{"password":"new-password"}`},
-		{APIVersion: v1, Kind: "Widget", Name: "b", ForProvider: "{}", DependsOn: []string{"widget/a"}, ExternalName: "pg_trgm"},
+		{
+			APIVersion: v1, Kind: "Widget", Name: "b", ForProvider: "{}",
+			DependsOn: []string{"widget/a"}, ExternalName: "pg_trgm",
+		},
 		{APIVersion: v1, Kind: "Widget", Name: "c", ForProvider: "{}", ExternalName: "c"},
 	}, suite.Cases); err != nil || diff != "" {
 		t.Error(err, diff)

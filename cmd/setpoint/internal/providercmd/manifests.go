@@ -30,7 +30,7 @@ type manifests struct {
 	revealed []string
 }
 
-// suiteOf also returns the values that it took from Secrets.
+// suiteOf builds a suite from documents. It also returns the values that it took from Secrets.
 func suiteOf(documents []input.Document, keepNames []string) (providertest.Suite, []string, error) {
 	m := &manifests{documents: documents}
 	var faults input.Faults
@@ -73,7 +73,7 @@ func externalName(r *apiv1.Resource) string {
 
 func isSecret(r *apiv1.Resource) bool { return r.GetApiVersion() == "v1" && r.GetKind() == "Secret" }
 
-// isManaged passes over a Provider, so that a whole folder of manifests will do.
+// isManaged excludes Secrets, ProviderConfigs and Providers, so that a whole folder of manifests can be passed.
 func isManaged(r *apiv1.Resource) bool {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
 	return !isSecret(r) && r.GetKind() != configKind && group != "setpoint.dev"
@@ -94,7 +94,8 @@ func (m *manifests) add(r *apiv1.Resource) error {
 		case namespace(earlier) != namespace(r) || earlier.GetApiVersion() != r.GetApiVersion():
 			return errors.New("another resource has its kind and name; rename one")
 		case !isManaged(r):
-			return errors.New("is given twice, and only a managed resource can be; to rotate a secret, refer to another key in the update")
+			return errors.New("is given twice, and only a managed resource can be; " +
+				"to rotate a secret, refer to another key in the update")
 		}
 	}
 	return nil
@@ -116,7 +117,8 @@ func (m *manifests) addManaged(r *apiv1.Resource) error {
 	switch {
 	case c == nil:
 		m.suite.Cases = append(m.suite.Cases, providertest.Case{
-			APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Name: r.GetMetadata().GetName(), ForProvider: jsondoc.Encode(forProvider),
+			APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Name: r.GetMetadata().GetName(),
+			ForProvider: jsondoc.Encode(forProvider),
 		})
 		c = m.caseOf(r)
 	case c.Changed == "":
@@ -146,11 +148,11 @@ func (m *manifests) caseOf(r *apiv1.Resource) *providertest.Case {
 	return nil
 }
 
-// useConfig is strict, since a slip here would aim the checks at another target.
+// useConfig selects the ProviderConfig. It is strict, because a typo here would run the checks on another target.
 func (m *manifests) useConfig(spec map[string]any) error {
 	fields := []string{
 		"forProvider", "providerConfigRef", "dependsOn",
-		// These tell the loop what to do, and mean nothing to a provider.
+		// These fields are for Setpoint, and are not sent to a provider.
 		"deletionPolicy", "managementPolicies", "replacePolicy", "ifMissing", "ignoreFields", "writeConnectionSecretToRef",
 	}
 	for _, field := range slices.Sorted(maps.Keys(spec)) {
@@ -161,17 +163,23 @@ func (m *manifests) useConfig(spec map[string]any) error {
 	name := defaultConfig
 	if _, named := spec["providerConfigRef"]; named {
 		value, _ := jsondoc.Lookup(spec, "providerConfigRef.name")
-		if name, _ = value.(string); name == "" {
+		name, _ = value.(string)
+		if name == "" {
 			return errors.New("spec.providerConfigRef: must be like {name: staging}")
 		}
 		if _, err := m.find("providerconfig/" + name); err != nil {
 			return fmt.Errorf("spec.providerConfigRef: %w", err)
 		}
 	}
-	if m.config = cmp.Or(m.config, name); m.config != name {
-		return fmt.Errorf("uses providerconfig/%s, and an earlier resource providerconfig/%s; one run has one target", name, m.config)
+	m.config = cmp.Or(m.config, name)
+	if m.config != name {
+		return fmt.Errorf("uses providerconfig/%s, and an earlier resource providerconfig/%s; one run has one target",
+			name, m.config)
 	}
-	if _, err := m.find("providerconfig/" + name); err != nil && slices.ContainsFunc(m.documents, func(d input.Document) bool { return d.Resource.GetKind() == configKind }) {
+	hasConfig := slices.ContainsFunc(m.documents, func(d input.Document) bool {
+		return d.Resource.GetKind() == configKind
+	})
+	if _, err := m.find("providerconfig/" + name); err != nil && hasConfig {
 		return errors.New(`names no ProviderConfig, and none is called "default"; set spec.providerConfigRef`)
 	}
 	return nil

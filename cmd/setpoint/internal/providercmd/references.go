@@ -31,7 +31,7 @@ func (m *manifests) findManaged(ref string) (*apiv1.Resource, error) {
 	return r, err
 }
 
-// fill puts the values of Secrets into v, and spells other references as the kit does.
+// fill replaces references to Secrets in v with their values, and rewrites other references for providertest.
 func (m *manifests) fill(v any) (_ any, err error) {
 	switch v := v.(type) {
 	case []any:
@@ -56,7 +56,8 @@ func (m *manifests) follow(from string, reference map[string]any) (any, error) {
 		key, _ := reference["key"].(string)
 		value, found := secret.GetStringData()[key]
 		if raw, encoded := secret.GetData()[key]; !found {
-			value, found = string(raw), encoded
+			value = string(raw)
+			found = encoded
 		}
 		if !found {
 			return nil, fmt.Errorf("%s has no key %q", from, key)

@@ -17,13 +17,13 @@ const DefaultConsoleAddress = "127.0.0.1:7480"
 
 func newConsole() *cobra.Command {
 	var (
-		p              = process{browsers: true}
+		p              = process{servesHTTP: true}
 		config         console.Config
 		sessionKeyFile string
 	)
 	cmd := &cobra.Command{
 		Use:   "console",
-		Short: "Run the web console, which calls the API with each viewer's own token",
+		Short: "Run the web console, which calls the API with each user's own token",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkServer(config.Server); err != nil {
 				return err
@@ -31,11 +31,14 @@ func newConsole() *cobra.Command {
 			if err := console.CheckTraceURL(config.TraceURL); err != nil {
 				return setting.Invalid("trace-url", err)
 			}
-			return p.run(cmd, "console", func(ctx context.Context, e equipment) (err error) {
+			return p.run(cmd, "console", func(ctx context.Context, e dependencies) (err error) {
 				if config.SessionKey, err = sessionKey(sessionKeyFile, p.security.KeyFile, config.Server, e.log); err != nil {
 					return errors.Join(err, e.listener.Close(), e.health.Close())
 				}
-				config.Listener, config.Health, config.Log, config.Security = e.listener, e.health, e.log, client.Security(e.security.Client)
+				config.Listener = e.listener
+				config.Health = e.health
+				config.Log = e.log
+				config.Security = client.Security(e.security.Client)
 				return console.Run(ctx, config)
 			})
 		},
@@ -44,7 +47,8 @@ func newConsole() *cobra.Command {
 	p.register(flags, secure.Listens|secure.DialsState)
 	p.listen = flags.String("listen", DefaultConsoleAddress, "the `HOST:PORT` of the pages")
 	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
-	flags.StringVar(&config.TraceURL, "trace-url", "", "Jaeger's base `URL`, for links from passes and events to their traces")
+	flags.StringVar(&config.TraceURL, "trace-url", "",
+		"Jaeger's base `URL`, for links from passes and events to their traces")
 	flags.StringVar(&sessionKeyFile, "session-key-file", "",
 		"a `FILE` with the key that encrypts session cookies (default: --tls-key, else a generated file)")
 	return withVariables(cmd, "server")

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
-const leastKeyBytes = 32
+const minKeyBytes = 32
 
 // keyFlags are the sealing keys of a command that opens the store.
 type keyFlags struct {
@@ -25,18 +25,21 @@ func (k *keyFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&k.earlierFile, "earlier-seal-keys-file", "", "a `FILE` that holds the earlier keys")
 }
 
-// read returns the keys without the space around them, so that a file with a last
-// newline and a variable made from that file are one key.
+// read returns the keys without surrounding whitespace, so that a file with a trailing newline and a variable that
+// was set from that file give the same key.
 func (k *keyFlags) read(cmd *cobra.Command) (key string, earlier []string, err error) {
 	if k.key == "" && k.keyFile == "" {
-		return "", nil, fmt.Errorf("%s needs %s, or else %s; make a key with: openssl rand -base64 32", cmd.CommandPath(), setting.Name("seal-key"), setting.Name("seal-key-file"))
+		return "", nil, fmt.Errorf("%s needs %s, or else %s; make a key with: openssl rand -base64 32",
+			cmd.CommandPath(), setting.Name("seal-key"), setting.Name("seal-key-file"))
 	}
 	key, source, err := setting.TextOrFile(cmd.Flags().Changed, "seal-key", k.key, k.keyFile)
 	if err != nil {
 		return "", nil, err
 	}
-	if key = strings.TrimSpace(key); len(key) < leastKeyBytes {
-		return "", nil, setting.Invalid(source, fmt.Errorf("the key has %d characters and needs at least %d; make one with: openssl rand -base64 32", len(key), leastKeyBytes))
+	key = strings.TrimSpace(key)
+	if len(key) < minKeyBytes {
+		return "", nil, setting.Invalid(source, fmt.Errorf("the key has %d characters and needs at least %d; "+
+			"make one with: openssl rand -base64 32", len(key), minKeyBytes))
 	}
 	lines, source, err := setting.TextOrFile(cmd.Flags().Changed, "earlier-seal-keys", k.earlier, k.earlierFile)
 	if err != nil {
@@ -48,13 +51,14 @@ func (k *keyFlags) read(cmd *cobra.Command) (key string, earlier []string, err e
 	return key, earlier, nil
 }
 
-// SplitKeys returns the sealing keys of a text that has one a line.
+// SplitKeys parses a text that has one sealing key on each line.
 func SplitKeys(text string) (keys []string, err error) {
 	for i, line := range strings.Split(text, "\n") {
 		switch key := strings.TrimSpace(line); {
 		case key == "":
-		case len(key) < leastKeyBytes:
-			return nil, fmt.Errorf("line %d has %d characters, and a key has at least %d; give one whole key a line", i+1, len(key), leastKeyBytes)
+		case len(key) < minKeyBytes:
+			return nil, fmt.Errorf("line %d has %d characters, and a key has at least %d; give one whole key a line",
+				i+1, len(key), minKeyBytes)
 		default:
 			keys = append(keys, key)
 		}

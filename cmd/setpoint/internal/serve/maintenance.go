@@ -15,10 +15,10 @@ import (
 func NewRestoreCommand() *cobra.Command {
 	return onStore(&cobra.Command{
 		Use:   "restore",
-		Short: "Make a store that was loaded from a backup safe to serve",
+		Short: "Prepare a store that was loaded from a backup for use",
 		Long: `Run this on a database into which a dump has been loaded, or that was recovered to a
-point in time. It gives the store a new epoch, freezes everything, withdraws the deletes
-that were under way, and lists what needs a look. Replicas that serve the database stop.
+point in time. It gives the store a new epoch, freezes everything, cancels the deletes that
+were in progress, and lists what you should check. Replicas that serve the database stop.
 
 It is safe to interrupt and to repeat.`,
 		Example: `  pg_restore --no-owner --exit-on-error -d "$SETPOINT_DATABASE_URL" setpoint.dump
@@ -30,9 +30,9 @@ It is safe to interrupt and to repeat.`,
 func NewRotateKeyCommand() *cobra.Command {
 	return onStore(&cobra.Command{
 		Use:   "rotate-key",
-		Short: "Seal all Secrets with a new key, while the store is served",
+		Short: "Re-encrypt all Secrets with a new key, without downtime",
 		Long: `Restart each replica of the state service with the new key and the earlier one, then run
-this with the same two. Once it has finished, replicas need only the new key. Backups
+this command with both keys. Once it has finished, replicas need only the new key. Backups
 that were taken before then still need the earlier one.
 
 It is safe to interrupt and to repeat.`,
@@ -42,12 +42,13 @@ It is safe to interrupt and to repeat.`,
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(out, "values sealed again: %d\nThe store needs no earlier key now. Keep them for as long as you keep older backups.\n", count)
+		_, err = fmt.Fprintf(out, "values sealed again: %d\nThe store needs no earlier key now. Keep them for as long as "+
+			"you keep older backups.\n", count)
 		return err
 	})
 }
 
-// onStore completes a command that works on the database itself, with the sealing keys.
+// onStore sets up a command that works directly on the database and needs the sealing keys.
 func onStore(cmd *cobra.Command, run func(context.Context, io.Writer, state.Access) error) *cobra.Command {
 	var database databaseFlags
 	var keys keyFlags
@@ -66,7 +67,7 @@ func onStore(cmd *cobra.Command, run func(context.Context, io.Writer, state.Acce
 	return withVariables(cmd, "database-url")
 }
 
-// Restore restores a store, and tells its operator what to look at.
+// Restore restores a store, and prints what the operator should check.
 func Restore(ctx context.Context, out io.Writer, access state.Access) error {
 	report, err := state.Restore(ctx, access)
 	if err != nil {
@@ -79,7 +80,7 @@ func Restore(ctx context.Context, out io.Writer, access state.Access) error {
 	}
 	b.WriteString(`
 Once the store is served, each resource is observed and nothing is written:
-  A thing that was deleted after the backup parks as Missing, and is not created again.
+  An external resource that was deleted after the backup parks as Missing, and is not created again.
   One that was changed shows in "setpoint drift", and unfreezing would change it back.
   One whose resource is newer than the backup is left alone; "apply --adopt" takes it back.
 Apply your current files, check "setpoint plan" and "setpoint get managed -A -o wide",

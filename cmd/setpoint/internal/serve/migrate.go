@@ -18,7 +18,7 @@ func NewMigrateCommand() *cobra.Command {
 	var database databaseFlags
 	cmd := &cobra.Command{
 		Use:   "migrate",
-		Short: "Bring the store's schema up to date, as the state service does when it starts",
+		Short: "Upgrade the store's schema, as the state service does when it starts",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkDatabaseURL(database.url, database.insecure); err != nil {
 				return err
@@ -35,7 +35,7 @@ func NewMigrateCommand() *cobra.Command {
 	return withVariables(cmd, "database-url")
 }
 
-// databaseFlags are those of a command that dials the store and nothing else.
+// databaseFlags are the flags of a command that connects only to the store.
 type databaseFlags struct {
 	url      string
 	insecure bool
@@ -46,8 +46,8 @@ func (d *databaseFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&d.insecure, "insecure", false, "allow a database on another machine without TLS")
 }
 
-// checkDatabaseURL drops the parser's message, which quotes the URL and cannot
-// find the password to mask in one that is broken.
+// checkDatabaseURL validates the URL. It does not return the parser's message, which quotes the URL and cannot
+// mask the password in a malformed one.
 func checkDatabaseURL(url string, insecure bool) error {
 	config, err := pgconn.ParseConfig(url)
 	if err != nil {

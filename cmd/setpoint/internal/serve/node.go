@@ -32,8 +32,10 @@ func newNode() *cobra.Command {
 			if err := completeNode(&config, labels); err != nil {
 				return err
 			}
-			return p.run(cmd, "node", func(ctx context.Context, e equipment) error {
-				config.Health, config.Log, config.Security = e.health, e.log, e.security
+			return p.run(cmd, "node", func(ctx context.Context, e dependencies) error {
+				config.Health = e.health
+				config.Log = e.log
+				config.Security = e.security
 				return node.Run(ctx, config)
 			})
 		},
@@ -43,19 +45,25 @@ func newNode() *cobra.Command {
 	flags.StringVar(&config.Server, "server", "", "the state service's `HOST:PORT`, or several with commas between them")
 	flags.StringVar(&config.Token, "token", "", "the `TOKEN` to present, as made by setpoint token create --role node")
 	flags.StringVar(&config.Name, "name", "", "the `NAME` of the Node (default: the host's)")
-	flags.StringVar(&config.DataDir, "data-dir", "", "the `DIR` of the node's volumes and logs (default: setpoint/nodes/NAME in $XDG_DATA_HOME or ~/.local/share)")
+	flags.StringVar(&config.DataDir, "data-dir", "",
+		"the `DIR` of the node's volumes and logs (default: setpoint/nodes/NAME in $XDG_DATA_HOME or ~/.local/share)")
 	flags.StringVar(&labels, "labels", "", "the Node's labels, as `KEY=VALUE,...`")
-	flags.DurationVar(&config.Lease, "lease", 5*time.Second, "how long the agent may be silent before its Node is not Ready")
-	flags.StringVar(&config.DockerHost, "docker-host", "", "the `URL` of a Docker engine, or none (default: $DOCKER_HOST, else the usual socket if it exists)")
-	flags.BoolVar(&config.StopPods, "stop-pods", false, "stop the Pods' containers when the agent is stopped, instead of leaving them to the next")
-	flags.DurationVar(&config.StopTimeout, "stop-timeout", 30*time.Second, "the most grace that a container gets then")
+	flags.DurationVar(&config.Lease, "lease", 5*time.Second,
+		"how long the agent may be silent before its Node is not Ready")
+	flags.StringVar(&config.DockerHost, "docker-host", "",
+		"the `URL` of a Docker engine, or none (default: $DOCKER_HOST, else the usual socket if it exists)")
+	flags.BoolVar(&config.StopPods, "stop-pods", false,
+		"stop the Pods' containers when the agent is stopped, instead of leaving them to the next agent")
+	flags.DurationVar(&config.StopTimeout, "stop-timeout", 30*time.Second,
+		"with --stop-pods, the longest grace period that a container gets")
 	return withVariables(cmd, "server", "token")
 }
 
 func completeNode(c *node.Config, labels string) (err error) {
 	problems := []error{checkServer(c.Server), notNegative("stop-timeout", c.StopTimeout)}
 	if c.Lease != 0 && c.Lease < node.MinLease {
-		problems = append(problems, setting.Invalid("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, node.MinLease)))
+		problems = append(problems,
+			setting.Invalid("lease", fmt.Errorf("it is %s and must be at least %s", c.Lease, node.MinLease)))
 	}
 	if c.Name == "" {
 		host, _ := os.Hostname() // An empty name is refused below.
@@ -69,19 +77,20 @@ func completeNode(c *node.Config, labels string) (err error) {
 	}
 	if c.DataDir == "" {
 		dev, err := devenv.DefaultDir()
-		c.DataDir, problems = filepath.Join(filepath.Dir(dev), "nodes", c.Name), append(problems, err)
+		c.DataDir = filepath.Join(filepath.Dir(dev), "nodes", c.Name)
+		problems = append(problems, err)
 	}
 	return errors.Join(problems...)
 }
 
-// nodeName makes a host's name fit for a Node.
+// nodeName converts a host name to a valid Node name.
 func nodeName(host string) string {
 	const longest = 63
 	name := strings.Trim(regexp.MustCompile(`[^a-z0-9.]+`).ReplaceAllString(strings.ToLower(host), "-"), ".-")
 	return strings.TrimRight(name[:min(len(name), longest)], ".-")
 }
 
-// parseLabels leaves it to the server to judge keys and values.
+// parseLabels parses KEY=VALUE pairs. The server validates the keys and values.
 func parseLabels(text string) (map[string]string, error) {
 	labels := map[string]string{}
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {

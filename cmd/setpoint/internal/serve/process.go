@@ -33,19 +33,19 @@ const (
 
 // process holds the flags that every service has.
 type process struct {
-	// listen is nil for a service that takes no calls.
+	// listen is nil for a service that accepts no calls.
 	listen *string
-	// browsers says that it listens for HTTP, and not for gRPC.
-	browsers            bool
+	// servesHTTP says that the service listens for HTTP instead of gRPC.
+	servesHTTP          bool
 	health              string
 	security            secure.Settings
 	logFormat, logLevel string
 }
 
-// equipment is what a process hands to its service, which closes the listeners.
-type equipment struct {
+// dependencies holds the dependencies that a process passes to its service. The service closes the listeners.
+type dependencies struct {
 	listener, health net.Listener
-	// security is what the listeners have been given, and is for dialling too.
+	// security is the TLS policy of the listeners, and also of outgoing connections.
 	security secure.Policy
 	log      *slog.Logger
 	tracing  trace.TracerProvider
@@ -55,10 +55,10 @@ func (p *process) register(flags *pflag.FlagSet, role secure.Role) {
 	flags.StringVar(&p.health, "health-listen", AnyPort, "the `HOST:PORT` of /healthz, /readyz and /metrics")
 	p.security.Register(flags, role)
 	flags.StringVar(&p.logFormat, "log-format", "json", "the `FORMAT` of the log: json or text")
-	flags.StringVar(&p.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
+	flags.StringVar(&p.logLevel, "log-level", "info", "the lowest `LEVEL` to log: debug, info, warn or error")
 }
 
-func (p *process) run(cmd *cobra.Command, name string, service func(context.Context, equipment) error) error {
+func (p *process) run(cmd *cobra.Command, name string, service func(context.Context, dependencies) error) error {
 	ctx := cmd.Context()
 	log, err := p.logger(cmd.ErrOrStderr())
 	if err != nil {
@@ -66,7 +66,7 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 	}
 	TuneGC()
 	return Traced(ctx, name, log, func(tracing trace.TracerProvider) error {
-		e := equipment{log: log, tracing: tracing}
+		e := dependencies{log: log, tracing: tracing}
 		if err := p.open(ctx, &e); err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 }
 
 func (p *process) logger(w io.Writer) (*slog.Logger, error) {
-	// Tried apart, so that the error can name the setting.
+	// Check the format separately, so that the error can name the right setting.
 	if _, err := telemetry.NewLogger(w, p.logFormat, "info"); err != nil {
 		return nil, setting.Invalid("log-format", err)
 	}
@@ -86,14 +86,14 @@ func (p *process) logger(w io.Writer) (*slog.Logger, error) {
 	return log, nil
 }
 
-func (p *process) open(ctx context.Context, e *equipment) (err error) {
+func (p *process) open(ctx context.Context, e *dependencies) (err error) {
 	if e.security, err = p.security.Load(e.log); err != nil {
 		return err
 	}
 	var addresses []slog.Attr
 	if p.listen != nil {
 		listen := endpoint.ListenGRPC
-		if p.browsers {
+		if p.servesHTTP {
 			listen = endpoint.ListenHTTP
 		}
 		if e.listener, err = listen(ctx, *p.listen, e.security); err != nil {
@@ -111,8 +111,7 @@ func (p *process) open(ctx context.Context, e *equipment) (err error) {
 	return nil
 }
 
-// Traced calls run with the tracer provider of the service "setpoint-NAME", and
-// then exports the spans that are left.
+// Traced calls run with the tracer provider of the service "setpoint-NAME", and then flushes the remaining spans.
 func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.TracerProvider) error) error {
 	tracing, flush, err := traceexport.New(ctx, "setpoint-"+name)
 	if err != nil {
@@ -131,12 +130,12 @@ func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.T
 	return nil
 }
 
-// ballast counts toward the heap that the collector paces itself by, and is never touched. Without
-// it a worker, which holds 3 MiB, would collect after every few hundred passes.
+// ballast is never used, but counts toward the heap size by which the garbage collector paces itself. Without it a
+// worker, whose live heap is 3 MiB, would collect after every few hundred passes.
 var ballast []byte //nolint:unused // It only has to be reachable.
 
-// TuneGC trades a little memory for much less collecting, unless GOGC has been
-// chosen: the services allocate fast and hold little.
+// TuneGC trades a little memory for far fewer garbage collections, unless GOGC is set. The services allocate
+// quickly and keep little.
 func TuneGC() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)

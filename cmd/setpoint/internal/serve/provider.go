@@ -78,7 +78,7 @@ func asOpenedProvider(
 			return err
 		}
 		return open(cmd.Context(), log, func(built *provider.Provider) error {
-			return p.run(cmd, "provider-"+cmd.Name(), func(ctx context.Context, e equipment) error {
+			return p.run(cmd, "provider-"+cmd.Name(), func(ctx context.Context, e dependencies) error {
 				return provider.Serve(ctx, e.listener, built, provider.ServeOptions{
 					Token: *token, Log: e.log, TracerProvider: e.tracing, Metrics: monitoring.NewMetrics(), Health: e.health,
 				})

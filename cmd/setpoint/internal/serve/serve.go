@@ -1,8 +1,7 @@
-// Package serve holds the commands that run one service, and migrate.
+// Package serve holds the commands that run one service, and those that maintain the store.
 //
-// Every flag has a variable named after it, and the flag wins. A service checks
-// its flags before it listens, logs one "listening" record with its addresses, and
-// exits 0 when it is asked to stop.
+// Every flag has an environment variable named after it, and the flag takes precedence. A service checks its flags
+// before it listens, logs one "listening" record with its addresses, and exits 0 when it is asked to stop.
 package serve
 
 import (
@@ -14,14 +13,15 @@ import (
 
 // NewCommand returns `setpoint serve`.
 func NewCommand() *cobra.Command {
-	return group("serve", "Run one service", newState(), newWorker(),
-		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(), newComposeProvider(), newWorkloadsProvider(),
+	return group("serve", "Run one of Setpoint's services", newState(), newWorker(),
+		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(),
+			newComposeProvider(), newWorkloadsProvider(),
 			newTerraformProvider(), newSimProvider()),
 		newNode(), newConsole())
 }
 
-// group returns a command that only chooses among others. Cobra's own would exit
-// 0 on a mistyped choice, which a supervisor takes for a clean stop.
+// group returns a command that only has subcommands. Cobra's default would exit 0 on a mistyped subcommand, which
+// a supervisor takes for a clean stop.
 func group(name, short string, choices ...*cobra.Command) *cobra.Command {
 	names := make([]string, len(choices))
 	for i, choice := range choices {
@@ -31,7 +31,7 @@ func group(name, short string, choices ...*cobra.Command) *cobra.Command {
 		Use:   name,
 		Short: short,
 		Args:  cobra.ArbitraryArgs,
-		// The flags are those of the choice that was meant.
+		// Unknown flags belong to the subcommand that was meant.
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			problem := "say what to run"

@@ -35,7 +35,7 @@ func execute(t *testing.T, root *cobra.Command, line string, variables ...string
 	root.SetArgs(strings.Fields(line))
 	root.SetOut(&out)
 	root.SetErr(&out)
-	// Ended already, so that a command which wrongly starts connects to nothing.
+	// The context is already cancelled, so that a command that starts by mistake connects to nothing.
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	err := root.ExecuteContext(ctx)
@@ -66,13 +66,16 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 		{"a bad log format", "worker", "LOG_FORMAT=xml", "SETPOINT_LOG_FORMAT"},
 		{"an address without a port", "provider sim", "HEALTH_LISTEN=127.0.0.1", "SETPOINT_HEALTH_LISTEN"},
 		{"a token twice", "state", "ADMIN_TOKEN_FILE=token", "keep one"},
-		{"an empty token file", "worker --worker-token-file " + os.DevNull, "POLL=", "SETPOINT_WORKER_TOKEN_FILE: " + os.DevNull + " is empty"},
+		{"an empty token file", "worker --worker-token-file " + os.DevNull, "POLL=",
+			"SETPOINT_WORKER_TOKEN_FILE: " + os.DevNull + " is empty"},
 		{"a missing URL file", "state --database-url-file " + missing, "POLL=", "SETPOINT_DATABASE_URL_FILE: open"},
 		{"a certificate without a key", "state", "TLS_CERT=" + missing, "needs --tls-key"},
 		{"a client CA without a certificate", "provider sim", "TLS_CLIENT_CA=" + missing, "needs --tls-cert"},
-		{"a CA that is none", "worker", "TLS_CA=" + os.DevNull, "SETPOINT_TLS_CA: " + os.DevNull + " holds no PEM certificate"},
+		{"a CA that is none", "worker", "TLS_CA=" + os.DevNull,
+			"SETPOINT_TLS_CA: " + os.DevNull + " holds no PEM certificate"},
 		{"credentials that are none", "worker", "NATS_CREDS=" + os.DevNull, "SETPOINT_NATS_CREDS"},
-		{"a database that might have no TLS", "state", "DATABASE_URL=postgres://me:" + secret + "@db.invalid/store", "sslmode=verify-full"},
+		{"a database that might have no TLS", "state",
+			"DATABASE_URL=postgres://me:" + secret + "@db.invalid/store", "sslmode=verify-full"},
 		{"a second database without TLS", "state", "DATABASE_URL=host=localhost,db.invalid sslmode=disable", "--insecure"},
 		{"a bus without TLS", "worker", "NATS_URL=nats://me:" + secret + "@bus.invalid", "--insecure"},
 		{"a broken bus URL", "state", "NATS_URL=nats://me:" + secret + "/x@127.0.0.1", "SETPOINT_NATS_URL"},
@@ -92,10 +95,11 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 	}
 }
 
-func TestMaintenanceRefusesAFarDatabaseWithoutTLS(t *testing.T) {
+func TestMaintenanceRefusesARemoteDatabaseWithoutTLS(t *testing.T) {
 	for _, command := range []func() *cobra.Command{NewMigrateCommand, NewRestoreCommand, NewRotateKeyCommand} {
 		for setting, refused := range map[string]bool{"INSECURE=": true, "INSECURE=true": false} {
-			_, err := execute(t, command(), "", "DATABASE_URL=postgres://db.invalid/store?sslmode=disable", "SEAL_KEY="+key, setting)
+			_, err := execute(t, command(), "", "DATABASE_URL=postgres://db.invalid/store?sslmode=disable",
+				"SEAL_KEY="+key, setting)
 			if err == nil || strings.Contains(err.Error(), "pass --insecure") != refused {
 				t.Errorf("%s with %s: got %v", command().Name(), setting, err)
 			}
@@ -105,15 +109,18 @@ func TestMaintenanceRefusesAFarDatabaseWithoutTLS(t *testing.T) {
 
 func TestAFlagWinsOverItsVariable(t *testing.T) {
 	cmd := &cobra.Command{Run: func(*cobra.Command, []string) {}}
-	poll, lease := cmd.Flags().Duration("poll", 0, ""), cmd.Flags().Duration("long-lease", 0, "")
-	if _, err := execute(t, withVariables(cmd), "--poll 1s", "POLL=broken", "LONG_LEASE=2s"); err != nil || *poll != time.Second || *lease != 2*time.Second {
+	poll := cmd.Flags().Duration("poll", 0, "")
+	lease := cmd.Flags().Duration("long-lease", 0, "")
+	_, err := execute(t, withVariables(cmd), "--poll 1s", "POLL=broken", "LONG_LEASE=2s")
+	if err != nil || *poll != time.Second || *lease != 2*time.Second {
 		t.Errorf("got %s, %s, %v", *poll, *lease, err)
 	}
 }
 
 func TestAKeyFileGivenAsAFlagWinsOverTheKeyVariable(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "key")
-	cmd, keys := &cobra.Command{}, keyFlags{}
+	cmd := &cobra.Command{}
+	keys := keyFlags{}
 	flags := cmd.Flags()
 	keys.register(flags)
 	keys.key = strings.ToUpper(key)

@@ -8,7 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/gofrs/flock"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
@@ -18,8 +19,8 @@ import (
 
 const minSessionKeyBytes = 32
 
-// sessionKey chooses the key of the console's cookies: one that outlasts a restart and, as far as
-// possible without a setting, is the same in every replica.
+// sessionKey chooses the key of the console's cookies. The key survives a restart and, as far as is possible
+// without a setting, is the same in every replica.
 func sessionKey(keyFile, tlsKeyFile, server string, log *slog.Logger) (func() ([]byte, error), error) {
 	if keyFile != "" {
 		read := sessionKeyIn(keyFile)
@@ -53,7 +54,8 @@ func sessionKeyIn(path string) func() ([]byte, error) {
 	}
 }
 
-// generatedSessionKey has a key for each server, so that a console never sends a token to another installation.
+// generatedSessionKey returns a separate key for each server, so that a console never sends a token to another
+// installation.
 func generatedSessionKey(server string) (string, error) {
 	devDir, err := devenv.DefaultDir()
 	if err != nil {
@@ -64,12 +66,9 @@ func generatedSessionKey(server string) (string, error) {
 		return "", err
 	}
 	// Without the lock, replicas that start together would each make a key.
-	lock, err := os.Open(dir)
-	if err != nil {
-		return "", err
-	}
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	defer func() { _ = lock.Close() }()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+	if err := lock.Lock(); err != nil {
 		return "", err
 	}
 	return keyfile.ReadOrMake(filepath.Join(dir, fmt.Sprintf("%.8x.key", sha256.Sum256([]byte(server)))))

@@ -54,7 +54,8 @@ func TestTheSessionKeyFileComesBeforeTheTLSKey(t *testing.T) {
 		}
 		return path
 	}
-	own, tls := strings.Repeat("o", 32), strings.Repeat("t", 32)
+	own := strings.Repeat("o", 32)
+	tls := strings.Repeat("t", 32)
 	for _, c := range []struct{ keyFile, want string }{
 		{file(own), own},
 		{"", tls},

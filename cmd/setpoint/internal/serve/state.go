@@ -24,7 +24,7 @@ func newState() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "state",
-		Short: "Run the state service, which keeps the store and serves the API",
+		Short: "Run the state service, which manages the store and serves the API",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if config.SealKey, config.EarlierSealKeys, err = keys.read(cmd); err != nil {
 				return err
@@ -33,8 +33,11 @@ func newState() *cobra.Command {
 			if err := checkState(config, p.security.Insecure); err != nil {
 				return err
 			}
-			return p.run(cmd, "state", func(ctx context.Context, e equipment) error {
-				config.Listener, config.Health, config.Log, config.TracerProvider = e.listener, e.health, e.log, e.tracing
+			return p.run(cmd, "state", func(ctx context.Context, e dependencies) error {
+				config.Listener = e.listener
+				config.Health = e.health
+				config.Log = e.log
+				config.TracerProvider = e.tracing
 				return state.Run(ctx, config)
 			})
 		},
@@ -45,17 +48,18 @@ func newState() *cobra.Command {
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the `URL` of the store's Postgres database")
 	flags.StringVar(&config.NATSURL, "nats-url", "", "the `URL` of NATS, with JetStream")
 	config.NATS.Register(flags)
-	flags.StringVar(&config.AdminToken, "admin-token", "", "the first admin's `TOKEN`, with which others are made")
+	flags.StringVar(&config.AdminToken, "admin-token", "", "the first admin's `TOKEN`, which can create other tokens")
 	flags.StringVar(&config.WorkerToken, "worker-token", "", "the `TOKEN` that workers present")
 	keys.register(flags)
-	flags.DurationVar(&config.Poll, "poll", 0, "how often to look for drift (default: each kind's own interval, usually 1m)")
+	flags.DurationVar(&config.Poll, "poll", 0,
+		"how often to look for drift (default: each kind's own interval, usually 1m)")
 	flags.DurationVar(&config.ChangeRetention, "change-retention", time.Hour, "how far back a watch can resume")
 	flags.DurationVar(&config.EventRetention, "event-retention", 7*24*time.Hour, "how long events are kept")
 	flags.DurationVar(&config.AuditRetention, "audit-retention", 90*24*time.Hour, "how long the audit log is kept")
 	return withVariables(cmd, "database-url", "nats-url", "admin-token", "worker-token")
 }
 
-// checkState repeats the service's own checks where the settings' names are known.
+// checkState repeats the service's own checks here, where an error can name the flag.
 func checkState(c state.Config, insecure bool) error {
 	problems := []error{
 		checkDatabaseURL(c.DatabaseURL, insecure), c.NATS.Check(c.NATSURL),
@@ -64,7 +68,8 @@ func checkState(c state.Config, insecure bool) error {
 		notNegative("audit-retention", c.AuditRetention),
 	}
 	if c.AdminToken == c.WorkerToken {
-		problems = append(problems, setting.Invalid("worker-token", errors.New("it is also the admin token; the two must differ")))
+		problems = append(problems,
+			setting.Invalid("worker-token", errors.New("it is also the admin token; the two must differ")))
 	}
 	if c.Poll != 0 && c.Poll < MinPoll {
 		problems = append(problems, setting.Invalid("poll", fmt.Errorf("it is %s and must be at least %s", c.Poll, MinPoll)))
@@ -75,7 +80,8 @@ func checkState(c state.Config, insecure bool) error {
 func checkToken(flag, token string) error {
 	const least = 8
 	if len(token) < least {
-		return setting.Invalid(flag, fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 24", least))
+		return setting.Invalid(flag,
+			fmt.Errorf("a token needs at least %d characters; make one with: openssl rand -hex 24", least))
 	}
 	return nil
 }

@@ -13,19 +13,25 @@ import (
 
 // TerraformFlags adds the flags of the Terraform bridge, whose names get a prefix.
 func TerraformFlags(flags *pflag.FlagSet, prefix string, o *terraform.Options) {
-	flags.StringArrayVar(&o.Plugins, prefix+"plugin", nil, "the `PATH` of a Terraform or OpenTofu provider, or of a folder that init has filled; may be repeated")
-	flags.StringArrayVar(&o.Mappings, prefix+"mapping", nil, "a `FILE` that says what a plugin's schema does not; may be repeated")
-	flags.StringArrayVar(&o.Environment, prefix+"plugin-env", nil, "a `VARIABLE` that plugins get, as NAME, PREFIX* or NAME=VALUE; may be repeated")
-	flags.DurationVar(&o.Idle, prefix+"plugin-idle", terraform.DefaultIdle, "how long a plugin's process outlives its last use")
-	flags.DurationVar(&o.MaxAge, prefix+"plugin-max-age", terraform.DefaultMaxAge, "how long a plugin's process is given new work, since its login may expire")
-	flags.IntVar(&o.Processes, prefix+"plugin-processes", terraform.DefaultProcesses, "how many plugin processes may run at once")
+	flags.StringArrayVar(&o.Plugins, prefix+"plugin", nil,
+		"the `PATH` of a Terraform or OpenTofu provider, or of a folder in which terraform init has run; may be repeated")
+	flags.StringArrayVar(&o.Mappings, prefix+"mapping", nil,
+		"a mapping `FILE` with the facts that a plugin's schema lacks; may be repeated")
+	flags.StringArrayVar(&o.Environment, prefix+"plugin-env", nil,
+		"a `VARIABLE` that plugins get, as NAME, PREFIX* or NAME=VALUE; may be repeated")
+	flags.DurationVar(&o.Idle, prefix+"plugin-idle", terraform.DefaultIdle,
+		"how long an idle plugin process keeps running")
+	flags.DurationVar(&o.MaxAge, prefix+"plugin-max-age", terraform.DefaultMaxAge,
+		"how long a plugin's process is given new work, since its login may expire")
+	flags.IntVar(&o.Processes, prefix+"plugin-processes", terraform.DefaultProcesses,
+		"how many plugin processes may run at once")
 }
 
 func newTerraformProvider() *cobra.Command {
 	var options terraform.Options
 	cmd := &cobra.Command{
 		Use:   "terraform",
-		Short: "Run Terraform or OpenTofu providers as a provider of all their resource types",
+		Short: "Run the provider that serves the resource types of Terraform or OpenTofu plugins",
 		Example: `  setpoint serve provider terraform --plugin ./terraform-provider-random --listen 127.0.0.1:7410
   setpoint serve provider terraform --plugin ./infrastructure --plugin-env 'AWS_*'`,
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
-// secrets returns the flags that also have a spelling with "-file".
+// secrets returns the flags that also have a variant with "-file".
 func secrets() []string {
 	return []string{"admin-token", "worker-token", "provider-token", "token", "database-url", "nats-url"}
 }
 
-// withVariables gives each flag that cmd has by now a variable, and refuses to run
-// without the required ones. Each secret gets its second spelling.
+// withVariables gives each of cmd's existing flags an environment variable, and each secret flag its "-file"
+// variant. The command then refuses to run without the required flags.
 func withVariables(cmd *cobra.Command, required ...string) *cobra.Command {
 	files := map[string]*string{}
 	for _, name := range secrets() {
@@ -44,7 +44,8 @@ func withVariables(cmd *cobra.Command, required ...string) *cobra.Command {
 			case files[name] == nil:
 				problems = append(problems, fmt.Errorf("%s needs %s", cmd.CommandPath(), setting.Name(name)))
 			case *files[name] == "":
-				problems = append(problems, fmt.Errorf("%s needs %s, or else %s", cmd.CommandPath(), setting.Name(name), setting.Name(name+"-file")))
+				problems = append(problems,
+					fmt.Errorf("%s needs %s, or else %s", cmd.CommandPath(), setting.Name(name), setting.Name(name+"-file")))
 			}
 		}
 		return errors.Join(problems...)

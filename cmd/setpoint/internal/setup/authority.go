@@ -20,17 +20,19 @@ import (
 )
 
 const (
-	caFile, certFile, keyFile = "ca.crt", "tls.crt", "tls.key"
+	caFile   = "ca.crt"
+	certFile = "tls.crt"
+	keyFile  = "tls.key"
 
-	year            = 365 * 24 * time.Hour
-	authorityLife   = 20 * year
-	certificateLife = 2 * year
+	year                = 365 * 24 * time.Hour
+	authorityLifetime   = 20 * year
+	certificateLifetime = 2 * year
 	// clockSkew covers a virtual machine whose clock is ahead of its host's.
 	clockSkew = time.Hour
 )
 
-// identity is what a certificate says. Each is also good for loopback, where
-// health checks and published ports reach it.
+// identity is the names and usage of a certificate. Every certificate is also valid for loopback, which health
+// checks and published ports use.
 type identity struct {
 	names  []string
 	client bool
@@ -44,7 +46,8 @@ type authority struct {
 	pem []byte
 }
 
-// openAuthority keeps the key and the certificate in one file, so that they cannot get out of step.
+// openAuthority reads the CA, and creates it if it is missing. Its key and certificate are in one file, so that
+// they always match.
 func openAuthority(path string, now time.Time) (*authority, error) {
 	if absent(path) {
 		if err := makeAuthority(path, now); err != nil {
@@ -67,7 +70,7 @@ func makeAuthority(path string, now time.Time) error {
 		return err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Setpoint CA"}, NotBefore: now.Add(-clockSkew), NotAfter: now.Add(authorityLife),
+		Subject: pkix.Name{CommonName: "Setpoint CA"}, NotBefore: now.Add(-clockSkew), NotAfter: now.Add(authorityLifetime),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
@@ -77,23 +80,24 @@ func makeAuthority(path string, now time.Time) error {
 	return keyfile.Write(path, append(text, encodeCertificate(der)...), keyfile.Private)
 }
 
-// certify gives dir a key and a good certificate. A renewal keeps the key, so a
-// service that reads the two files meanwhile never finds a mismatch.
+// certify makes sure that dir has a key and a valid certificate. A renewal keeps the key, so a service that reads
+// the two files during it never finds a mismatch.
 func (a *authority) certify(dir string, id identity, now time.Time) error {
 	key, err := openKey(filepath.Join(dir, keyFile))
 	if err != nil {
 		return err
 	}
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: id.names[0]}, NotBefore: now.Add(-clockSkew), NotAfter: now.Add(certificateLife),
-		DNSNames: append(slices.Clone(id.names), "localhost"), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		Subject: pkix.Name{CommonName: id.names[0]}, NotBefore: now.Add(-clockSkew), NotAfter: now.Add(certificateLifetime),
+		DNSNames:    append(slices.Clone(id.names), "localhost"),
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		KeyUsage:    x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if id.client {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
 	}
 	old, err := tls.LoadX509KeyPair(filepath.Join(dir, certFile), filepath.Join(dir, keyFile))
-	if err == nil && a.stillServes(old.Leaf, template, now) {
+	if err == nil && a.stillValid(old.Leaf, template, now) {
 		return nil
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, key.Public(), a.key)
@@ -103,12 +107,12 @@ func (a *authority) certify(dir string, id identity, now time.Time) error {
 	return update(filepath.Join(dir, certFile), encodeCertificate(der))
 }
 
-func (a *authority) stillServes(old, wanted *x509.Certificate, now time.Time) bool {
-	return old.CheckSignatureFrom(a.certificate) == nil && old.NotAfter.Sub(now) > certificateLife/2 &&
+func (a *authority) stillValid(old, wanted *x509.Certificate, now time.Time) bool {
+	return old.CheckSignatureFrom(a.certificate) == nil && old.NotAfter.Sub(now) > certificateLifetime/2 &&
 		slices.Equal(old.DNSNames, wanted.DNSNames) && slices.Equal(old.ExtKeyUsage, wanted.ExtKeyUsage)
 }
 
-// openKey replaces a key that it cannot use, on which nothing but its certificate depends.
+// openKey reads a key, and replaces it if it is unusable. That is safe, because only its certificate depends on it.
 func openKey(path string) (crypto.Signer, error) {
 	text, _ := os.ReadFile(path)
 	if block, _ := pem.Decode(text); block != nil {

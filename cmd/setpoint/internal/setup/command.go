@@ -1,5 +1,5 @@
-// Package setup holds the commands that docker-compose.yml and the Helm chart run, since
-// the image has no shell: making secrets, registering providers, and probing health.
+// Package setup holds the commands that docker-compose.yml and the Helm chart run, because the image has no shell.
+// They generate secrets, register providers and probe health.
 //
 // Each may be repeated or interrupted, and none replaces a secret that exists.
 package setup
@@ -14,7 +14,7 @@ import (
 func NewCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "setup",
-		Short: "Prepare an installation in containers",
+		Short: "Set up an installation that runs in containers",
 		// Without these, cobra would exit 0 on a mistyped step.
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/loop"
 )
 
-// What the folder of --playground holds, beside the CA of both servers.
+// The files in the folder of --playground, besides the CA certificate of both servers.
 const (
 	playgroundPostgresURLFile = "playground-postgres-url"
 	playgroundPasswordFile    = "playground-password"
@@ -28,11 +28,12 @@ type playground struct {
 	superuserURL string
 }
 
-// readPlayground keeps the URLs out of its errors, since they hold secrets.
+// readPlayground reads the playground's folder. Its errors omit the URLs, which contain secrets.
 func readPlayground(dir string) (p playground, err error) {
 	var natsURL string
 	for name, value := range map[string]*string{
-		playgroundPostgresURLFile: &p.superuserURL, playgroundPasswordFile: &p.Password, playgroundNATSURLFile: &natsURL, caFile: &p.CA,
+		playgroundPostgresURLFile: &p.superuserURL, playgroundPasswordFile: &p.Password, playgroundNATSURLFile: &natsURL,
+		caFile: &p.CA,
 	} {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil {
@@ -48,12 +49,14 @@ func readPlayground(dir string) (p playground, err error) {
 	if err != nil || nats.User.Username() == "" {
 		return p, errors.New(playgroundNATSURLFile + " is not of the form tls://TOKEN@HOST:PORT")
 	}
-	p.PostgresHost, p.PostgresPort = postgres.Host, int(postgres.Port)
-	p.NATSURL, p.NATSToken = nats.Scheme+"://"+nats.Host, nats.User.Username()
+	p.PostgresHost = postgres.Host
+	p.PostgresPort = int(postgres.Port)
+	p.NATSURL = nats.Scheme + "://" + nats.Host
+	p.NATSToken = nats.User.Username()
 	return p, nil
 }
 
-// createLogin waits for Postgres, which may still be making its first database.
+// createLogin retries until Postgres is up, because it may still be initialising.
 func (p playground) createLogin(ctx context.Context) error {
 	for cause := error(nil); ; {
 		err := bootstrap.CreateLogin(ctx, p.superuserURL, p.Password)

@@ -25,7 +25,7 @@ func newProbe() *cobra.Command {
 	var ca string
 	cmd := &cobra.Command{
 		Use:     "probe URL",
-		Short:   "Exit 0 if a URL answers 200, as a container's health check",
+		Short:   "Check that a URL returns 200, for a container's health check",
 		Example: "  setpoint setup probe --tls-ca ca.crt https://localhost:7490/readyz",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return probe(cmd.Context(), args[0], ca) },
@@ -43,7 +43,7 @@ func probe(ctx context.Context, url, caFile string) error {
 	if err != nil {
 		return fmt.Errorf("probe: %w", err)
 	}
-	// It names no proxy, since Docker may give every container one.
+	// The transport ignores the proxy variables, which Docker may set in every container.
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: cas.Get()}, DisableKeepAlives: true}
 	response, err := (&http.Client{Transport: transport, Timeout: probeTimeout}).Do(request)
 	if err != nil {
@@ -57,7 +57,7 @@ func probe(ctx context.Context, url, caFile string) error {
 	return fmt.Errorf("probe %s: %s: %s", url, response.Status, strings.TrimSpace(string(reason)))
 }
 
-// copySelf lends the probe to images that have nothing to ask a URL with.
+// copySelf copies this program, so that images without an HTTP client can use its probe command.
 func copySelf(path string) error {
 	self, err := os.Executable()
 	if err != nil {

@@ -54,10 +54,12 @@ func newRegister() *cobra.Command {
 	flags.StringVar(&r.tokenFile, "token-file", "", "a `FILE` that holds an admin's token")
 	r.security.Register(flags, secure.DialsState)
 	flags.StringToStringVar(&r.providers, "provider", nil, "a provider, as `NAME=HOST:PORT`; may be repeated")
-	flags.StringVar(&r.playground, "playground", "", "a `DIR` that describes a playground, at which the default ProviderConfigs are then pointed")
+	flags.StringVar(&r.playground, "playground", "",
+		"a `DIR` that describes a playground, at which the default ProviderConfigs are then pointed")
 	flags.DurationVar(&r.timeout, "timeout", 5*time.Minute, "how long to wait for each step")
 	flags.StringVar(&r.message, "message", "The providers are registered.", "the `TEXT` to print when all is done")
-	flags.StringVar(&r.health, "health-listen", "", "keep running when all is done, and answer /readyz at this loopback `HOST:PORT`")
+	flags.StringVar(&r.health, "health-listen", "",
+		"keep running when all is done, and answer /readyz at this loopback `HOST:PORT`")
 	withVariables := variables.For(flags)
 	cmd.PreRunE = func(*cobra.Command, []string) error { return withVariables.Read() }
 	return cmd
@@ -86,7 +88,9 @@ func (r registration) run(ctx context.Context, log *slog.Logger) (err error) {
 	if err := r.inTime(ctx, func(ctx context.Context) error { return bootstrap.AwaitState(ctx, c) }); err != nil {
 		return fmt.Errorf("wait for the state service at %s: %w; see its log", r.server, err)
 	}
-	registrar := bootstrap.Registrar{Client: c, Log: log, Patience: r.timeout, Logs: "the logs of that provider and of the workers"}
+	registrar := bootstrap.Registrar{
+		Client: c, Log: log, Timeout: r.timeout, LogLocation: "the logs of that provider and of the workers",
+	}
 	if err := registrar.Providers(ctx, r.providers); err != nil || r.playground == "" {
 		return err
 	}

@@ -14,17 +14,18 @@ import (
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
 )
 
-// groupReadable lets services of any user share a group. Postgres takes a key of this mode if root owns it.
+// groupReadable lets services that run as different users read through a shared group. Postgres accepts a key with
+// this mode if root owns it.
 const groupReadable fs.FileMode = 0o640
 
 func newSecrets() *cobra.Command {
 	var probe string
 	cmd := &cobra.Command{
 		Use:   "secrets DIR",
-		Short: "Make the keys, passwords and certificates of docker-compose.yml",
-		Long: `Make the keys, passwords and certificate authority of docker-compose.yml in DIR/vault, once.
-Each service then gets a folder in DIR with only what it needs. A certificate that is
-past half of its life is renewed.`,
+		Short: "Generate the keys, passwords and certificates for docker-compose.yml",
+		Long: `Generate the keys, passwords and certificate authority for docker-compose.yml in DIR/vault, unless
+they exist. Each service then gets a folder in DIR with only the secrets that it needs. A certificate
+is renewed after half of its lifetime.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := provide(args[0], time.Now()); err != nil {
@@ -43,13 +44,13 @@ past half of its life is renewed.`,
 	return cmd
 }
 
-// provide fills the vault in dir, and from it the folder of each service.
+// provide generates the missing secrets in dir's vault, and copies them to each service's folder.
 func provide(dir string, now time.Time) error {
 	v, err := openVault(dir, now)
 	if err != nil {
 		return err
 	}
-	for _, s := range v.shares() {
+	for _, s := range v.serviceFiles() {
 		if err := s.write(filepath.Join(dir, s.folder), v.authority, now); err != nil {
 			return fmt.Errorf("give %s its secrets: %w; check the owner of its folder and the free space", s.folder, err)
 		}
@@ -57,7 +58,7 @@ func provide(dir string, now time.Time) error {
 	return nil
 }
 
-func (s share) write(dir string, ca *authority, now time.Time) error {
+func (s serviceFiles) write(dir string, ca *authority, now time.Time) error {
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (s share) write(dir string, ca *authority, now time.Time) error {
 	return ca.certify(dir, s.identity, now)
 }
 
-// update leaves a file alone if it has the text already.
+// update writes a file, unless it already has the text.
 func update(path string, text []byte) error {
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, text) {
 		return nil
@@ -80,7 +81,7 @@ func update(path string, text []byte) error {
 	return keyfile.Write(path, text, groupReadable)
 }
 
-// absent counts what cannot be looked at as there, which is the side that keeps data.
+// absent reports whether a file does not exist. To protect data, a file that cannot be checked counts as existing.
 func absent(path string) bool {
 	_, err := os.Lstat(path)
 	return errors.Is(err, fs.ErrNotExist)

@@ -74,8 +74,10 @@ func TestEachServiceSeesOnlyTheSecretsThatItNeeds(t *testing.T) {
 	want := map[string][]string{
 		"ca.pem": nil, "seal-key": {"state"},
 		"console-session-key": {"console"},
-		"admin-token":         {"cli", "state"}, "worker-token": {"state", "worker"}, "provider-token": {"provider", "worker"},
-		"postgres-password": {"postgres", "state"}, "nats-password": {"nats", "state", "worker"}, "grafana-password": {"cli", "grafana"},
+		"admin-token":         {"cli", "state"}, "worker-token": {"state", "worker"},
+		"provider-token":    {"provider", "worker"},
+		"postgres-password": {"postgres", "state"}, "nats-password": {"nats", "state", "worker"},
+		"grafana-password":             {"cli", "grafana"},
 		"playground-postgres-password": {"cli", "playground-postgres"}, "playground-login-password": {"cli"},
 		"playground-nats-token": {"cli", "playground-nats"},
 	}
@@ -98,7 +100,8 @@ func TestOnlyAWorkersCertificateIsGoodForAClient(t *testing.T) {
 }
 
 func TestALaterStartChangesNothingButOldCertificates(t *testing.T) {
-	dir, now := t.TempDir(), time.Now()
+	dir := t.TempDir()
+	now := time.Now()
 	first := provided(t, dir, now)
 	if diff := cmp.Diff(first, provided(t, dir, now.Add(year-time.Hour))); diff != "" {
 		t.Errorf("within a year (-first +later):\n%s", diff)
@@ -143,7 +146,8 @@ func TestALostVaultNeverReplacesTheSealingKey(t *testing.T) {
 
 func TestKeysThatArePutInTheVaultReachTheStateService(t *testing.T) {
 	dir := t.TempDir()
-	old, fresh := provided(t, dir, time.Now())["state/seal-key"], strings.Repeat("n", 32)
+	old := provided(t, dir, time.Now())["state/seal-key"]
+	fresh := strings.Repeat("n", 32)
 	check(t, os.WriteFile(filepath.Join(dir, "vault", "earlier-seal-keys"), []byte(old), 0o600))
 	check(t, os.WriteFile(filepath.Join(dir, "vault", "seal-key"), []byte(fresh), 0o600))
 	if files := provided(t, dir, time.Now()); files["state/seal-key"] != fresh || files["state/earlier-seal-keys"] != old {

@@ -17,7 +17,7 @@ const (
 	earlierSealKeysFile      = "earlier-seal-keys"
 )
 
-// vault holds the originals, which no service can read.
+// vault holds the original secrets, in a folder that no service can read.
 type vault struct {
 	authority                                            *authority
 	sealKey, earlierSealKeys                             string
@@ -29,8 +29,11 @@ type vault struct {
 
 func openVault(root string, now time.Time) (v vault, err error) {
 	dir := filepath.Join(root, vaultFolder)
-	if key, handedOut := filepath.Join(dir, sealKeyFile), filepath.Join(root, stateFolder, sealKeyFile); absent(key) && !absent(handedOut) {
-		return v, fmt.Errorf("read the sealing key: %s is gone, and a new one would replace %s, which the store's Secrets need; "+
+	key := filepath.Join(dir, sealKeyFile)
+	handedOut := filepath.Join(root, stateFolder, sealKeyFile)
+	if absent(key) && !absent(handedOut) {
+		return v, fmt.Errorf("read the sealing key: %s is gone, and a new one would replace %s, "+
+			"which the store's Secrets need; "+
 			"restore the vault from a backup, or remove all the volumes to start afresh", key, handedOut)
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -59,7 +62,8 @@ func openVault(root string, now time.Time) (v vault, err error) {
 	}
 	v.earlierSealKeys = string(earlier)
 	if v.authority, err = openAuthority(filepath.Join(dir, "ca.pem"), now); err != nil {
-		return v, fmt.Errorf("open the certificate authority in %s: %w; restore it from a backup, or remove it to have a new one", dir, err)
+		return v, fmt.Errorf("open the certificate authority in %s: %w; "+
+			"restore it from a backup, or remove it to have a new one", dir, err)
 	}
 	return v, nil
 }

@@ -1,4 +1,4 @@
-// Package variables gives flags their SETPOINT_ variables.
+// Package variables reads flags from their SETPOINT_ environment variables.
 //
 // Variables are read after parsing and never become defaults, so --help cannot show
 // a secret, and Changed still means "given as a flag". An empty one counts as unset.
@@ -15,10 +15,10 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/setting"
 )
 
-// Flags are those that have a variable.
+// Flags are the flags that have a variable.
 type Flags []*pflag.Flag
 
-// For gives one to each flag that a set has by now, and says so in its help.
+// For gives a variable to each existing flag of a set, and adds its name to the flag's help.
 func For(set *pflag.FlagSet) (flags Flags) {
 	set.VisitAll(func(f *pflag.Flag) {
 		f.Usage += " [$" + setting.Variable(f.Name) + "]"
@@ -45,6 +45,9 @@ func read(f *pflag.Flag) error {
 		return nil
 	}
 	// Secrets are strings, and no string fails to parse.
-	expected := map[string]string{"bool": "true or false", "int": "a whole number", "duration": "a duration, such as 30s or 5m"}
-	return fmt.Errorf("%s is %q; like --%s, it takes %s", setting.Variable(f.Name), value, f.Name, expected[f.Value.Type()])
+	expected := map[string]string{
+		"bool": "true or false", "int": "a whole number", "duration": "a duration, such as 30s or 5m",
+	}
+	return fmt.Errorf("%s is %q; like --%s, it takes %s", setting.Variable(f.Name),
+		value, f.Name, expected[f.Value.Type()])
 }
