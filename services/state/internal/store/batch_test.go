@@ -5,10 +5,14 @@ import (
 	"testing"
 )
 
-func TestABatchIsBoundedInBytesAndLightWritesAndWorkersPass(t *testing.T) {
+func TestSmallAndWorkerWritesAreExemptFromTheBatchByteLimit(t *testing.T) {
 	const heavy = batchBytes / 2
 	q := newQueue()
-	for _, op := range []Op{{Bytes: heavy}, {Bytes: heavy}, {Bytes: 2 * batchBytes}, {Bytes: heavy}, {Bytes: 100}, {Bytes: heavy + 1, FromWorker: true}} {
+	ops := []Op{
+		{Bytes: heavy}, {Bytes: heavy}, {Bytes: 2 * batchBytes}, {Bytes: heavy}, {Bytes: 100},
+		{Bytes: heavy + 1, FromWorker: true},
+	}
+	for _, op := range ops {
 		if err := q.add(&pending{Op: op}); err != nil {
 			t.Fatal(err)
 		}

@@ -9,15 +9,15 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// Owner returns the UID of the resource that is bound to a thing, or "".
+// Owner returns the UID of the resource that is bound to an external resource, or "".
 func (tx *Tx) Owner(identity string) string {
 	return tx.owners.fetch(tx, identity, func(ids []string) Needs { return Needs{Identities: ids} })
 }
 
-// SetOwner binds a thing to a resource, or with "" to none.
+// SetOwner binds an external resource to the resource with a UID. An empty UID removes the binding.
 func (tx *Tx) SetOwner(identity, uid string) { tx.owners.set(tx, identity, uid) }
 
-// OwnersUnder returns the UIDs of the resources that are bound to identities with a prefix.
+// OwnersUnder returns the UIDs of the resources that are bound to an identity that starts with prefix.
 func (tx *Tx) OwnersUnder(prefix string) []string {
 	var owners []string
 	tx.query(func(rows pgx.Rows) error {
@@ -44,9 +44,11 @@ func (f *flush) bindings() {
 			freed = append(freed, identity)
 		}
 		if owner != "" {
-			identities, owners = append(identities, identity), append(owners, owner)
+			identities = append(identities, identity)
+			owners = append(owners, owner)
 		}
 	}
 	f.exec(len(freed), `DELETE FROM bindings WHERE identity = ANY($1)`, freed)
-	f.exec(len(identities), `INSERT INTO bindings (identity, owner) SELECT unnest($1::text[]), unnest($2::uuid[])`, identities, owners)
+	f.exec(len(identities), `INSERT INTO bindings (identity, owner) SELECT unnest($1::text[]), unnest($2::uuid[])`,
+		identities, owners)
 }

@@ -29,8 +29,8 @@ func (s *Store) FreshKinds(ctx context.Context) (*catalog.Catalog, error) {
 	return kinds, pg.Unavailable(err)
 }
 
-// kindsAt returns the kinds as of a version or later. Without the lock, a newer
-// set may be cached under an older version, which only causes another read.
+// kindsAt returns the kinds as of the given version or a later one. Without the store's lock, a newer set may be
+// cached under an older version. That is harmless, because it only causes another read.
 func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalog.Catalog, error) {
 	cached := s.catalog.Load()
 	if cached.version >= version {
@@ -57,14 +57,15 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalo
 	return kinds, nil
 }
 
-// kindsInUse skips, at each step, to the first key after those of one kind: "0" follows "/".
+// kindsInUse lists the distinct kinds in the key index. Each step skips to the first key after those of the current
+// kind, which works because "0" is the character after "/".
 const kindsInUse = `WITH RECURSIVE used(kind) AS (
 		SELECT split_part(min(key), '/', 1) FROM resources
 		UNION ALL
 		SELECT (SELECT split_part(min(key), '/', 1) FROM resources WHERE key >= kind || '0') FROM used WHERE kind IS NOT NULL)
 	SELECT kind FROM used WHERE kind IS NOT NULL`
 
-// KindsInUse returns the Names of the kinds that have committed resources.
+// KindsInUse returns the full names of the kinds that have committed resources.
 func (tx *Tx) KindsInUse() (names []string) {
 	tx.query(func(rows pgx.Rows) error {
 		names = append(names, "")
@@ -73,7 +74,7 @@ func (tx *Tx) KindsInUse() (names []string) {
 	return names
 }
 
-// KindsInUse returns the Names of the kinds that have resources.
+// KindsInUse returns the full names of the kinds that have resources.
 func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {
 	rows, err := s.reads.Query(ctx, kindsInUse)
 	if err != nil {
@@ -89,15 +90,16 @@ func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {
 	return used, pg.Unavailable(err)
 }
 
-// Kinds returns the kinds.
+// Kinds returns the kinds, including the changes that this batch has made to them.
 func (tx *Tx) Kinds() *catalog.Catalog { return tx.catalog }
 
 // KindOf returns the kind of a stored record. A kind cannot be removed while it has resources.
 func (tx *Tx) KindOf(r *Record) *catalog.Kind { return tx.catalog.Get(r.KindName()) }
 
-// SetKinds replaces the kinds that the Provider or KindDefinition with a key has registered.
+// SetKinds replaces the kinds that a Provider or a KindDefinition has registered. The source is its key.
 func (tx *Tx) SetKinds(source string, registered ...*catalog.Kind) {
-	old, before := tx.catalog, len(tx.undo)
+	old := tx.catalog
+	before := len(tx.undo)
 	kept := map[string]bool{}
 	for _, k := range registered {
 		kept[k.Name] = true
@@ -120,8 +122,10 @@ func (f *flush) kindRecords() {
 	var changed, names []string
 	var records [][]byte
 	for name, k := range f.kinds.changed {
-		if changed = append(changed, name); k != nil {
-			names, records = append(names, name), append(records, f.encode(k.Record))
+		changed = append(changed, name)
+		if k != nil {
+			names = append(names, name)
+			records = append(records, f.encode(k.Record))
 		}
 	}
 	f.exec(len(changed), `DELETE FROM kinds WHERE name = ANY($1)`, changed)

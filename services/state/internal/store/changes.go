@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// A row of the change log takes no more changes once it has this many, or this many bytes.
+	// A row of the change log is full once it has this many changes or this many bytes.
 	rowChanges = 250
 	rowBytes   = 256 << 10
-	// pageChanges bounds what a reader gets at once.
+	// pageChanges is the most changes that a reader gets at once.
 	pageChanges = 1000
 )
 
-// Change is one revision in the change log. It is shared, and must not be changed.
+// Change is one revision in the change log. It is shared between readers and must not be modified.
 type Change struct {
 	*storev1.Change
 	Revision int64
@@ -29,7 +29,7 @@ type Change struct {
 	size int
 }
 
-// Size returns about how many bytes the change has when encoded.
+// Size returns the approximate size of the encoded change in bytes.
 func (c Change) Size() int { return c.size }
 
 func (f *flush) changeLog() {
@@ -51,13 +51,15 @@ func (f *flush) changeLog() {
 		counts = append(counts, int32(len(row.GetChanges())))
 		sizes = append(sizes, int32(len(encoded)))
 		rows = append(rows, pg.Compress(encoded))
-		row.Changes, rowSize = nil, 0
+		row.Changes = nil
+		rowSize = 0
 	}
-	f.exec(len(rows), `INSERT INTO changes (at, revision, count, bytes, changes) SELECT $1, unnest($2::bigint[]), unnest($3::int[]), unnest($4::int[]), unnest($5::bytea[])`,
+	f.exec(len(rows), `INSERT INTO changes (at, revision, count, bytes, changes)
+		SELECT $1, unnest($2::bigint[]), unnest($3::int[]), unnest($4::int[]), unnest($5::bytea[])`,
 		f.Now(), revisions, counts, sizes, rows)
 }
 
-// readChanges returns a page of the changes that directly follow a revision, which is not the latest.
+// readChanges returns a page of the changes that directly follow a revision. That revision must not be the latest.
 func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Change, err error) {
 	rows, err := s.reads.Query(ctx, `SELECT revision, changes FROM (
 			SELECT revision, changes, sum(bytes) OVER (ORDER BY revision ROWS UNBOUNDED PRECEDING) - bytes AS before
@@ -88,16 +90,17 @@ func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Chan
 	if err != nil {
 		return nil, pg.Unavailable(err)
 	}
-	// Revisions have no gaps, so one that is missing was pruned.
+	// Revisions have no gaps, so a missing revision has been pruned.
 	if len(changes) == 0 || changes[len(changes)-1].Revision != revision+int64(len(changes)) {
 		return nil, fault.New(fault.CursorExpired, "the changes after this cursor are no longer kept; list again")
 	}
 	return changes, nil
 }
 
-// Oldest returns the revision after which the change log is whole.
+// Oldest returns the earliest revision after which the change log still has every change.
 func (s *Store) Oldest(ctx context.Context) (int64, error) {
 	var revision int64
-	err := s.reads.QueryRow(ctx, `SELECT coalesce((SELECT revision - count FROM changes ORDER BY revision LIMIT 1), (SELECT revision FROM store))`).Scan(&revision)
+	err := s.reads.QueryRow(ctx, `SELECT coalesce(
+		(SELECT revision - count FROM changes ORDER BY revision LIMIT 1), (SELECT revision FROM store))`).Scan(&revision)
 	return revision, pg.Unavailable(err)
 }

@@ -11,41 +11,43 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// manyRecords take long enough to encode that Postgres should store the rest of their batch meanwhile.
+// manyRecords is the number of records from which encoding takes long enough that it pays to send the batch's other
+// statements first.
 const manyRecords = 32
 
-// flush builds the round trip that stores a batch: a statement for each
-// table and sort of change, whose parameters are arrays with an element a row.
+// flush builds the round trip that stores a batch. It has one statement for each table and type of change, whose
+// parameters are arrays with one element per row.
 type flush struct {
 	*Tx
 	batch         pgx.Batch
 	announcements []Announcement
-	// written is in the order of the UIDs, which keeps neighbours in an index together.
-	written []rewrite
+	// written is sorted by UID, so that rows that are neighbours in an index are written together.
+	written []recordChange
 }
 
-// rewrite is a record as it is stored and as it is to be. Either may be nil.
-type rewrite struct {
+// recordChange is a record before and after the batch. Either may be nil.
+type recordChange struct {
 	uid     string
 	was, is *Record
 }
 
-// commit stores what the operations have done, and returns the work that is now due.
+// commit stores the results of the batch's operations, and returns the work that is now due.
 func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
 	f := &flush{Tx: tx}
-	f.written = make([]rewrite, 0, len(tx.records.changed))
+	f.written = make([]recordChange, 0, len(tx.records.changed))
 	for uid, r := range tx.records.changed {
-		f.written = append(f.written, rewrite{uid, tx.records.stored[uid], r})
+		f.written = append(f.written, recordChange{uid, tx.records.stored[uid], r})
 	}
-	slices.SortFunc(f.written, func(a, b rewrite) int { return strings.Compare(a.uid, b.uid) })
-	tx.wakes, tx.userWakes = distinct(tx.wakes), distinct(tx.userWakes)
+	slices.SortFunc(f.written, func(a, b recordChange) int { return strings.Compare(a.uid, b.uid) })
+	tx.wakes = distinct(tx.wakes)
+	tx.userWakes = distinct(tx.userWakes)
 	send := func(b *pgx.Batch) error { return conn.SendBatch(tx.ctx, b).Close() }
 	f.references()
 	f.bindings()
 	f.holdRows()
 	f.dependantIndex()
 	f.deleteCountRows()
-	// A new event may repeat one that moves to its key.
+	// Events are moved first, because a new event may be a repeat of one that moves to its key.
 	f.movedEvents()
 	f.eventLog()
 	f.historyRows()
@@ -64,10 +66,10 @@ func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
 		ahead.Go(func() error { return send(&first) })
 	}
 	queueRecords := f.resources()
-	f.termIndex()
+	f.searchIndexRows()
 	f.changeLog()
 	f.batch.Queue(`UPDATE store SET revision = $1, serial = $2 WHERE only_row`, tx.revision, tx.NextSerial())
-	// pgx copies all that it has encoded whenever its buffer is full, so the bulk goes last.
+	// pgx copies everything that it has encoded each time its buffer grows, so the largest statements go last.
 	queueRecords()
 	f.batch.Queue(`COMMIT`)
 	if err := cmp.Or(ahead.Wait(), tx.err); err != nil {
@@ -89,8 +91,12 @@ func (f *flush) requestLog() {
 	var digests, responses [][]byte
 	var refused []bool
 	for id, r := range f.requests.changed {
-		ids, digests, responses, refused = append(ids, id), append(digests, r.Digest), append(responses, pg.Compress(r.Response)), append(refused, r.Refused)
+		ids = append(ids, id)
+		digests = append(digests, r.Digest)
+		responses = append(responses, pg.Compress(r.Response))
+		refused = append(refused, r.Refused)
 	}
-	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response) SELECT $1, unnest($2::text[]), unnest($3::bytea[]), unnest($4::bool[]), unnest($5::bytea[])`,
+	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response)
+		SELECT $1, unnest($2::text[]), unnest($3::bytea[]), unnest($4::bool[]), unnest($5::bytea[])`,
 		f.Now(), ids, digests, refused, responses)
 }

@@ -8,11 +8,12 @@ import (
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
-// CountDeletes counts deletes against a request's limit, and against the earlier ones in it. If
-// they do not all fit, it counts none and reports false.
+// CountDeletes counts deletes against a request's limit and against the earlier limits that it includes. If that
+// would exceed any of them, it counts nothing and returns false.
 func (tx *Tx) CountDeletes(limit *storev1.DeleteLimit, deletes int) bool {
 	all := append([]*storev1.DeleteLimit{limit}, limit.GetEarlier()...)
-	if slices.ContainsFunc(all, func(l *storev1.DeleteLimit) bool { return int(tx.deleteCount(l.GetId()))+deletes > int(l.GetMax()) }) {
+	exceeded := func(l *storev1.DeleteLimit) bool { return int(tx.deleteCount(l.GetId()))+deletes > int(l.GetMax()) }
+	if slices.ContainsFunc(all, exceeded) {
 		return false
 	}
 	for _, l := range all {
@@ -38,7 +39,8 @@ func (f *flush) deleteCountRows() {
 	var ids []string
 	var counts []int32
 	for id, count := range f.deleteCounts.changed {
-		ids, counts = append(ids, id), append(counts, count)
+		ids = append(ids, id)
+		counts = append(counts, count)
 	}
 	f.exec(len(ids), `INSERT INTO delete_counts (id, count, at) SELECT unnest($1::text[]), unnest($2::int[]), $3
 		ON CONFLICT (id) DO UPDATE SET count = excluded.count, at = excluded.at`, ids, counts, f.Now())

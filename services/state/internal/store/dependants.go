@@ -9,17 +9,17 @@ import (
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 )
 
-// Dependant is a resource that a change of another has reached.
+// Dependant is a resource that is affected by a change to another resource.
 type Dependant struct {
 	UID, Key string
 	Health   apiv1.Health
-	// Pending says that it has yet to take the change up.
+	// Pending is true if the resource has not finished reacting to the change.
 	Pending bool
-	// Scheduled says that it has a pass coming or under way.
+	// Scheduled is true if a pass is queued or running.
 	Scheduled bool
-	// Undecided says that it is pending only until a pass has shown whether the change concerns it.
+	// Undecided is true if the resource is pending only until a pass has shown whether the change affects it.
 	Undecided bool
-	// Woken is the serial of its latest wake-up, if it is pending only as the user of a ProviderConfig.
+	// Woken is the serial of the latest wake-up, if the resource is pending only because it uses a ProviderConfig.
 	Woken int64
 }
 
@@ -33,36 +33,41 @@ func (tx *Tx) dependants(sql string, args ...any) (all []Dependant) {
 	return all
 }
 
-// Identify returns the committed resources with some UIDs, of which none counts as pending.
+// Identify returns the key and the health of the committed resources with the given UIDs. None is marked as pending.
 func (tx *Tx) Identify(uids []string) []Dependant {
 	return tx.dependants(`SELECT uid::text, key, health, false, false, 0 FROM resources WHERE uid = ANY($1)`, uids)
 }
 
-// Dependants returns the committed resources whose latest generations came from changes of those with some UIDs.
+// Dependants returns the committed resources whose latest generation was caused by a change to one of the sources,
+// which are UIDs.
 func (tx *Tx) Dependants(sources []string) []Dependant {
-	return tx.dependants(`SELECT d.uid::text, key, health, pending, pending AND EXISTS (SELECT FROM work WHERE id = d.uid::text COLLATE "C"), 0
+	return tx.dependants(`SELECT d.uid::text, key, health, pending,
+		pending AND EXISTS (SELECT FROM work WHERE id = d.uid::text COLLATE "C"), 0
 		FROM (SELECT DISTINCT uid, pending FROM dependants WHERE source = ANY($1)) d,
 			LATERAL (SELECT key, health FROM resources WHERE uid = d.uid AND NOT deleting OFFSET 0) r`, sources)
 }
 
-// Followers returns the committed resources of some kinds that refer to some keys or follow some topics.
-// Those that have been woken and have not had their pass are pending.
+// Followers returns the committed resources of the given kinds that refer to or follow one of the targets, which are
+// keys or topics. Those that have been woken and have not had their pass yet are pending.
 func (tx *Tx) Followers(targets, kinds []string) []Dependant {
 	return tx.dependants(`SELECT source::text, key, health, coalesce(woken > served, false), woken IS NOT NULL, 0
 		FROM (SELECT DISTINCT source FROM refs WHERE target = ANY($1)) f
-			JOIN LATERAL (SELECT key, health FROM resources WHERE uid = source AND NOT deleting OFFSET 0) r ON split_part(key, '/', 1) = ANY($2)
+			JOIN LATERAL (SELECT key, health FROM resources WHERE uid = source AND NOT deleting OFFSET 0) r
+				ON split_part(key, '/', 1) = ANY($2)
 			LEFT JOIN work ON id = source::text COLLATE "C"`, targets, kinds)
 }
 
-// UsersAwaitingPass returns the committed users of some keys that were woken, and have had no pass since a serial.
+// UsersAwaitingPass returns the committed resources that refer to one of the keys, have been woken, and have had no
+// pass since the given serial.
 func (tx *Tx) UsersAwaitingPass(keys []string, serial int64) []Dependant {
 	return tx.dependants(`SELECT source::text, key, health, true, true, woken
-		FROM refs JOIN work ON id = source::text COLLATE "C", LATERAL (SELECT key, health FROM resources WHERE uid = source OFFSET 0) r
+		FROM refs JOIN work ON id = source::text COLLATE "C",
+			LATERAL (SELECT key, health FROM resources WHERE uid = source OFFSET 0) r
 		WHERE target = ANY($1) AND woken > served AND served < $2`, keys, serial)
 }
 
-// PendingHealths returns the healths of the committed resources that have yet to take up a change
-// of the one with a UID. It looks at no more than 1,000 of them, since it runs under the lock.
+// PendingHealths returns the distinct healths of the committed resources that have not finished reacting to a change
+// to source, which is a UID. It reads at most 1,000 of them, because it runs under the store's lock.
 func (tx *Tx) PendingHealths(source string) (healths []apiv1.Health) {
 	tx.query(func(rows pgx.Rows) error {
 		var h int32
@@ -75,14 +80,14 @@ func (tx *Tx) PendingHealths(source string) (healths []apiv1.Health) {
 	return healths
 }
 
-// EndPending notes in r, which has yet to be Put, that it has taken up the changes that reached it.
+// EndPending records that r has finished reacting to the changes of other resources. Call it before r is stored.
 func EndPending(r *Record) {
 	if r.GetUpstream().GetPending() {
 		r.Upstream = &storev1.Upstream{Sources: r.GetUpstream().GetSources()}
 	}
 }
 
-// dependantRows are rows of the table dependants.
+// dependantRows holds rows of the dependants table.
 type dependantRows struct {
 	sources, uids []string
 	pending       []bool
@@ -107,6 +112,7 @@ func (f *flush) dependantIndex() {
 	}
 	f.exec(len(removed.uids), `DELETE FROM dependants USING unnest($1::uuid[], $2::boolean[], $3::uuid[]) u (s, p, d)
 		WHERE source = ANY(ARRAY[s]) AND pending = p AND uid BETWEEN d AND d`, removed.sources, removed.pending, removed.uids)
-	f.exec(len(added.uids), `INSERT INTO dependants (source, pending, uid) SELECT * FROM unnest($1::uuid[], $2::boolean[], $3::uuid[])`,
+	f.exec(len(added.uids), `INSERT INTO dependants (source, pending, uid)
+		SELECT * FROM unnest($1::uuid[], $2::boolean[], $3::uuid[])`,
 		added.sources, added.pending, added.uids)
 }

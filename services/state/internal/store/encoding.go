@@ -6,7 +6,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// encode returns a message as a statement's parameter. A message that could not be decoded again fails the batch.
+// encode encodes a message for use as a statement's parameter. If the message could not be decoded again, the whole
+// batch fails.
 func (f *flush) encode(m proto.Message) (encoded []byte) {
 	var err error
 	if r, isRecord := m.(*Record); isRecord {

@@ -15,7 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// drawFields goes by the descriptor, so that a field which a later version adds is drawn too.
+// drawFields fills in a message from its descriptor, so that fields which are added later are covered too.
 func drawFields(t *rapid.T, m protoreflect.Message) {
 	fields := m.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -36,9 +36,10 @@ func drawFields(t *rapid.T, m protoreflect.Message) {
 }
 
 func drawValue(t *rapid.T, f protoreflect.FieldDescriptor, empty func() protoreflect.Value) protoreflect.Value {
-	// A length takes one, two or three bytes.
+	// The repeat counts make the encoded length take one, two or three bytes.
 	text := func() string {
-		return strings.Repeat(rapid.StringN(0, 3, -1).Draw(t, "text"), rapid.SampledFrom([]int{1, 1, 50, 6000}).Draw(t, "times"))
+		piece := rapid.StringN(0, 3, -1).Draw(t, "text")
+		return strings.Repeat(piece, rapid.SampledFrom([]int{1, 1, 50, 6000}).Draw(t, "times"))
 	}
 	switch f.Kind() {
 	case protoreflect.MessageKind:
@@ -82,7 +83,7 @@ func stored(t *rapid.T, r *Record) []byte {
 	return encoded
 }
 
-func TestARecordIsStoredAndClonedWhole(t *testing.T) {
+func TestEveryFieldOfARecordSurvivesCloningAndEncoding(t *testing.T) {
 	proptest.Check(t, 300, func(t *rapid.T) {
 		want := drawRecord(t)
 		encoded := stored(t, want.Clone())
@@ -95,10 +96,11 @@ func TestARecordIsStoredAndClonedWhole(t *testing.T) {
 	})
 }
 
-func TestAResourceThatCouldNotBeReadAgainIsNotStored(t *testing.T) {
+func TestAResourceThatCannotBeDecodedIsNotStored(t *testing.T) {
 	f := newFlush()
-	f.encode(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: &apiv1.Metadata{CreationTimestamp: timestamppb.Now()}}})
+	metadata := &apiv1.Metadata{CreationTimestamp: timestamppb.Now()}
+	f.encode(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: metadata}})
 	if !errors.Is(f.err, pg.ErrUnreadable) {
-		t.Errorf("got %v, want a refusal", f.err)
+		t.Errorf("got %v, want ErrUnreadable", f.err)
 	}
 }

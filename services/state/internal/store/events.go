@@ -11,18 +11,18 @@ import (
 
 const (
 	fingerprintBytes = 16
-	// keptPasses is how many passes an event keeps, as SQL.
+	// keptPasses is how many passes an event keeps. It is a string because it is part of a statement.
 	keptPasses = "5"
 )
 
-// Event is something to tell the user about the resource with a Key and a UID.
+// Event is an event about the resource with the given Key and UID.
 type Event struct {
 	Key     string
 	UID     string
 	Type    apiv1.EventType
 	Reason  string
 	Message string
-	// Repair says that it reports a drift repair that has worked.
+	// Repair is true if the event reports a successful drift repair.
 	Repair bool
 }
 
@@ -32,22 +32,23 @@ type occurrence struct {
 	pass        *storev1.Pass
 }
 
-// RecordEvent stores an event, or counts it once more if it is a repeat.
+// RecordEvent stores an event, or increments its count if it is a repeat.
 func (tx *Tx) RecordEvent(e Event) {
 	e.Message = asText(e.Message)
 	tx.events = append(tx.events, occurrence{Event: e, traceparent: tx.traceparent})
 }
 
-// asText spells out each NUL, which a text column cannot hold.
+// asText escapes NUL characters, which a text column cannot hold.
 func asText(s string) string { return strings.ReplaceAll(s, "\x00", `\0`) }
 
-// EventIndex is a place among the events of a batch.
+// EventIndex is a position in the list of a batch's events.
 type EventIndex int
 
-// NextEvent returns the place of the next event.
+// NextEvent returns the position that the next event will have.
 func (tx *Tx) NextEvent() EventIndex { return EventIndex(len(tx.events)) }
 
-// AttachPass keeps a pass with the last event about a UID since a mark, and reports whether there is one.
+// AttachPass attaches a pass to the last event about a resource, among the events from position since on. It reports
+// whether there was such an event.
 func (tx *Tx) AttachPass(since EventIndex, uid string, pass *storev1.Pass) bool {
 	for i := len(tx.events) - 1; i >= int(since); i-- {
 		if tx.events[i].UID == uid {
@@ -64,7 +65,7 @@ func (f *flush) eventLog() {
 	var serials, counts []int64
 	var types []int32
 	var repairs []bool
-	// One statement cannot touch a row twice, so repeats within the batch fold here.
+	// One statement cannot update a row twice, so repeats within the batch are merged here.
 	rows := make(map[Event]int, len(f.events))
 	for _, e := range f.events {
 		// The resource may have been moved later in the batch.
@@ -76,7 +77,8 @@ func (f *flush) eventLog() {
 			pass = f.encode(e.pass)
 		}
 		if row, repeat := rows[e.Event]; repeat {
-			if counts[row]++; pass != nil {
+			counts[row]++
+			if pass != nil {
 				encodedPasses[row] = pass
 			}
 			continue
@@ -84,26 +86,38 @@ func (f *flush) eventLog() {
 		encodedPasses = append(encodedPasses, pass)
 		rows[e.Event] = len(keys)
 		sum := sha256.Sum256([]byte(e.UID + e.Type.String() + e.Reason + "\n" + e.Message))
-		keys, uids, fingerprints = append(keys, e.Key), append(uids, e.UID), append(fingerprints, sum[:fingerprintBytes])
-		reasons, messages, traces = append(reasons, e.Reason), append(messages, e.Message), append(traces, telemetry.TraceID(e.traceparent))
+		keys = append(keys, e.Key)
+		uids = append(uids, e.UID)
+		fingerprints = append(fingerprints, sum[:fingerprintBytes])
+		reasons = append(reasons, e.Reason)
+		messages = append(messages, e.Message)
+		traces = append(traces, telemetry.TraceID(e.traceparent))
 		repairs = append(repairs, e.Repair)
-		serials, counts, types = append(serials, f.NextSerial()), append(counts, 1), append(types, int32(e.Type))
+		serials = append(serials, f.NextSerial())
+		counts = append(counts, 1)
+		types = append(types, int32(e.Type))
 	}
-	f.exec(len(keys), `INSERT INTO events AS e (key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at, repair)
-		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::uuid[]), unnest($4::bigint[]), unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
-			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL), $10, $10, unnest($12::bool[])
+	f.exec(len(keys), `INSERT INTO events AS e
+		(key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at, repair)
+		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::uuid[]), unnest($4::bigint[]),
+			unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
+			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL),
+				$10, $10, unnest($12::bool[])
 		ON CONFLICT (key, fingerprint) DO UPDATE
-		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at, trace_id = excluded.trace_id,
+		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at,
+			trace_id = excluded.trace_id,
 			passes = (e.passes || excluded.passes)[cardinality(e.passes || excluded.passes) + 1 - `+keptPasses+`:]`,
 		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now(), encodedPasses, repairs)
 }
 
-// movedEvents takes a resource's events along to its new name.
+// movedEvents moves the events of renamed resources to their new keys.
 func (f *flush) movedEvents() {
 	var uids, from, to []string
 	for _, w := range f.written {
 		if w.was != nil && w.is != nil && renamed(w.was, w.is) {
-			uids, from, to = append(uids, w.uid), append(from, w.was.Key()), append(to, w.is.Key())
+			uids = append(uids, w.uid)
+			from = append(from, w.was.Key())
+			to = append(to, w.is.Key())
 		}
 	}
 	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::uuid[], $2::text[], $3::text[]) m (uid, old, new)

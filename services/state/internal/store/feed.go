@@ -8,15 +8,16 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// feedBytes is kept beside the latest batch. With the decoded changes, it takes three times as much.
+// feedBytes is the encoded size of the changes that are kept in addition to the latest batch. Decoded, they take
+// three times as much memory.
 const feedBytes = 1 << 20
 
-// feed keeps the end of the change log in memory. Readers pull from it, each at
-// its own pace, so a slow one delays no one.
+// feed keeps the end of the change log in memory. Each reader pulls from it at its own pace, so a slow reader does
+// not delay the others.
 type feed struct {
 	mu   sync.Mutex
 	head int64
-	// recent has no gap, but may end before head.
+	// recent has no gaps, but it may end before head.
 	recent   []Change
 	bytes    int
 	advanced chan struct{}
@@ -35,7 +36,8 @@ func (f *feed) advance(head int64) {
 	defer f.mu.Unlock()
 	if head > f.head {
 		close(f.advanced)
-		f.head, f.advanced = head, make(chan struct{})
+		f.head = head
+		f.advanced = make(chan struct{})
 	}
 }
 
@@ -44,25 +46,32 @@ func (f *feed) append(changes []Change) {
 		return
 	}
 	f.mu.Lock()
-	room := feedBytes
+	budget := feedBytes
 	for _, c := range changes {
-		room += c.size
-		if n := len(f.recent); n > 0 && c.Revision <= f.recent[n-1].Revision {
-			continue
-		} else if n > 0 && c.Revision > f.recent[n-1].Revision+1 {
-			f.recent, f.bytes = nil, 0
+		budget += c.size
+		if n := len(f.recent); n > 0 {
+			last := f.recent[n-1].Revision
+			if c.Revision <= last {
+				continue
+			}
+			if c.Revision > last+1 {
+				f.recent = nil
+				f.bytes = 0
+			}
 		}
-		f.recent, f.bytes = append(f.recent, c), f.bytes+c.size
+		f.recent = append(f.recent, c)
+		f.bytes += c.size
 	}
-	for f.bytes > room {
-		f.recent, f.bytes = f.recent[1:], f.bytes-f.recent[0].size
+	for f.bytes > budget {
+		f.bytes -= f.recent[0].size
+		f.recent = f.recent[1:]
 	}
 	f.mu.Unlock()
 	f.advance(changes[len(changes)-1].Revision)
 }
 
-// after returns a page that follows a revision, if memory has one, and whether
-// the log goes on past that revision.
+// after returns a page of the changes that follow a revision, if they are in memory. It also reports whether the log
+// continues past that revision, and returns a channel that is closed when the log grows.
 func (f *feed) after(revision int64) (changes []Change, behind bool, advanced <-chan struct{}) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -86,7 +95,8 @@ func (s *Store) Advance(ctx context.Context, version string) error {
 	if revision, err := s.ParseVersion(version); err == nil && revision <= s.feed.latest() {
 		return nil
 	}
-	// A message is only a hint, so the database is asked. Another epoch's may mean a restore.
+	// A message is only a hint, so the revision is read from the database. A version from another epoch may mean
+	// that the store has been restored, which this also detects.
 	_, err := s.Head(ctx)
 	return err
 }

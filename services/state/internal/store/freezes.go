@@ -11,10 +11,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// underWayLimit is above the slots of any likely fleet of workers.
-const underWayLimit = 50_000
+// maxWritesInFlight is more than the total slots of any likely number of workers.
+const maxWritesInFlight = 50_000
 
-// Freezes returns those in force. The caller may change the result.
+// Freezes returns the freezes that are in force. The caller may modify the result.
 func (tx *Tx) Freezes() []*apiv1.Freeze {
 	if len(tx.freezes) == 0 {
 		return nil
@@ -26,14 +26,16 @@ func (tx *Tx) Freezes() []*apiv1.Freeze {
 	return list.GetFreezes()
 }
 
-// SetFreezes replaces them.
+// SetFreezes replaces the list of freezes.
 func (tx *Tx) SetFreezes(freezes []*apiv1.Freeze) error {
 	encoded, err := proto.Marshal(&storev1.Freezes{Freezes: freezes})
 	if err != nil {
 		return err
 	}
-	old, wasChanged := tx.freezes, tx.freezesChanged
-	tx.freezes, tx.freezesChanged = encoded, true
+	old := tx.freezes
+	wasChanged := tx.freezesChanged
+	tx.freezes = encoded
+	tx.freezesChanged = true
 	tx.undo = append(tx.undo, func() { tx.freezes, tx.freezesChanged = old, wasChanged })
 	return nil
 }
@@ -62,17 +64,18 @@ func (tx *Tx) FrozenWork() []string {
 // WriteInFlight is a resource whose ledger has a call without a final answer.
 type WriteInFlight struct {
 	*Record
-	// Token is that of the claim under which the call may not have been sent yet, or zero.
+	// Token is the fencing token of a claim under which the call may still be about to be sent, or zero.
 	Token int64
 }
 
-// WritesInFlight returns those that are under way.
+// WritesInFlight returns the resources that have an external write in progress.
 func (s *Store) WritesInFlight(ctx context.Context) ([]WriteInFlight, error) {
-	// Whoever is to ask after a call has counted an attempt.
+	// A work item with a write in progress is either claimed, or has counted an attempt and will ask about the call
+	// later.
 	rows, err := s.reads.Query(ctx, `SELECT record, token FROM (
 			SELECT id, CASE WHEN holder <> '' THEN token ELSE 0 END AS token FROM work
 			WHERE (holder <> '' OR attempts > 0) AND type = 'pass' ORDER BY holder = '', due LIMIT $1) w
-		JOIN resources ON uid = id::uuid`, underWayLimit)
+		JOIN resources ON uid = id::uuid`, maxWritesInFlight)
 	if err != nil {
 		return nil, pg.Unavailable(err)
 	}
@@ -92,9 +95,10 @@ func (s *Store) WritesInFlight(ctx context.Context) ([]WriteInFlight, error) {
 	return writes, pg.Unavailable(err)
 }
 
-// ClaimsReleased reports whether none of the claims with these tokens is held any more.
+// ClaimsReleased reports whether all the claims with these tokens have been released.
 func (s *Store) ClaimsReleased(ctx context.Context, tokens []int64) (bool, error) {
 	var released bool
-	err := s.reads.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM work WHERE holder <> '' AND token = ANY($1))`, tokens).Scan(&released)
+	const query = `SELECT NOT EXISTS (SELECT FROM work WHERE holder <> '' AND token = ANY($1))`
+	err := s.reads.QueryRow(ctx, query, tokens).Scan(&released)
 	return released, pg.Unavailable(err)
 }

@@ -9,16 +9,16 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// KeptGenerations is how many generations of a resource are remembered.
+// KeptGenerations is how many generations of a resource the history keeps.
 const KeptGenerations = 50
 
-// superseded is a generation that has given way to the next.
+// superseded is a generation that has been replaced by a newer one.
 type superseded struct {
 	uid string
 	*storev1.Generation
 }
 
-// SystemActor is the actor of what no caller has asked for.
+// SystemActor is the actor of changes that no caller asked for.
 const SystemActor = "setpoint"
 
 // Actor returns who asked for the running operation.
@@ -41,7 +41,8 @@ func (tx *Tx) History(r *Record) []*storev1.Generation {
 		}
 		all = append(all, &storev1.Generation{})
 		return pg.Decode(encoded, all[len(all)-1])
-	}, `SELECT record FROM history WHERE uid = $1::text::uuid AND generation < $2 ORDER BY generation`, r.UID(), r.Generation())
+	}, `SELECT record FROM history WHERE uid = $1::text::uuid AND generation < $2 ORDER BY generation`,
+		r.UID(), r.Generation())
 	for _, s := range tx.history {
 		if s.uid == r.UID() {
 			all = append(all, s.Generation)
@@ -58,17 +59,23 @@ func (f *flush) historyRows() {
 		if f.records.changed[s.uid] == nil {
 			continue
 		}
-		uids, generations, records = append(uids, s.uid), append(generations, s.GetGeneration()), append(records, f.encode(s.Generation))
+		uids = append(uids, s.uid)
+		generations = append(generations, s.GetGeneration())
+		records = append(records, f.encode(s.Generation))
 		if old := s.GetGeneration() + 1 - KeptGenerations; old > 0 {
-			trimmed, upTo = append(trimmed, s.uid), append(upTo, old)
+			trimmed = append(trimmed, s.uid)
+			upTo = append(upTo, old)
 		}
 	}
 	for uid, r := range f.records.changed {
 		if last := f.records.stored[uid].Generation(); r == nil && last > 1 {
-			trimmed, upTo = append(trimmed, uid), append(upTo, last)
+			trimmed = append(trimmed, uid)
+			upTo = append(upTo, last)
 		}
 	}
-	f.exec(len(uids), `INSERT INTO history (uid, generation, record) SELECT * FROM unnest($1::text[]::uuid[], $2::bigint[], $3::bytea[])`, uids, generations, records)
+	f.exec(len(uids), `INSERT INTO history (uid, generation, record)
+		SELECT * FROM unnest($1::text[]::uuid[], $2::bigint[], $3::bytea[])`,
+		uids, generations, records)
 	f.exec(len(trimmed), `DELETE FROM history h USING unnest($1::text[]::uuid[], $2::bigint[]) t (uid, generation)
 		WHERE h.uid = ANY(ARRAY[t.uid]) AND h.generation <= t.generation`, trimmed, upTo)
 }

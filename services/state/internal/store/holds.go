@@ -7,8 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Holds returns, in the order of their keys, records that have a step which is held for approval.
-// It starts after a key, and reads up to limit stored ones; zero is no bound.
+// Holds returns the records that have a step held for approval, ordered by key and starting after the given key. It
+// reads at most limit stored records. Zero means no limit.
 func (tx *Tx) Holds(after string, limit int) []*Record {
 	var candidates []string
 	for uid, r := range tx.records.changed {

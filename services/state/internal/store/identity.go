@@ -12,18 +12,19 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// ReplacedError says that the database no longer holds, or may not hold, the latest
-// state of the store that a replica was to serve.
+// ReplacedError reports that the database no longer holds, or may not hold, the latest state of the store that a
+// replica was meant to serve.
 type ReplacedError struct {
 	message string
-	// rewoundFrom is the revision that the store once had, if it has gone back.
+	// rewoundFrom is the revision that the store had before it went back to an earlier one, if it did.
 	rewoundFrom int64
 }
 
 func (e *ReplacedError) Error() string { return e.message }
 
 func notRestored() error {
-	return &ReplacedError{message: "the database was loaded from a backup and has not been restored, so it may be older than the things that it manages; run `setpoint restore` on it"}
+	return &ReplacedError{message: "the database was loaded from a backup and has not been restored, " +
+		"so it may be older than the external resources that it manages; run `setpoint restore` on it"}
 }
 
 func rewound(from, to int64) error {
@@ -31,80 +32,86 @@ func rewound(from, to int64) error {
 		"as after a recovery to a point in time or a failover that lost commits; run `setpoint restore` on it", from, to)}
 }
 
-// atHome is true of the store's row unless it came out of a dump, or awaits a restore.
-const atHome = `coalesce(home = (SELECT id FROM home), false)`
+// servable is an SQL condition on the store's row. It is false if the row was loaded from a dump or needs a restore.
+const servable = `coalesce(home = (SELECT id FROM home), false)`
 
-const identityColumns = `epoch, revision, seal_key, ` + atHome + `, pg_is_in_recovery()`
+const identityColumns = `epoch, revision, seal_key, ` + servable + `, pg_is_in_recovery()`
 
-// storeIdentity is what the store's row says about whether this process may use it.
+// storeIdentity holds the columns of the store's row that decide whether this process may use the store.
 type storeIdentity struct {
 	// known is a revision that had been committed before the row was read.
 	known int64
 
-	epoch           string
-	revision        int64
-	sealKey         string
-	atHome, standby bool
+	epoch             string
+	revision          int64
+	sealKey           string
+	servable, standby bool
 }
 
-// beforeRead returns a storeIdentity to be scanned into.
+// beforeRead returns a storeIdentity to scan into. It must be called before the row is read.
 func (s *Store) beforeRead() *storeIdentity { return &storeIdentity{known: s.feed.latest()} }
 
-// columns returns what to scan identityColumns into, and any that follow them.
-func (st *storeIdentity) columns(more ...any) []any {
-	return append([]any{&st.epoch, &st.revision, &st.sealKey, &st.atHome, &st.standby}, more...)
+// columns returns the scan targets for identityColumns, followed by more.
+func (identity *storeIdentity) columns(more ...any) []any {
+	return append([]any{
+		&identity.epoch, &identity.revision, &identity.sealKey, &identity.servable, &identity.standby,
+	}, more...)
 }
 
-// read runs a statement that starts with identityColumns, and returns the revision.
+// read runs a query whose first columns are identityColumns, checks the store's identity, and returns the revision.
 func (s *Store) read(ctx context.Context, sql string, args []any, more ...any) (int64, error) {
-	st := s.beforeRead()
-	if err := s.reads.QueryRow(ctx, sql, args...).Scan(st.columns(more...)...); err != nil {
+	identity := s.beforeRead()
+	if err := s.reads.QueryRow(ctx, sql, args...).Scan(identity.columns(more...)...); err != nil {
 		return 0, pg.Unavailable(err)
 	}
-	return st.revision, pg.Unavailable(s.judge(st))
+	return identity.revision, pg.Unavailable(s.checkIdentity(identity))
 }
 
-// judge returns an error unless the store is still the one that was opened. Once it
-// is not, that stands: the caches and the cursors of this process are of the other one.
-func (s *Store) judge(st *storeIdentity) error {
+// checkIdentity returns an error unless the store is still the one that was opened. The error is permanent, because
+// this process's caches and cursors belong to the store that it opened.
+func (s *Store) checkIdentity(identity *storeIdentity) error {
 	switch {
-	case !st.atHome && !s.restoring:
-		s.lose(notRestored())
-	case st.epoch != s.epoch:
-		s.lose(&ReplacedError{message: "the database holds another store than at start, as after `setpoint restore`; start again"})
-	case st.revision < st.known && st.standby:
+	case !identity.servable && !s.restoring:
+		s.invalidate(notRestored())
+	case identity.epoch != s.epoch:
+		s.invalidate(&ReplacedError{
+			message: "the database holds another store than at start, as after `setpoint restore`; start again",
+		})
+	case identity.revision < identity.known && identity.standby:
 		return errors.New("the database is a standby that lags behind")
-	case st.revision < st.known:
-		s.lose(rewound(st.known, st.revision))
-	case !s.keys.Has(st.sealKey):
-		s.lose(lacksKey(st.sealKey))
+	case identity.revision < identity.known:
+		s.invalidate(rewound(identity.known, identity.revision))
+	case !s.keys.Has(identity.sealKey):
+		s.invalidate(lacksKey(identity.sealKey))
 	}
-	return context.Cause(s.kept)
+	return context.Cause(s.usable)
 }
 
-// Guard keeps a replica on the list of those that run, and follows the database's clock. It returns nil when ctx ends,
-// or else the reason why the replica must stop.
+// Guard keeps the replica registered and monitors the database's clock. It returns nil when ctx ends, or otherwise
+// the reason why the replica must stop.
 func (s *Store) Guard(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.kept, cancel)()
+	defer context.AfterFunc(s.usable, cancel)()
 	var watching sync.WaitGroup
 	watching.Go(func() { s.Monitor.Run(ctx) })
-	s.attend(ctx)
+	s.keepRegistered(ctx)
 	watching.Wait()
-	return s.disown(ctx, context.Cause(s.kept))
+	return s.requireRestoreIfRewound(ctx, context.Cause(s.usable))
 }
 
-// disown leaves word of a store that has gone back, since the next replica to start
-// may have no way to tell. It returns cause, with any failure of its own.
-func (s *Store) disown(ctx context.Context, cause error) error {
+// requireRestoreIfRewound marks the store as needing a restore if cause says that it has gone back to an earlier
+// revision, because the next replica to start may be unable to detect that. It returns cause, joined with any error
+// of its own.
+func (s *Store) requireRestoreIfRewound(ctx context.Context, cause error) error {
 	replaced, ok := errors.AsType[*ReplacedError](cause)
 	if !ok || replaced.rewoundFrom == 0 {
 		return cause
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
 	defer cancel()
-	_, err := s.reads.Exec(ctx, `UPDATE store SET home = NULL WHERE epoch = $1 AND revision < $2`, s.epoch, replaced.rewoundFrom)
+	_, err := s.reads.Exec(ctx, `UPDATE store SET home = NULL WHERE epoch = $1 AND revision < $2`,
+		s.epoch, replaced.rewoundFrom)
 	return errors.Join(cause, err)
 }
 
@@ -115,16 +122,17 @@ func Restored(ctx context.Context, url string) (restored bool, err error) {
 		return false, err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	err = conn.QueryRow(ctx, `SELECT `+atHome+` FROM store`).Scan(&restored)
+	err = conn.QueryRow(ctx, `SELECT `+servable+` FROM store`).Scan(&restored)
 	return restored, err
 }
 
-// explainLoad words the errors of a database that holds only part of a dump.
-func explainLoad(err error) error {
+// explainPartialDump replaces the errors of a partly loaded dump with one that says what to do.
+func explainPartialDump(err error) error {
 	const undefinedTable, notPopulated = "42P01", "55000"
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	if errors.Is(err, pgx.ErrNoRows) || refused && (refusal.Code == undefinedTable || refusal.Code == notPopulated) {
-		return errors.New("a dump has been loaded into the database only in part; load all of it, then run `setpoint restore`")
+		return errors.New("a dump has been loaded into the database only in part; " +
+			"load all of it, then run `setpoint restore`")
 	}
 	return err
 }

@@ -14,26 +14,28 @@ import (
 )
 
 const (
-	// replicaLease is how long a replica that was killed can hold up a rotation.
+	// replicaLease is how long a replica that was killed can delay a key rotation.
 	replicaLease = 10 * time.Second
-	// rotationLock names the advisory lock of the one rotation that may run.
+	// rotationLock is the id of the advisory lock that allows only one key rotation at a time.
 	rotationLock = 0x7365616c6b657973 // "sealkeys"
 )
 
 func lacksKey(id string) error {
-	return fmt.Errorf("its secrets are sealed with another key (id %s); give that key too, by --seal-key or --earlier-seal-keys", id)
+	return fmt.Errorf("its secrets are sealed with another key (id %s); "+
+		"give that key too, by --seal-key or --earlier-seal-keys", id)
 }
 
 // SealKey returns the id of the key to seal with.
 func (tx *Tx) SealKey() string { return tx.sealKey }
 
-// register lists this replica with its keys.
+// register records this replica and its keys, or renews its lease.
 const register = `INSERT INTO replicas (id, name, seal_keys, expires_at) VALUES ($1, $2, $3, clock_timestamp() + $4)
 	ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at`
 
 func (s *Store) registration() []any { return []any{s.id, s.replica, s.keys.IDs(), replicaLease} }
 
-func (s *Store) attend(ctx context.Context) {
+// keepRegistered renews the replica's lease until ctx ends, and then removes its registration.
+func (s *Store) keepRegistered(ctx context.Context) {
 	loop.Repeat(ctx, s.log, "renew the replica's lease", replicaLease/4, func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 		defer cancel()
@@ -42,24 +44,25 @@ func (s *Store) attend(ctx context.Context) {
 	})
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	// If this fails, the lease runs out.
+	// If this fails, the lease expires on its own.
 	_, _ = s.leases.Exec(ctx, `DELETE FROM replicas WHERE id = $1 OR expires_at < now()`, s.id)
 }
 
-// RotateKey makes the ring's newest key the one that seals, and calls reseal. If that
-// works, no value is left under an earlier key, and the store stops asking for those.
+// RotateKey makes the ring's newest key the sealing key, and calls reseal. If that succeeds, no value is sealed with
+// an earlier key any more, and the store stops requiring those keys.
 func (s *Store) RotateKey(ctx context.Context, reseal func() error) error {
 	conn, err := pgx.ConnectConfig(ctx, s.writerConfig)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.Close(context.WithoutCancel(ctx)) }()
-	// The lock ends with the connection, and so does the right to the last statement.
-	var alone bool
-	if err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1)`, int64(rotationLock)).Scan(&alone); err != nil {
+	// The lock is released when the connection ends. The last statement uses the same connection, so it can only run
+	// while the lock is held.
+	var locked bool
+	if err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1)`, int64(rotationLock)).Scan(&locked); err != nil {
 		return err
 	}
-	if !alone {
+	if !locked {
 		return errors.New("another rotation is running; wait for it to end")
 	}
 	if err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return s.switchKey(ctx, tx) }); err != nil {
@@ -68,31 +71,35 @@ func (s *Store) RotateKey(ctx context.Context, reseal func() error) error {
 	if err := reseal(); err != nil {
 		return err
 	}
-	done, err := conn.Exec(ctx, `UPDATE store SET earlier_seal_keys = '{}' WHERE epoch = $1 AND `+atHome, s.epoch)
+	done, err := conn.Exec(ctx, `UPDATE store SET earlier_seal_keys = '{}' WHERE epoch = $1 AND `+servable, s.epoch)
 	if err == nil && done.RowsAffected() == 0 {
 		return errors.New("the store was replaced meanwhile; run it again")
 	}
 	return err
 }
 
-// switchKey holds the lock under which writers learn the key and replicas start, so
-// none seals with the old key afterwards, and none slips in without the new one.
+// switchKey changes the sealing key under the store's lock. Writers read the key and replicas register under the
+// same lock, so afterwards no writer uses the old key and no replica starts without the new one.
 func (s *Store) switchKey(ctx context.Context, tx pgx.Tx) error {
-	st := s.beforeRead()
-	if err := tx.QueryRow(ctx, `SELECT `+identityColumns+` FROM store FOR UPDATE`).Scan(st.columns()...); err != nil {
+	identity := s.beforeRead()
+	if err := tx.QueryRow(ctx, `SELECT `+identityColumns+` FROM store FOR UPDATE`).
+		Scan(identity.columns()...); err != nil {
 		return err
 	}
-	if err := s.judge(st); err != nil || st.sealKey == s.keys.Newest() {
+	if err := s.checkIdentity(identity); err != nil || identity.sealKey == s.keys.Newest() {
 		return err
 	}
-	lacking, err := pg.Strings(tx.Query(ctx, `SELECT name FROM replicas WHERE expires_at > clock_timestamp() AND $1 <> ALL(seal_keys) ORDER BY name`, s.keys.Newest()))
+	lacking, err := pg.Strings(tx.Query(ctx, `SELECT name FROM replicas
+		WHERE expires_at > clock_timestamp() AND $1 <> ALL(seal_keys) ORDER BY name`, s.keys.Newest()))
 	if err != nil {
 		return err
 	}
 	if len(lacking) > 0 {
-		return fmt.Errorf("these replicas lack the new key: %s; restart each with the new key and the earlier one, and run this again (one that was killed counts for %s)",
+		return fmt.Errorf("these replicas lack the new key: %s; restart each with the new key and the earlier one, "+
+			"and run this again (one that was killed counts for %s)",
 			strings.Join(lacking, ", "), replicaLease)
 	}
-	_, err = tx.Exec(ctx, `UPDATE store SET seal_key = $1, earlier_seal_keys = array_remove(earlier_seal_keys, $1) || seal_key`, s.keys.Newest())
+	_, err = tx.Exec(ctx, `UPDATE store SET seal_key = $1,
+		earlier_seal_keys = array_remove(earlier_seal_keys, $1) || seal_key`, s.keys.Newest())
 	return err
 }

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// claimTransit is how long a claim may take to reach its worker's heartbeats.
+	// claimTransit is how long a new claim may take to appear in its worker's heartbeats.
 	claimTransit = 2 * time.Second
 	rescueLimit  = 2000
 )
 
-// Heartbeat renews a worker's lease, by the database's clock, and frees the
-// worker's claims whose tokens it does not list.
+// Heartbeat renews a worker's lease by the database's clock, and releases those of the worker's claims whose tokens
+// are not listed.
 func (s *Store) Heartbeat(ctx context.Context, worker string, lease time.Duration, tokens []string) error {
 	listed := make([]int64, 0, len(tokens))
 	for _, token := range tokens {
@@ -44,16 +44,18 @@ func (s *Store) Heartbeat(ctx context.Context, worker string, lease time.Duratio
 	return err
 }
 
-// Rescue announces the work that no wake-up is on its way for: what has come due,
-// what a dead worker holds, and what was announced before its lane's horizon and
-// so must have been lost. A lane without a horizon loses nothing. It returns how long
-// the search took, or zero if there may be more to find.
+// Rescue announces work for which no wake-up is on its way. That is work that has become due, work that a dead
+// worker has claimed, and work whose wake-up must have been lost because it was announced before its lane's horizon.
+// In a lane without a horizon, no wake-up counts as lost.
+//
+// It returns how long the search took, or zero if there may be more to find.
 func (s *Store) Rescue(ctx context.Context, horizons map[workerv1.Lane]time.Time) (time.Duration, error) {
 	began := time.Now()
 	var lanes []int32
 	var times []time.Time
 	for lane, horizon := range horizons {
-		lanes, times = append(lanes, int32(lane)), append(times, horizon)
+		lanes = append(lanes, int32(lane))
+		times = append(times, horizon)
 	}
 	rows, err := s.reads.Query(ctx, `SELECT `+workColumns+` FROM work WHERE CASE
 			WHEN holder <> '' THEN holder NOT IN (SELECT id FROM workers WHERE expires_at > now())
@@ -91,8 +93,8 @@ func collectWork(rows pgx.Rows) ([]*Work, error) {
 	return all, pg.Unavailable(err)
 }
 
-// free frees the rows that are still as they were seen without the lock, and returns how
-// many of them were held.
+// free releases the work items that have not changed since they were read without the lock, and for which still
+// returns true. It returns how many of them were claimed.
 func (s *Store) free(ctx context.Context, seen []*Work, still func(*Tx, Work) bool) (held int, err error) {
 	var needs Needs
 	for _, w := range seen {
@@ -102,8 +104,10 @@ func (s *Store) free(ctx context.Context, seen []*Work, still func(*Tx, Work) bo
 		held = 0
 		for _, was := range seen {
 			w, ok := tx.Work(was.ID)
-			if ok && w.Holder == was.Holder && w.Token == was.Token && sameTime(w.AnnouncedAt, was.AnnouncedAt) && still(tx, w) {
-				if tx.Free(w); w.Holder != "" {
+			unchanged := ok && w.Holder == was.Holder && w.Token == was.Token && sameTime(w.AnnouncedAt, was.AnnouncedAt)
+			if unchanged && still(tx, w) {
+				tx.Free(w)
+				if w.Holder != "" {
 					held++
 				}
 			}
@@ -115,12 +119,16 @@ func (s *Store) free(ctx context.Context, seen []*Work, still func(*Tx, Work) bo
 
 func sameTime(a, b *time.Time) bool { return a == b || a != nil && b != nil && a.Equal(*b) }
 
-// LeaseRelay takes or renews the right to publish the change log, and records how
-// far the holder has come. It returns that revision, or false if another holds it.
-func (s *Store) LeaseRelay(ctx context.Context, holder string, lease time.Duration, published int64) (int64, bool, error) {
-	// How far a replica had come before a restore must not count after it.
-	err := s.leases.QueryRow(ctx, `UPDATE relay SET holder = $1, expires_at = clock_timestamp() + $2, published = greatest(published, $3)
-		WHERE (holder = $1 OR expires_at <= clock_timestamp()) AND EXISTS (SELECT FROM store WHERE epoch = $4 AND revision >= $3 AND `+atHome+`)
+// LeaseRelay takes or renews the right to publish the change log, and records the last revision that the holder has
+// published. It returns the recorded revision, or false if another replica has the lease.
+func (s *Store) LeaseRelay(
+	ctx context.Context, holder string, lease time.Duration, published int64,
+) (int64, bool, error) {
+	// The check of the epoch keeps a replica's progress from before a restore from counting after it.
+	err := s.leases.QueryRow(ctx, `UPDATE relay
+		SET holder = $1, expires_at = clock_timestamp() + $2, published = greatest(published, $3)
+		WHERE (holder = $1 OR expires_at <= clock_timestamp())
+			AND EXISTS (SELECT FROM store WHERE epoch = $4 AND revision >= $3 AND `+servable+`)
 		RETURNING published`, holder, lease, published, s.epoch).Scan(&published)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return 0, false, nil

@@ -11,10 +11,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// Needs names rows to read in one round trip.
+// Needs lists the rows to read in one round trip.
 type Needs struct {
 	Keys []string
-	// Related are keys too, but do not count toward an operation's size.
+	// Related are more keys to read. They do not count toward an operation's size.
 	Related    []string
 	UIDs       []string
 	Work       []work.ID
@@ -32,12 +32,13 @@ func (n *Needs) add(more Needs) {
 	n.Workers = append(n.Workers, more.Workers...)
 }
 
-// start reads the counters from a source, and then what the batch needs.
+// start reads the store's row from source, which is an SQL table expression, and then the rows that the batch needs.
 func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
-	st := tx.store.beforeRead()
+	identity := tx.store.beforeRead()
 	var kindsVersion int64
-	b.Queue(`SELECT ` + identityColumns + `, serial, kinds_version, freezes, clock_timestamp() FROM ` + source).QueryRow(func(row pgx.Row) error {
-		return row.Scan(st.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.now)...)
+	const columns = identityColumns + `, serial, kinds_version, freezes, clock_timestamp()`
+	b.Queue(`SELECT ` + columns + ` FROM ` + source).QueryRow(func(row pgx.Row) error {
+		return row.Scan(identity.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.now)...)
 	})
 	records := len(needs.Keys) + len(needs.UIDs)
 	tx.records.expect(records)
@@ -49,23 +50,25 @@ func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 	if err := tx.db.SendBatch(tx.ctx, b).Close(); err != nil {
 		return err
 	}
-	if err := tx.store.judge(st); err != nil {
+	if err := tx.store.checkIdentity(identity); err != nil {
 		return err
 	}
-	tx.revision, tx.sealKey, tx.firstSerial = st.revision, st.sealKey, tx.serial
+	tx.revision = identity.revision
+	tx.sealKey = identity.sealKey
+	tx.firstSerial = tx.serial
 	var err error
 	tx.catalog, err = tx.store.kindsAt(tx.ctx, tx.db, kindsVersion)
 	return err
 }
 
-// Load reads those of the rows that have not been read yet.
+// Load reads the listed rows that have not been read yet.
 func (tx *Tx) Load(needs Needs) {
 	var b pgx.Batch
 	tx.queueReads(&b, needs)
 	tx.send(&b)
 }
 
-// send makes a round trip, unless it has nothing to ask or the batch has failed already.
+// send makes a round trip, unless b is empty or the batch has already failed.
 func (tx *Tx) send(b *pgx.Batch) {
 	if b.Len() > 0 && tx.err == nil && tx.db != nil {
 		tx.err = tx.db.SendBatch(tx.ctx, b).Close()
@@ -82,13 +85,13 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 		_, err := tx.scanRecord(rows)
 		return err
 	}
-	keys := slices.Concat(needs.Keys, needs.Related, tx.recent.lendByUID(tx, needs.UIDs))
-	tx.recent.lendByKey(tx, keys)
+	keys := slices.Concat(needs.Keys, needs.Related, tx.cache.preloadByUID(tx, needs.UIDs))
+	tx.cache.preloadByKey(tx, keys)
 	workIDs := make([]string, len(needs.Work))
 	for i, id := range needs.Work {
 		workIDs[i] = id.String()
 	}
-	tx.recent.lendWork(tx, workIDs)
+	tx.cache.preloadWork(tx, workIDs)
 	// Postgres would refuse the whole batch for an id that is not a UUID.
 	uids := slices.DeleteFunc(tx.records.unknown(needs.UIDs), func(id string) bool { return uuid.Validate(id) != nil })
 	read(`SELECT record FROM resources WHERE uid = ANY($1)`, uids, scanRecord)
@@ -98,17 +101,20 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 		tx.work.load(w.ID.String(), w)
 		return err
 	})
-	read(`SELECT identity, owner::text FROM bindings WHERE identity = ANY($1)`, tx.owners.unknown(needs.Identities), func(rows pgx.Rows) error {
+	identities := tx.owners.unknown(needs.Identities)
+	read(`SELECT identity, owner::text FROM bindings WHERE identity = ANY($1)`, identities, func(rows pgx.Rows) error {
 		var identity, owner string
 		err := rows.Scan(&identity, &owner)
 		tx.owners.load(identity, owner)
 		return err
 	})
-	read(`SELECT id, digest, response, refused FROM requests WHERE id = ANY($1)`, tx.requests.unknown(needs.Requests), func(rows pgx.Rows) error {
+	requestIDs := tx.requests.unknown(needs.Requests)
+	read(`SELECT id, digest, response, refused FROM requests WHERE id = ANY($1)`, requestIDs, func(rows pgx.Rows) error {
 		var id string
 		r := &Request{}
 		err := rows.Scan(&id, &r.Digest, &r.Response, &r.Refused)
-		if tx.requests.load(id, r); err == nil {
+		tx.requests.load(id, r)
+		if err == nil {
 			r.Response, err = pg.Decompress(r.Response)
 		}
 		return err
@@ -120,7 +126,8 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 		}
 		return known
 	})
-	read(`SELECT id FROM workers WHERE id = ANY($1) AND expires_at > clock_timestamp()`, workers, func(rows pgx.Rows) error {
+	const aliveWorkers = `SELECT id FROM workers WHERE id = ANY($1) AND expires_at > clock_timestamp()`
+	read(aliveWorkers, workers, func(rows pgx.Rows) error {
 		var id string
 		err := rows.Scan(&id)
 		tx.workers[id] = true
@@ -139,27 +146,28 @@ func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
 		return "", err
 	}
 	k := r.Key()
-	tx.know(r, k)
-	tx.recent.keep(kept{r, k, len(encoded)})
+	tx.addStored(r, k)
+	tx.cache.put(cachedRecord{r, k, len(encoded)})
 	return r.UID(), nil
 }
 
-// know notes a stored record.
-func (tx *Tx) know(r *Record, k string) {
-	// Without the lock a row may change between reads, and the first reading stands.
+// addStored adds a record that was read from the database or the cache to the transaction.
+func (tx *Tx) addStored(r *Record, k string) {
+	// Without the lock, a row may change between two reads. The first read wins.
 	if tx.records.stored[r.UID()] == nil {
 		tx.records.load(r.UID(), r)
 	}
 	tx.uids.load(k, r.UID())
 }
 
-// query runs a statement of its own, unless the batch has failed already.
+// query runs a query in a round trip of its own, unless the batch has already failed.
 func (tx *Tx) query(scan func(pgx.Rows) error, sql string, args ...any) {
 	if tx.err != nil || tx.db == nil {
 		return
 	}
 	rows, err := tx.db.Query(tx.ctx, sql, args...)
-	if tx.err = err; err == nil {
+	tx.err = err
+	if err == nil {
 		tx.err = pg.EachRow(rows, scan)
 	}
 }

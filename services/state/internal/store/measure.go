@@ -19,27 +19,31 @@ type meter struct {
 
 func newMeter(r metrics.Registry) meter {
 	return meter{
-		commits:    r.Timer("store_commit_duration_seconds", "From asking for the store's lock until a batch of writes was durable."),
-		toReady:    r.Timer("time_to_ready_seconds", "From the change that made a generation until it was first Ready.", "provider"),
+		commits: r.Timer("store_commit_duration_seconds",
+			"Time from requesting the store's lock until a batch of writes was durable."),
+		toReady: r.Timer("time_to_ready_seconds",
+			"Time from the change that made a generation until that generation was first Ready.", "provider"),
 		operations: r.Counter("store_operations_total", "Writes in batches that were committed.").WithLabelValues(),
 		revisions:  r.Counter("store_revisions_total", "Revisions that were committed.").WithLabelValues(),
-		rescued:    r.Counter("claims_rescued_total", "Claims that were taken from workers whose leases had run out.").WithLabelValues(),
+		rescued: r.Counter("claims_rescued_total",
+			"Claims that were taken from workers whose leases had expired.").WithLabelValues(),
 	}
 }
 
-// noteReady notes if r, which is being Put in place of old, is Ready for the first time in its generation.
+// noteReady records whether r, which is replacing old, is Ready for the first time in its generation.
 func (tx *Tx) noteReady(old, r *Record) {
 	generation := r.Generation()
 	if r.GetReadyGeneration() >= generation || old.Generation() != generation || old.Status() == r.Status() {
 		return
 	}
 	if ready := tx.statusOf(r).Get(status.Ready); ready.Status == status.True && ready.ObservedGeneration >= generation {
-		r.ReadyGeneration, tx.readied = generation, append(tx.readied, r)
+		r.ReadyGeneration = generation
+		tx.readied = append(tx.readied, r)
 		EndPending(r)
 	}
 }
 
-// count counts a batch that has been committed.
+// count updates the metrics for a committed batch.
 func (m meter) count(tx *Tx, operations int, took time.Duration) {
 	m.commits.Observe(trace.SpanContext{}, took)
 	m.operations.Add(float64(operations))

@@ -7,32 +7,32 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
-// The queue admits each sort of operation up to a fill of its own, so that bulk
-// loads leave room for small edits, and both leave room for claims and reports.
+// The queue has a separate byte budget for each class of operation, so that bulk traffic leaves space for small
+// edits, and both leave space for claims and reports.
 const (
-	bulkRoom   = 64 << 20
-	editRoom   = 80 << 20
-	workerRoom = 160 << 20
-	// opOverhead stands for the goroutine and the buffers of a waiting call.
+	bulkBudget   = 64 << 20
+	editBudget   = 80 << 20
+	workerBudget = 160 << 20
+	// opOverhead approximates the memory of a waiting call's goroutine and buffers.
 	opOverhead = 8 << 10
 
-	// SmallOp is the most resources that an operation may touch and be an edit.
+	// SmallOp is the most resources that an operation may touch and still count as a small edit.
 	SmallOp = 16
-	// batchResources bounds a batch, and with it the time that the lock is held. An edit
-	// waits for the lock four times.
+	// batchResources limits the size of a batch, and so the time for which the lock is held. That matters because an
+	// edit waits for the lock four times before it has converged.
 	batchResources = 128
-	// batchOps bounds the small operations that join a batch all the same.
+	// batchOps limits the small operations, which may join a batch that is otherwise full.
 	batchOps = 2000
-	// longBatch is the number of resources for which a commit of their own costs the small
-	// operations less than waiting, and the others little.
+	// longBatch is the number of resources from which it pays to commit the small operations first, in a batch of
+	// their own. That saves them more than it costs the large operations.
 	longBatch = 64
-	// batchBytes bounds a batch too. Committing a request takes ten times its size in memory.
+	// batchBytes limits the bytes in a batch. Committing a request takes ten times its size in memory.
 	batchBytes = 8 << 20
-	// lightOp is the size of an edit that joins a batch however many bytes it has.
+	// lightOp is the size up to which an operation may join a batch that has already reached batchBytes.
 	lightOp = batchBytes / batchOps
 )
 
-// pending is an operation with the caller who waits for it.
+// pending is a queued operation and the caller that is waiting for it.
 type pending struct {
 	Op
 	ctx  context.Context
@@ -53,7 +53,7 @@ type queue struct {
 	waiting []*pending
 	bytes   int
 	closed  bool
-	// overtaken says that the latest batch was of small operations that went first.
+	// overtaken is true if the latest batch consisted of small operations that went ahead of large ones.
 	overtaken bool
 	filled    chan struct{}
 }
@@ -61,21 +61,23 @@ type queue struct {
 func newQueue() *queue { return &queue{filled: make(chan struct{}, 1)} }
 
 func (q *queue) add(p *pending) error {
-	room := bulkRoom
+	budget := bulkBudget
 	if p.FromWorker {
-		room = workerRoom
+		budget = workerBudget
 	} else if p.small() {
-		room = editRoom
+		budget = editBudget
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.closed:
 		return errStopping()
-	case q.bytes > 0 && q.bytes+p.size() > room:
-		return fault.New(fault.Overloaded, "the server has more writes waiting than it can hold; nothing was stored, try again shortly")
+	case q.bytes > 0 && q.bytes+p.size() > budget:
+		return fault.New(fault.Overloaded,
+			"the server has more writes waiting than it can hold; nothing was stored, try again shortly")
 	}
-	q.waiting, q.bytes = append(q.waiting, p), q.bytes+p.size()
+	q.waiting = append(q.waiting, p)
+	q.bytes += p.size()
 	select {
 	case q.filled <- struct{}{}:
 	default:
@@ -83,8 +85,8 @@ func (q *queue) add(p *pending) error {
 	return nil
 }
 
-// take returns the next batch, which is empty if nothing waits. Small operations pass large
-// ones that do not fit, and go ahead of a long batch, though not twice in a row.
+// take returns the next batch, which is empty if nothing is waiting. Small operations overtake large ones that do
+// not fit. They also go ahead of a long batch, but not twice in a row.
 func (q *queue) take() []*pending {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -105,17 +107,21 @@ func (q *queue) take() []*pending {
 		if p.small() {
 			fits = len(batch) < batchOps
 		}
-		if heavy := !p.FromWorker && p.Bytes > lightOp && bytes+p.Bytes > batchBytes; !fits || heavy && len(batch) > 0 {
+		tooManyBytes := !p.FromWorker && p.Bytes > lightOp && bytes+p.Bytes > batchBytes
+		if !fits || tooManyBytes && len(batch) > 0 {
 			left = append(left, p)
 			continue
 		}
-		batch, total, bytes, q.bytes = append(batch, p), total+p.resources(), bytes+p.Bytes, q.bytes-p.size()
+		batch = append(batch, p)
+		total += p.resources()
+		bytes += p.Bytes
+		q.bytes -= p.size()
 	}
 	q.waiting = left
 	return batch
 }
 
-// close fails what waits, and all that comes later.
+// close fails the waiting operations and all that are added later.
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -123,7 +129,8 @@ func (q *queue) close() {
 		p.err = errStopping()
 		close(p.done)
 	}
-	q.waiting, q.closed = nil, true
+	q.waiting = nil
+	q.closed = true
 }
 
 func errStopping() error { return fault.New(fault.Unavailable, "the server is stopping") }

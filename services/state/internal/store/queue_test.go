@@ -8,10 +8,11 @@ import (
 )
 
 func op(resources, bytes int, fromWorker bool) *pending {
-	return &pending{Op: Op{Needs: Needs{Keys: make([]string, resources)}, Bytes: bytes, FromWorker: fromWorker}, done: make(chan struct{})}
+	needs := Needs{Keys: make([]string, resources)}
+	return &pending{Op: Op{Needs: needs, Bytes: bytes, FromWorker: fromWorker}, done: make(chan struct{})}
 }
 
-// fill adds copies of an operation until the queue turns one away, and counts them.
+// fill adds copies of an operation until the queue refuses one, and returns how many it accepted.
 func fill(t *testing.T, q *queue, resources int, fromWorker bool) int {
 	t.Helper()
 	for added := range 1000 {
@@ -26,11 +27,13 @@ func fill(t *testing.T, q *queue, resources int, fromWorker bool) int {
 	return 0
 }
 
-func TestFullQueueKeepsRoomForEditsAndWorkers(t *testing.T) {
+func TestFullQueueOfBulkWritesStillAcceptsEditsAndWorkers(t *testing.T) {
 	q := newQueue()
-	bulk, edits, reports := fill(t, q, 500, false), fill(t, q, 1, false), fill(t, q, 500, true)
+	bulk := fill(t, q, 500, false)
+	edits := fill(t, q, 1, false)
+	reports := fill(t, q, 500, true)
 	if bulk == 0 || edits == 0 || reports == 0 {
-		t.Errorf("the queue took %d bulk loads, then %d edits, then %d reports; want some of each", bulk, edits, reports)
+		t.Errorf("the queue took %d bulk writes, then %d edits, then %d reports; want some of each", bulk, edits, reports)
 	}
 	taken := 0
 	for batch := q.take(); len(batch) > 0; batch = q.take() {
@@ -40,13 +43,16 @@ func TestFullQueueKeepsRoomForEditsAndWorkers(t *testing.T) {
 		t.Errorf("%d operations came out, and %d went in", taken, bulk+edits+reports)
 	}
 	if again := fill(t, q, 500, false); again != bulk {
-		t.Errorf("the emptied queue took %d bulk loads, want %d as before", again, bulk)
+		t.Errorf("the emptied queue took %d bulk writes, want %d as before", again, bulk)
 	}
 }
 
-func TestEditsPassBulkLoadsWithoutStarvingThem(t *testing.T) {
+func TestEditsOvertakeBulkWritesWithoutStarvingThem(t *testing.T) {
 	q := newQueue()
-	first, second, edit, next := op(10_000, 0, false), op(1, 0, false), op(1, 0, false), op(1, 0, false)
+	first := op(10_000, 0, false)
+	second := op(1, 0, false)
+	edit := op(1, 0, false)
+	next := op(1, 0, false)
 	second.Bulk = true
 	after := func(added ...*pending) []*pending {
 		for _, p := range added {
@@ -60,10 +66,11 @@ func TestEditsPassBulkLoadsWithoutStarvingThem(t *testing.T) {
 		t.Errorf("the first batch is %v, want the edit alone", batch)
 	}
 	if batch := after(next); !slices.Equal(batch, []*pending{first, next}) {
-		t.Errorf("the second batch is %v, want the first load, which edits must not starve, and the next edit", batch)
+		t.Errorf("the second batch is %v, want the first bulk write and the next edit", batch)
 	}
 	q.close()
-	if <-second.done; !fault.Is(second.err, fault.Unavailable) {
-		t.Errorf("what waited at the stop got %v, want UNAVAILABLE", second.err)
+	<-second.done
+	if !fault.Is(second.err, fault.Unavailable) {
+		t.Errorf("the operation that was waiting at the close got %v, want UNAVAILABLE", second.err)
 	}
 }

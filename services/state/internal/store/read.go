@@ -9,7 +9,8 @@ import (
 // Get returns the record with a key, or nil.
 func (s *Store) Get(ctx context.Context, key string) (*Record, error) {
 	var encoded []byte
-	_, err := s.read(ctx, `SELECT `+identityColumns+`, (SELECT record FROM resources WHERE key = $1) FROM store`, []any{key}, &encoded)
+	const query = `SELECT ` + identityColumns + `, (SELECT record FROM resources WHERE key = $1) FROM store`
+	_, err := s.read(ctx, query, []any{key}, &encoded)
 	if err != nil || encoded == nil {
 		return nil, err
 	}

@@ -9,86 +9,91 @@ import (
 )
 
 const (
-	// recentBytes counts records as they are encoded. Decoded, they take about three times as much.
-	recentBytes = 2 << 20
-	// recentWork bounds the rows of work.
-	recentWork = 8192
+	// maxCachedBytes limits the encoded size of the cached records. Decoded, they take about three times as much.
+	maxCachedBytes = 2 << 20
+	// maxCachedWork limits the number of cached work items.
+	maxCachedWork = 8192
 )
 
-// recent has the records that the writer has last stored or read, and their work, since a pass comes
-// back to its own three times. They hold only until another replica commits, which shows in the store's
-// serial, and they go with the connection, so that a failed commit leaves none.
+// writerCache holds the records and work items that the writer has recently stored or read, because a pass returns
+// to the same rows three times. The entries are valid only until another replica commits, which shows in the store's
+// serial. The cache is dropped with the connection, so a failed commit leaves nothing in it.
 //
-// A nil one has nothing and keeps nothing.
-type recent struct {
-	// serial is the store's, as the latest batch left it.
+// A nil cache is empty and stores nothing.
+type writerCache struct {
+	// serial is the store's serial after this writer's latest batch.
 	serial int64
-	// alone says that no one else had committed before that batch. Where replicas take turns,
-	// counting on these records would cost most batches a round trip.
-	alone bool
+	// soleWriter is true if no other replica had committed before that batch. The cache is used only then. When
+	// replicas take turns, relying on it would cost most batches an extra round trip.
+	soleWriter bool
 
-	byUID *simplelru.LRU[string, kept]
+	byUID *simplelru.LRU[string, cachedRecord]
 	uids  map[string]string // by key
 	bytes int
 
 	work map[string]*Work
-	// sweeps has times by which the rows of sweeps are known to be due.
+	// sweeps has, for each sweep, a time by which its work item is known to be due.
 	sweeps map[string]time.Time
 }
 
-type kept struct {
+type cachedRecord struct {
 	record *Record
 	key    string
 	bytes  int
 }
 
-func newRecent() *recent {
-	c := &recent{serial: -1, uids: map[string]string{}, work: map[string]*Work{}, sweeps: map[string]time.Time{}}
-	c.byUID, _ = simplelru.NewLRU(math.MaxInt, func(uid string, k kept) { // The size is positive.
-		// Another may have taken over its key.
-		if c.bytes -= k.bytes; c.uids[k.key] == uid {
+func newWriterCache() *writerCache {
+	c := &writerCache{serial: -1, uids: map[string]string{}, work: map[string]*Work{}, sweeps: map[string]time.Time{}}
+	c.byUID, _ = simplelru.NewLRU(math.MaxInt, func(uid string, k cachedRecord) { // The size is positive.
+		// Another record may have taken over the key.
+		c.bytes -= k.bytes
+		if c.uids[k.key] == uid {
 			delete(c.uids, k.key)
 		}
 	})
 	return c
 }
 
-func (c *recent) keep(k kept) {
+func (c *writerCache) put(k cachedRecord) {
 	if c == nil {
 		return
 	}
 	uid := k.record.UID()
 	c.byUID.Remove(uid)
 	c.byUID.Add(uid, k)
-	for c.uids[k.key], c.bytes = uid, c.bytes+k.bytes; c.bytes > recentBytes; {
+	c.uids[k.key] = uid
+	c.bytes += k.bytes
+	for c.bytes > maxCachedBytes {
 		c.byUID.RemoveOldest()
 	}
 }
 
-func (c *recent) forget(uid string) { c.byUID.Remove(uid) }
+func (c *writerCache) remove(uid string) { c.byUID.Remove(uid) }
 
-// keepWork notes a row as it is being stored, if it is held or announced and there is room. Nil forgets it.
-func (c *recent) keepWork(id string, w *Work) {
+// putWork caches a work item that is being stored, if it is claimed or announced and the cache is not full. A nil
+// item removes the entry.
+func (c *writerCache) putWork(id string, w *Work) {
 	delete(c.work, id)
 	delete(c.sweeps, id)
-	if w != nil && (w.Holder != "" || w.AnnouncedAt != nil) && len(c.work) < recentWork {
+	if w != nil && (w.Holder != "" || w.AnnouncedAt != nil) && len(c.work) < maxCachedWork {
 		c.work[id] = w
 	}
 }
 
-// sweepDueBy reports whether a sweep is known to be due by some time. If not, the caller must see to that.
-func (c *recent) sweepDueBy(id string, due time.Time) bool {
+// sweepDueBy reports whether a sweep is known to be due by the given time. If not, the caller must store that time.
+func (c *writerCache) sweepDueBy(id string, due time.Time) bool {
 	if known, ok := c.sweeps[id]; ok && !known.After(due) {
 		return true
 	}
-	if c.keepWork(id, nil); len(c.sweeps) < recentWork {
+	c.putWork(id, nil)
+	if len(c.sweeps) < maxCachedWork {
 		c.sweeps[id] = due
 	}
 	return false
 }
 
-func (c *recent) lendWork(tx *Tx, ids []string) {
-	if c == nil || !c.alone {
+func (c *writerCache) preloadWork(tx *Tx, ids []string) {
+	if c == nil || !c.soleWriter {
 		return
 	}
 	for _, id := range ids {
@@ -98,14 +103,14 @@ func (c *recent) lendWork(tx *Tx, ids []string) {
 	}
 }
 
-// lendByUID gives tx those that it has not read. It returns the keys of their
-// ProviderConfigs, which would otherwise take a round trip of their own.
-func (c *recent) lendByUID(tx *Tx, uids []string) (configs []string) {
+// preloadByUID gives tx the cached records that it has not read yet. It returns the keys of their ProviderConfigs,
+// which would otherwise take a round trip of their own.
+func (c *writerCache) preloadByUID(tx *Tx, uids []string) (configs []string) {
 	for _, uid := range uids {
 		if _, known := tx.records.get(uid); known {
 			continue
 		}
-		for _, ref := range c.lend(tx, uid).GetReferences() {
+		for _, ref := range c.preload(tx, uid).GetReferences() {
 			if ref.GetSpelling() == "" && !slices.Contains(configs[max(0, len(configs)-1):], ref.GetKey()) {
 				configs = append(configs, ref.GetKey())
 			}
@@ -114,35 +119,41 @@ func (c *recent) lendByUID(tx *Tx, uids []string) (configs []string) {
 	return configs
 }
 
-func (c *recent) lendByKey(tx *Tx, keys []string) {
+func (c *writerCache) preloadByKey(tx *Tx, keys []string) {
 	for _, k := range keys {
 		if _, known := tx.uids.get(k); !known && c != nil {
-			c.lend(tx, c.uids[k])
+			c.preload(tx, c.uids[k])
 		}
 	}
 }
 
-func (c *recent) lend(tx *Tx, uid string) *Record {
-	if c == nil || !c.alone {
+func (c *writerCache) preload(tx *Tx, uid string) *Record {
+	if c == nil || !c.soleWriter {
 		return nil
 	}
 	k, ok := c.byUID.Get(uid)
 	if ok {
-		tx.know(k.record, k.key)
+		tx.addStored(k.record, k.key)
 	}
 	return k.record
 }
 
-// confirm is called once tx has the lock. If another has held it since, tx reads its needs anew.
-func (c *recent) confirm(tx *Tx, needs Needs) {
-	lent := c.alone
-	if c.alone, c.serial = c.serial == tx.serial, tx.serial; c.alone {
+// validate is called once tx has the lock. If another replica has committed since this writer's last batch, the
+// cache is emptied and tx reads its needs again.
+func (c *writerCache) validate(tx *Tx, needs Needs) {
+	preloaded := c.soleWriter
+	c.soleWriter = c.serial == tx.serial
+	c.serial = tx.serial
+	if c.soleWriter {
 		return
 	}
 	c.byUID.Purge()
 	clear(c.sweeps)
-	if clear(c.work); lent {
-		tx.records, tx.uids, tx.work = overlay[*Record]{}, overlay[string]{}, overlay[*Work]{}
+	clear(c.work)
+	if preloaded {
+		tx.records = overlay[*Record]{}
+		tx.uids = overlay[string]{}
+		tx.work = overlay[*Work]{}
 		tx.Load(needs)
 	}
 }

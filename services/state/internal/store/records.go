@@ -39,9 +39,9 @@ func (tx *Tx) Stored(key string) *Record {
 	return tx.records.stored[tx.uids.stored[key]]
 }
 
-// Put stores a new record, or a Clone of one that this Tx returned, and takes it
-// over. It makes a revision only if clients can see a difference, and reports whether it did. A new name must be
-// free. Only package write may call it.
+// Put stores a new record, or a Clone of one that this Tx returned, and takes ownership of it. It makes a revision
+// only if clients can see a difference, and reports whether it did. A new name must not be in use. Only package
+// write may call it.
 func (tx *Tx) Put(r *Record) (revised bool) {
 	uid := r.UID()
 	old, _ := tx.records.get(uid)
@@ -70,7 +70,7 @@ func (tx *Tx) Put(r *Record) (revised bool) {
 	return tx.revision != revision
 }
 
-// Remove drops a record and its work. Only package write may call it.
+// Remove deletes a record and its work item. Only package write may call it.
 func (tx *Tx) Remove(r *Record) {
 	last := proto.CloneOf(r.GetResource())
 	tx.log(apiv1.ChangeType_CHANGE_TYPE_DELETED, last, nil)
@@ -95,14 +95,13 @@ func (tx *Tx) log(changeType apiv1.ChangeType, r, previous *apiv1.Resource) {
 
 // Filter narrows a search for records.
 type Filter struct {
-	// Live leaves out those that are being deleted.
+	// Live omits the records that are being deleted.
 	Live bool
-	// Limit bounds each answer; zero is no bound.
+	// Limit is the most records in each result. Zero means no limit.
 	Limit int
 }
 
-// sqlLimit asks for enough rows to fill the answer even if the batch has changed
-// some of them.
+// sqlLimit returns a limit that is high enough to fill the result even if the batch has changed some of the rows.
 func (f Filter) sqlLimit(tx *Tx) *int {
 	if f.Limit == 0 {
 		return nil
@@ -115,7 +114,8 @@ func (f Filter) apply(tx *Tx, uids []string, wanted func(*Record) bool) []*Recor
 	var records []*Record
 	for _, uid := range slices.Compact(uids) {
 		if r, _ := tx.records.get(uid); r != nil && wanted(r) && (!f.Live || !r.Deleting()) {
-			if records = append(records, r); len(records) == f.Limit {
+			records = append(records, r)
+			if len(records) == f.Limit {
 				break
 			}
 		}
@@ -181,11 +181,11 @@ func (tx *Tx) InSet(set string, filter Filter) []*Record {
 	return filter.apply(tx, candidates, func(r *Record) bool { return r.Meta().GetLabels()[manifest.SetLabel] == set })
 }
 
-// Request is a mutation that has been answered.
+// Request is the stored answer to a mutation, which is returned again if the mutation is retried.
 type Request struct {
 	Digest   []byte
 	Response []byte
-	// Refused says that Response is an error.
+	// Refused is true if Response is an encoded error.
 	Refused bool
 }
 
@@ -194,5 +194,5 @@ func (tx *Tx) Request(id string) *Request {
 	return tx.requests.fetch(tx, id, func(ids []string) Needs { return Needs{Requests: ids} })
 }
 
-// PutRequest remembers a mutation.
+// PutRequest stores the answer to a mutation.
 func (tx *Tx) PutRequest(id string, r *Request) { tx.requests.set(tx, id, r) }

@@ -11,24 +11,31 @@ func (f *flush) references() {
 	var addedTargets, addedSources, removedTargets, removedSources []string
 	sameKey := func(a, b *storev1.Reference) bool { return a.GetKey() == b.GetKey() }
 	for _, w := range f.written {
-		if slices.EqualFunc(w.was.GetReferences(), w.is.GetReferences(), sameKey) && slices.Equal(w.was.GetTopics(), w.is.GetTopics()) {
+		sameReferences := slices.EqualFunc(w.was.GetReferences(), w.is.GetReferences(), sameKey)
+		if sameReferences && slices.Equal(w.was.GetTopics(), w.is.GetTopics()) {
 			continue
 		}
-		uid, before, after := w.uid, targets(w.was), targets(w.is)
+		uid := w.uid
+		before := targets(w.was)
+		after := targets(w.is)
 		for _, target := range after {
 			if _, had := slices.BinarySearch(before, target); !had {
-				addedTargets, addedSources = append(addedTargets, target), append(addedSources, uid)
+				addedTargets = append(addedTargets, target)
+				addedSources = append(addedSources, uid)
 			}
 		}
 		for _, target := range before {
 			if _, has := slices.BinarySearch(after, target); !has {
-				removedTargets, removedSources = append(removedTargets, target), append(removedSources, uid)
+				removedTargets = append(removedTargets, target)
+				removedSources = append(removedSources, uid)
 			}
 		}
 	}
-	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::uuid[]) u (t, s) WHERE target = ANY(ARRAY[t]) AND source BETWEEN s AND s`,
+	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::uuid[]) u (t, s)
+		WHERE target = ANY(ARRAY[t]) AND source BETWEEN s AND s`,
 		removedTargets, removedSources)
-	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT unnest($1::text[]), unnest($2::uuid[])`, addedTargets, addedSources)
+	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT unnest($1::text[]), unnest($2::uuid[])`,
+		addedTargets, addedSources)
 }
 
 // eachTarget yields the keys that a record refers to, and the topics that it follows.
@@ -52,5 +59,5 @@ func hasTarget(r *Record, wanted func(string) bool) bool {
 	return false
 }
 
-// targets returns a record's rows of the refs table, sorted and each once.
+// targets returns the targets of a record's rows in the refs table, sorted and without duplicates.
 func targets(r *Record) []string { return slices.Compact(slices.Sorted(eachTarget(r))) }

@@ -5,12 +5,12 @@ import (
 	"maps"
 )
 
-// resourceColumns are rows of the table resources. Those of a row that keeps its place in
-// every index end before keys.
+// resourceColumns holds rows of the resources table, column by column. The fields from keys on are not filled in for
+// rows whose indexed columns are unchanged.
 type resourceColumns struct {
 	uids, conditions []string
 	records          [][]byte
-	// A health of zero leaves it and the conditions as they are, and a negative readyIn leaves that.
+	// A health of zero leaves the stored health and conditions unchanged. So does a negative readyIn for its column.
 	healths []int16
 	readyIn []float32
 
@@ -18,14 +18,17 @@ type resourceColumns struct {
 	deleting             []bool
 }
 
-// In a select list, unnest does not first copy its rows to a store of their own.
+// These use unnest in a select list, where it does not first copy its rows to a temporary store.
 const (
-	stateColumns = `unnest($1::uuid[]) AS uid, nullif(unnest($2::smallint[]), 0) AS health, nullif(unnest($3::text[]), '') AS conditions, nullif(unnest($4::real[]), -1) AS ready_in`
-	someColumns  = stateColumns + `, unnest($5::bytea[]) AS record`
-	allColumns   = stateColumns + `, unnest($5::text[]) AS key, nullif(unnest($6::text[]), '') AS sweep, nullif(unnest($7::text[]), 'null')::jsonb AS labels,
+	stateColumns = `unnest($1::uuid[]) AS uid, nullif(unnest($2::smallint[]), 0) AS health,
+		nullif(unnest($3::text[]), '') AS conditions, nullif(unnest($4::real[]), -1) AS ready_in`
+	someColumns = stateColumns + `, unnest($5::bytea[]) AS record`
+	allColumns  = stateColumns + `, unnest($5::text[]) AS key, nullif(unnest($6::text[]), '') AS sweep,
+		nullif(unnest($7::text[]), 'null')::jsonb AS labels,
 		unnest($8::bool[]) AS deleting, unnest($9::bytea[]) AS record`
 	readyAt  = `CASE WHEN n.ready_in IS NOT NULL THEN now() END`
-	setState = `record = n.record, health = coalesce(n.health, r.health), conditions = coalesce(n.conditions, r.conditions),
+	setState = `record = n.record, health = coalesce(n.health, r.health),
+		conditions = coalesce(n.conditions, r.conditions),
 		ready_at = coalesce(` + readyAt + `, r.ready_at), ready_in = coalesce(n.ready_in, r.ready_in)`
 )
 
@@ -37,51 +40,68 @@ func (c *resourceColumns) all() []any {
 	return []any{c.uids, c.healths, c.conditions, c.readyIn, c.keys, c.sweeps, c.labels, c.deleting, c.records}
 }
 
-// resources lists each record, and returns what queues the statements.
+// resources encodes the changed records and sets their search index terms. It returns a function that queues the
+// statements.
 func (f *flush) resources() (queue func()) {
 	var removed []string
 	var added, moved, updated resourceColumns
 	for _, w := range f.written {
-		uid, was, r, c := w.uid, w.was, w.is, &updated
+		uid := w.uid
+		was := w.was
+		r := w.is
+		c := &updated
 		switch {
 		case r == nil:
 			removed = append(removed, uid)
-			f.recent.forget(uid)
+			f.cache.remove(uid)
 			continue
 		case was == nil:
 			c = &added
-		case renamed(was, r) || was.GetSweep() != r.GetSweep() || was.Deleting() != r.Deleting() || !maps.Equal(labelsOf(was), labelsOf(r)):
+		case renamed(was, r) || was.GetSweep() != r.GetSweep() || was.Deleting() != r.Deleting() ||
+			!maps.Equal(labelsOf(was), labelsOf(r)):
 			c = &moved
 		}
-		health, conditions := f.judge(was, r)
-		if r.StatusTerms, r.StatusUnindexed = was.GetStatusTerms(), false; health != 0 {
-			f.list(r, health, conditions)
+		health, conditions := f.healthColumns(was, r)
+		r.StatusTerms = was.GetStatusTerms()
+		r.StatusUnindexed = false
+		if health != 0 {
+			f.indexStatus(r, health, conditions)
 		}
-		k, encoded := r.Key(), f.encode(r)
-		c.uids, c.records = append(c.uids, uid), append(c.records, encoded)
-		c.healths, c.conditions, c.readyIn = append(c.healths, int16(health)), append(c.conditions, conditions), append(c.readyIn, f.readyIn(was, r))
+		k := r.Key()
+		encoded := f.encode(r)
+		c.uids = append(c.uids, uid)
+		c.records = append(c.records, encoded)
+		c.healths = append(c.healths, int16(health))
+		c.conditions = append(c.conditions, conditions)
+		c.readyIn = append(c.readyIn, f.readyIn(was, r))
 		if c != &updated {
 			labels := []byte("null")
 			if len(labelsOf(r)) > 0 {
 				labels, _ = json.Marshal(labelsOf(r)) // A map of strings always encodes.
 			}
-			c.keys, c.sweeps, c.labels, c.deleting = append(c.keys, k), append(c.sweeps, r.GetSweep()), append(c.labels, string(labels)), append(c.deleting, r.Deleting())
+			c.keys = append(c.keys, k)
+			c.sweeps = append(c.sweeps, r.GetSweep())
+			c.labels = append(c.labels, string(labels))
+			c.deleting = append(c.deleting, r.Deleting())
 		}
-		// One whose last pass has ended will not be wanted soon.
+		// A record whose last pass has ended is unlikely to be needed soon.
 		if work, touched := f.work.changed[uid]; touched && work == nil {
-			f.recent.forget(uid)
+			f.cache.remove(uid)
 		} else {
-			f.recent.keep(kept{r, k, len(encoded)})
+			f.cache.put(cachedRecord{r, k, len(encoded)})
 		}
 	}
-	// A new resource may reuse the key of one that was removed or moved.
+	// The order matters, because a new resource may reuse the key of one that was removed or moved.
 	return func() {
 		f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1)`, removed)
-		f.exec(len(moved.uids), `UPDATE resources r SET `+setState+`, key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting
+		f.exec(len(moved.uids), `UPDATE resources r SET `+setState+`,
+			key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting
 			FROM (SELECT `+allColumns+`) n WHERE r.uid = ANY(ARRAY[n.uid])`, moved.all()...)
-		f.exec(len(added.uids), `INSERT INTO resources (uid, health, conditions, ready_in, key, sweep, labels, deleting, record, ready_at)
+		f.exec(len(added.uids), `INSERT INTO resources
+			(uid, health, conditions, ready_in, key, sweep, labels, deleting, record, ready_at)
 			SELECT *, `+readyAt+` FROM (SELECT `+allColumns+`) n`, added.all()...)
-		f.exec(len(updated.uids), `UPDATE resources r SET `+setState+` FROM (SELECT `+someColumns+`) n WHERE r.uid = ANY(ARRAY[n.uid])`, updated.some()...)
+		f.exec(len(updated.uids), `UPDATE resources r SET `+setState+` FROM (SELECT `+someColumns+`) n
+			WHERE r.uid = ANY(ARRAY[n.uid])`, updated.some()...)
 	}
 }
 

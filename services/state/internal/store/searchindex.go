@@ -11,7 +11,7 @@ import (
 
 func labelsOf(r *Record) map[string]string { return r.Meta().GetLabels() }
 
-// termRows are rows of the table terms.
+// termRows holds rows of the search index.
 type termRows struct{ terms, keys []string }
 
 func (rows *termRows) add(r *Record, terms ...string) {
@@ -20,7 +20,8 @@ func (rows *termRows) add(r *Record, terms ...string) {
 	}
 	k := r.Key()
 	for _, term := range terms {
-		rows.terms, rows.keys = append(rows.terms, term), append(rows.keys, k)
+		rows.terms = append(rows.terms, term)
+		rows.keys = append(rows.keys, k)
 	}
 }
 
@@ -31,24 +32,27 @@ func (rows *termRows) addLabels(r *Record) {
 	rows.add(r, search.LabelTerms(labelsOf(r))...)
 }
 
-// list gives r the terms of its health and conditions. While an ordinary write converges it gets
-// none, which would have to be added and removed twice.
-func (f *flush) list(r *Record, h apiv1.Health, conditions string) {
+// indexStatus sets the search index terms for r's health and conditions. A converging resource that has a work item
+// gets none, because they would have to be added and removed twice on its way to Ready.
+func (f *flush) indexStatus(r *Record, h apiv1.Health, conditions string) {
 	work, _ := f.work.get(r.UID())
-	if r.StatusTerms, r.StatusUnindexed = nil, h == health.Converging && (work != nil || woken(f.wakes, r.UID())); !r.GetStatusUnindexed() {
+	r.StatusTerms = nil
+	r.StatusUnindexed = h == health.Converging && (work != nil || woken(f.wakes, r.UID()))
+	if !r.GetStatusUnindexed() {
 		r.StatusTerms = search.StatusTerms(h, conditions)
 	}
 }
 
-// relist has a record stored again if it is to lose the work through which it was found.
-func (tx *Tx) relist(uid string) {
+// reindexStatus stores a record again if its status is not indexed, because it is about to lose the work item
+// through which searches find it.
+func (tx *Tx) reindexStatus(uid string) {
 	if _, changed := tx.records.changed[uid]; !changed && tx.ByUID(uid).GetStatusUnindexed() {
 		tx.records.set(tx, uid, tx.ByUID(uid).Clone())
 	}
 }
 
-// termIndex runs after resources, which has listed each record.
-func (f *flush) termIndex() {
+// searchIndexRows updates the search index. It must run after resources, which sets each record's terms.
+func (f *flush) searchIndexRows() {
 	var removed, added termRows
 	for _, w := range f.written {
 		was, r := w.was, w.is
@@ -62,6 +66,9 @@ func (f *flush) termIndex() {
 			added.add(r, r.GetStatusTerms()...)
 		}
 	}
-	f.exec(len(removed.keys), `DELETE FROM terms USING unnest($1::text[], $2::text[]) u (t, k) WHERE term = ANY(ARRAY[t]) AND key BETWEEN k AND k`, removed.terms, removed.keys)
-	f.exec(len(added.keys), `INSERT INTO terms (term, key) SELECT unnest($1::text[]), unnest($2::text[])`, added.terms, added.keys)
+	f.exec(len(removed.keys), `DELETE FROM terms USING unnest($1::text[], $2::text[]) u (t, k)
+		WHERE term = ANY(ARRAY[t]) AND key BETWEEN k AND k`,
+		removed.terms, removed.keys)
+	f.exec(len(added.keys), `INSERT INTO terms (term, key) SELECT unnest($1::text[]), unnest($2::text[])`,
+		added.terms, added.keys)
 }

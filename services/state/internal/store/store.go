@@ -1,9 +1,8 @@
-// Package store keeps resources, their change log and the work they need in Postgres.
+// Package store keeps resources, their change log and the work queue in Postgres. It knows no particular kind.
 //
-// Writes are serial. Each batch of them locks the store's one counter row, runs
-// its operations in order against an overlay in memory, and sends the result as
-// set-based SQL. An operation therefore sees all that was committed before it,
-// on any replica, and can check rules that span resources without further locks.
+// Writes are serial. Each batch of writes locks the store's single counter row, runs its operations in order against
+// an overlay in memory, and sends the result as set-based SQL. An operation therefore sees everything that was
+// committed before it, on any replica, and can check rules that span resources without further locks.
 package store
 
 import (
@@ -35,8 +34,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/stats"
 )
 
-// Record is a resource with all that the server keeps about it. One that a Store
-// or a Tx returns is shared: change a Clone.
+// Record is a resource with everything that the server keeps about it. A record that a Store or a Tx returns is
+// shared, so modify only a Clone of it.
 type Record = storev1.Record
 
 const (
@@ -45,30 +44,30 @@ const (
 	leaseConns     = 2
 )
 
-// Options are what a Store needs.
+// Options configure a Store.
 type Options struct {
-	// URL names a migrated database.
+	// URL is the address of a database that has been migrated.
 	URL string
 	// Builtins has the kinds that are compiled in.
 	Builtins *catalog.Catalog
-	// Keys must include all that are in use. A new store takes the newest.
+	// Keys must include every key that is in use. A new store uses the newest.
 	Keys *seal.Ring
-	// Replica is the name that people know a replica by. A command has none.
+	// Replica is the name under which the replica is shown to people. It is empty for a one-off command.
 	Replica string
 	// Published is a version that is known to have been committed, or "".
 	Published string
-	// Restoring accepts a store that needs a restore.
+	// Restoring allows opening a store that needs a restore.
 	Restoring bool
 
 	Log    *slog.Logger
 	Tracer trace.Tracer
-	// Metrics may be left out.
+	// Metrics is optional.
 	Metrics metrics.Registry
 }
 
-// Store is one replica's access to the database. Writes need Run to be running.
+// Store is one replica's access to the database. Writes complete only while Run is running.
 type Store struct {
-	// These parts read what is committed, and take no part in a transaction.
+	// These read what is committed, outside any Tx.
 	Search     search.Index
 	Logs       logs.Logs
 	Stats      *stats.Stats
@@ -83,13 +82,13 @@ type Store struct {
 
 	id, replica string
 	restoring   bool
-	// kept ends, with the cause, once the database is no longer this process's to use.
-	kept context.Context
-	lose context.CancelCauseFunc
+	// usable is cancelled, with the cause, once this process must no longer use the database.
+	usable     context.Context
+	invalidate context.CancelCauseFunc
 
 	writerConfig *pgx.ConnConfig
 	reads        *pgxpool.Pool
-	// Leases have connections of their own, so that load cannot make one lapse.
+	// Leases have their own connections, so that heavy traffic cannot make one expire.
 	leases *pgxpool.Pool
 
 	queue         *queue
@@ -110,10 +109,10 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	}
 	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
 		"application_name": "setpoint-state", "jit": "off",
-		// Left to itself, the kernel writes a load's pages in bursts, and commits wait behind them.
+		// By default the kernel writes the pages of bulk traffic in bursts, and commits wait behind them.
 		"backend_flush_after": "256kB",
 	})
-	// Every connection reports to the monitor, so it comes before the config is copied.
+	// Every connection must report to the monitor, so it is created before the config is copied.
 	mon := monitor.New(&config.ConnConfig.Config, options.Log)
 	s := &Store{
 		Monitor: mon,
@@ -122,13 +121,15 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		keys: options.Keys, id: uuid.NewString(), replica: options.Replica, restoring: options.Restoring,
 	}
 	s.catalog.Store(&versionedCatalog{options.Builtins, -1})
-	s.kept, s.lose = context.WithCancelCause(context.Background())
+	s.usable, s.invalidate = context.WithCancelCause(context.Background())
 
 	reads, leases := config.Copy(), config.Copy()
-	reads.MaxConns, leases.MaxConns = readConns, leaseConns
+	reads.MaxConns = readConns
+	leases.MaxConns = leaseConns
 	// A plan that was cached while the tables were empty is slow once they are not.
 	reads.ConnConfig.RuntimeParams["plan_cache_mode"] = "force_custom_plan"
-	// Pages follow an index. With old statistics, a bitmap would read and sort all the rest for each.
+	// Pages are read in index order. With stale statistics, a bitmap scan would read and sort all the remaining rows
+	// for each page.
 	reads.ConnConfig.RuntimeParams["enable_bitmapscan"] = "off"
 	if s.reads, err = pgxpool.NewWithConfig(ctx, reads); err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)
@@ -138,7 +139,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
 	s.Monitor.Use(s.reads)
-	s.Search, s.Logs, s.RateLimits = search.New(s.reads), logs.New(s.reads), ratelimit.New(s.reads)
+	s.Search = search.New(s.reads)
+	s.Logs = logs.New(s.reads)
+	s.RateLimits = ratelimit.New(s.reads)
 	s.Stats = stats.New(s.reads, s.Head)
 	if err := s.start(ctx, options.Published); err != nil {
 		s.Close()
@@ -154,12 +157,12 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 func writerConfig(base *pgx.ConnConfig) *pgx.ConnConfig {
 	config := base.Copy()
 	maps.Copy(config.RuntimeParams, map[string]string{
-		// Every statement of the writer is a set of index lookups. Pin that plan,
-		// whatever the statistics say about tables that grow by the second.
+		// Every statement of the writer is a set of index lookups. These settings pin that plan, whatever the
+		// statistics say about tables that grow by the second.
 		//
-		// A plain join could still walk a whole index, if its table was empty or had one value
-		// when it was analysed. So joins are spelled `LATERAL (… OFFSET 0)` or `= ANY(ARRAY[x])`, with
-		// BETWEEN for a second column. Those can only start from the statement's own rows.
+		// A plain join could still scan a whole index, if its table was empty or had one value when it was analysed.
+		// So joins are written as `LATERAL (… OFFSET 0)` or `= ANY(ARRAY[x])`, with BETWEEN for a second column.
+		// Those forms can only start from the statement's own rows.
 		"plan_cache_mode":   "force_generic_plan",
 		"enable_seqscan":    "off",
 		"enable_bitmapscan": "off",
@@ -173,28 +176,31 @@ func writerConfig(base *pgx.ConnConfig) *pgx.ConnConfig {
 }
 
 func (s *Store) start(ctx context.Context, published string) error {
-	err := pgx.BeginFunc(ctx, s.reads, func(tx pgx.Tx) error { return s.enter(ctx, tx, published) })
+	err := pgx.BeginFunc(ctx, s.reads, func(tx pgx.Tx) error { return s.checkAndRegister(ctx, tx, published) })
 	if err != nil {
-		return s.disown(ctx, err)
+		return s.requireRestoreIfRewound(ctx, err)
 	}
 	_, err = s.FreshKinds(ctx)
 	return err
 }
 
-// enter writes nothing to a store that it refuses.
-func (s *Store) enter(ctx context.Context, tx pgx.Tx, published string) error {
-	var st storeIdentity
+// checkAndRegister checks that this process may use the store, and registers the replica. If the check fails, it
+// writes nothing.
+func (s *Store) checkAndRegister(ctx context.Context, tx pgx.Tx, published string) error {
+	var identity storeIdentity
 	var earlier []string
-	if err := tx.QueryRow(ctx, `SELECT `+identityColumns+`, earlier_seal_keys FROM store FOR UPDATE`).Scan(st.columns(&earlier)...); err != nil {
-		return explainLoad(err)
+	const query = `SELECT ` + identityColumns + `, earlier_seal_keys FROM store FOR UPDATE`
+	if err := tx.QueryRow(ctx, query).Scan(identity.columns(&earlier)...); err != nil {
+		return explainPartialDump(err)
 	}
-	s.epoch, s.feed = st.epoch, newFeed(st.revision)
-	st.known, _ = s.ParseVersion(published) // Another epoch's says nothing about this one.
-	unused := st.sealKey == ""
+	s.epoch = identity.epoch
+	s.feed = newFeed(identity.revision)
+	identity.known, _ = s.ParseVersion(published) // A version from another epoch counts as zero.
+	unused := identity.sealKey == ""
 	if unused {
-		st.sealKey = s.keys.Newest()
+		identity.sealKey = s.keys.Newest()
 	}
-	if err := s.judge(&st); err != nil {
+	if err := s.checkIdentity(&identity); err != nil {
 		return err
 	}
 	for _, id := range earlier {
@@ -204,7 +210,7 @@ func (s *Store) enter(ctx context.Context, tx pgx.Tx, published string) error {
 	}
 	var b pgx.Batch
 	if unused {
-		b.Queue(`UPDATE store SET seal_key = $1`, st.sealKey)
+		b.Queue(`UPDATE store SET seal_key = $1`, identity.sealKey)
 	}
 	if s.replica != "" {
 		b.Queue(register, s.registration()...)
@@ -221,10 +227,10 @@ func (s *Store) Close() {
 // Ping reports whether the database answers.
 func (s *Store) Ping(ctx context.Context) error { return pg.Unavailable(s.reads.Ping(ctx)) }
 
-// Version spells a revision or a serial as an opaque version, cursor or token.
+// Version formats a revision or a serial as an opaque version, cursor or token.
 func (s *Store) Version(n int64) string { return s.epoch + "-" + strconv.FormatInt(n, 10) }
 
-// ParseVersion is the inverse of Version. Another store's is CursorExpired.
+// ParseVersion is the inverse of Version. A version from another store or epoch fails with CursorExpired.
 func (s *Store) ParseVersion(version string) (int64, error) {
 	epoch, digits, _ := strings.Cut(version, "-")
 	n, err := strconv.ParseInt(digits, 10, 64)

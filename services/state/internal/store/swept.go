@@ -11,26 +11,31 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// SweepPage returns a page of a sweep's records, in the order of their UIDs, leaving out those
-// that have a pass coming, and whether there may be more after its last. The records have
-// only what a check needs, so they stay apart from those of the Tx, and must not be Put. It is for a View.
+// SweepPage returns a page of a sweep's records, ordered by UID, and whether there may be more. It omits resources
+// whose pass is due. The records have only the fields that a drift check needs, so they are not added to the Tx and
+// must not be stored. Use it only in a View.
 func (tx *Tx) SweepPage(id work.ID, afterUID string, limit int, withStatus bool) (records []*Record, more bool) {
 	if afterUID == "" {
 		afterUID = "00000000-0000-0000-0000-000000000000"
 	}
 	var size int
 	var b pgx.Batch
-	// Planning would take as long as reading a hundred records, so one plan is kept. Only one index has this order.
-	b.Queue(`SELECT set_config('plan_cache_mode', 'force_generic_plan', true), set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true)`)
-	// Mostly there are few passes, and none is due, which spares each record its lookup. UIDs
-	// end before "g". As NOT EXISTS, the lookup would become a join that reads all the work for each page.
+	// Planning would take as long as reading a hundred records, so one plan is cached. Only one index has this
+	// order.
+	b.Queue(`SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
+		set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true)`)
+	// Usually there are few passes and none is due, and the first test then saves a lookup for each record. It
+	// relies on UIDs sorting before "g". Written as NOT EXISTS, the lookup would become a join that reads the whole
+	// work table for each page.
 	b.Queue(`SELECT record FROM resources WHERE (sweep, uid) > ($1, $2::text::uuid) AND sweep <= $1
-		AND ((SELECT count(*) < 100 AND bool_or(due <= now()) IS NOT TRUE FROM (SELECT due FROM work WHERE id > $2 AND id < 'g' ORDER BY id LIMIT 100) passes)
+		AND ((SELECT count(*) < 100 AND bool_or(due <= now()) IS NOT TRUE
+			FROM (SELECT due FROM work WHERE id > $2 AND id < 'g' ORDER BY id LIMIT 100) passes)
 			OR (SELECT due <= now() FROM work WHERE id = uid::text COLLATE "C") IS NOT TRUE)
 		ORDER BY sweep, uid LIMIT $3`, id.String(), afterUID, limit).Query(func(rows pgx.Rows) error {
 		return pg.EachRow(rows, func(rows pgx.Rows) error {
 			encoded := rows.RawValues()[0]
-			if size += len(encoded); size > pg.PageBytes && len(records) > 0 {
+			size += len(encoded)
+			if size > pg.PageBytes && len(records) > 0 {
 				return nil
 			}
 			r, err := decodeForCheck(encoded, withStatus)
@@ -62,8 +67,8 @@ func fieldNumber(m proto.Message, name protoreflect.Name) protowire.Number {
 	return m.ProtoReflect().Descriptor().Fields().ByName(name).Number()
 }
 
-// decodeForCheck leaves out what no check reads of a record that is bound to its thing,
-// which is most of the cost of decoding one.
+// decodeForCheck decodes a record without the fields that a drift check does not read, which saves most of the cost.
+// A record that has never had an external resource is decoded in full.
 func decodeForCheck(encoded []byte, withStatus bool) (*Record, error) {
 	r := &Record{Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}}}
 	err := eachField(encoded, func(field protowire.Number, whole, content []byte) error {
@@ -124,7 +129,7 @@ func decodeMetadataForCheck(encoded []byte, m *apiv1.Metadata) error {
 	})
 }
 
-// eachField visits the fields of an encoded message. The content has no tag, and no length.
+// eachField visits the fields of an encoded message. The content is a field's value without its tag and length.
 func eachField(encoded []byte, visit func(field protowire.Number, whole, content []byte) error) error {
 	for len(encoded) > 0 {
 		field, wireType, tag := protowire.ConsumeTag(encoded)
@@ -136,7 +141,8 @@ func eachField(encoded []byte, visit func(field protowire.Number, whole, content
 		if wireType == protowire.BytesType {
 			content, size = protowire.ConsumeBytes(encoded[tag:])
 		} else {
-			content, size = encoded[tag:], protowire.ConsumeFieldValue(field, wireType, encoded[tag:])
+			content = encoded[tag:]
+			size = protowire.ConsumeFieldValue(field, wireType, encoded[tag:])
 		}
 		if size < 0 {
 			return pg.ErrUnreadable

@@ -13,14 +13,20 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-func TestARecordForACheckLacksOnlyWhatNoCheckReads(t *testing.T) {
+func TestDecodeForCheckOmitsOnlyTheFieldsThatChecksDoNotRead(t *testing.T) {
 	proptest.Check(t, 300, func(t *rapid.T) {
 		want, withStatus := drawRecord(t), rapid.Bool().Draw(t, "withStatus")
 		got, err := decodeForCheck(stored(t, want), withStatus)
 		if want.GetLedger().GetEstablished() {
-			want.Applied, want.Authorship, want.Sweep = nil, nil, ""
+			want.Applied = nil
+			want.Authorship = nil
+			want.Sweep = ""
 			m := want.Meta()
-			m.Labels, m.Annotations, m.Finalizers, m.ResourceVersion, m.CreationTimestamp = nil, nil, nil, "", nil
+			m.Labels = nil
+			m.Annotations = nil
+			m.Finalizers = nil
+			m.ResourceVersion = ""
+			m.CreationTimestamp = nil
 			if !withStatus {
 				want.Resource.Status = ""
 			}
@@ -31,10 +37,13 @@ func TestARecordForACheckLacksOnlyWhatNoCheckReads(t *testing.T) {
 	})
 }
 
-func FuzzADamagedRecordIsUnreadableAndNoPanic(f *testing.F) {
+func FuzzADamagedRecordFailsWithoutAPanic(f *testing.F) {
 	encoded, err := proto.Marshal(&Record{
-		Resource: &apiv1.Resource{Spec: "{}", Status: "{}", Metadata: &apiv1.Metadata{Name: "a", Annotations: map[string]string{"b": "c"}, Generation: 3}},
-		Ledger:   &workerv1.Ledger{Established: true, Digest: []byte{1}}, Sweep: "s", Paused: true,
+		Resource: &apiv1.Resource{
+			Spec: "{}", Status: "{}",
+			Metadata: &apiv1.Metadata{Name: "a", Annotations: map[string]string{"b": "c"}, Generation: 3},
+		},
+		Ledger: &workerv1.Ledger{Established: true, Digest: []byte{1}}, Sweep: "s", Paused: true,
 	})
 	if err != nil {
 		f.Fatal(err)
@@ -45,7 +54,7 @@ func FuzzADamagedRecordIsUnreadableAndNoPanic(f *testing.F) {
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		_, err := decodeForCheck(encoded, true)
 		if err != nil && (!errors.Is(err, pg.ErrUnreadable) || pg.Decode(encoded, &Record{}) == nil) {
-			t.Errorf("a check fails with %v, and a whole reading with %v", err, pg.Decode(encoded, &Record{}))
+			t.Errorf("decodeForCheck fails with %v, and Decode with %v", err, pg.Decode(encoded, &Record{}))
 		}
 	})
 }

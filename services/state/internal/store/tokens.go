@@ -15,7 +15,7 @@ type Token struct {
 	Digest []byte
 }
 
-// Token returns the one with a name, or nil.
+// Token returns the token with a name, or nil.
 func (tx *Tx) Token(name string) *Token {
 	if len(tx.tokens.unknown([]string{name})) > 0 {
 		tx.query(func(rows pgx.Rows) error {
@@ -37,15 +37,17 @@ func (tx *Tx) PutToken(t *Token) { tx.tokens.set(tx, t.GetName(), t) }
 
 func (f *flush) tokenRows() {
 	for name, t := range f.tokens.changed {
-		f.batch.Queue(`INSERT INTO tokens (name, digest, token) VALUES ($1, $2, $3) ON CONFLICT (name) DO UPDATE SET token = excluded.token`,
+		f.batch.Queue(`INSERT INTO tokens (name, digest, token) VALUES ($1, $2, $3)
+			ON CONFLICT (name) DO UPDATE SET token = excluded.token`,
 			name, t.Digest, f.encode(t.Token))
 	}
 }
 
-// TokenByDigest returns nil if no token has that digest.
+// TokenByDigest returns the token whose secret has a digest, or nil.
 func (s *Store) TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error) {
 	var encoded []byte
-	_, err := s.read(ctx, `SELECT `+identityColumns+`, (SELECT token FROM tokens WHERE digest = $1) FROM store`, []any{digest}, &encoded)
+	const query = `SELECT ` + identityColumns + `, (SELECT token FROM tokens WHERE digest = $1) FROM store`
+	_, err := s.read(ctx, query, []any{digest}, &encoded)
 	if err != nil || encoded == nil {
 		return nil, err
 	}
@@ -56,7 +58,7 @@ func (s *Store) TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token,
 	return t, nil
 }
 
-// Tokens returns the first of those whose names follow one, in order.
+// Tokens returns a page of tokens, ordered by name and starting after the given name.
 func (s *Store) Tokens(ctx context.Context, after string, limit int) ([]*apiv1.Token, error) {
 	rows, err := s.reads.Query(ctx, `SELECT token FROM tokens WHERE name > $1 ORDER BY name LIMIT $2`, after, limit)
 	if err != nil {

@@ -17,11 +17,10 @@ type querier interface {
 	Query(context.Context, string, ...any) (pgx.Rows, error)
 }
 
-// Tx is the store as an operation sees it: what is committed, plus what earlier
-// operations of the batch have done.
+// Tx is the store as an operation sees it: what is committed, plus the changes of earlier operations in the batch.
 //
-// Its methods return no errors. If a read fails they return nothing, and the
-// whole batch fails with that error, whatever the operation goes on to do.
+// Its methods return no errors. If a read fails, they return zero values, and the whole batch fails with that error
+// whatever the operation does next.
 type Tx struct {
 	now time.Time
 
@@ -29,8 +28,8 @@ type Tx struct {
 	store *Store
 	db    querier
 	err   error
-	// recent is nil without the lock.
-	recent *recent
+	// cache is nil if the Tx does not have the lock.
+	cache *writerCache
 
 	catalog     *catalog.Catalog
 	sealKey     string
@@ -40,15 +39,15 @@ type Tx struct {
 
 	opStart checkpoint
 	dryRun  bool
-	// view says that the Tx does not have the lock, and is never committed.
+	// view is true if the Tx does not have the lock and will never be committed.
 	view bool
-	// traceparent is what SetTraceparent was given.
+	// traceparent is the trace context of the changes, events and wake-ups that follow.
 	traceparent string
-	// lane is that of the wake-ups which a change sets off by itself.
+	// lane is the lane of the wake-ups that a change causes indirectly.
 	lane workerv1.Lane
-	// actor is who new generations are put down to.
+	// actor is who new generations and audit entries are attributed to.
 	actor string
-	// method is what the actor has called.
+	// method is the API method that the actor called.
 	method string
 
 	freezes        []byte
@@ -61,13 +60,13 @@ type Tx struct {
 	requests overlay[*Request]
 	kinds    overlay[*catalog.Kind]
 	tokens   overlay[*Token]
-	// deleteCounts is by the id of a DeleteLimit.
+	// deleteCounts is keyed by the id of a DeleteLimit.
 	deleteCounts overlay[int32]
-	// referrers finds changed records by the keys that they have referred to in
-	// this batch. It may list too many.
+	// referrers maps each key or topic to the changed records that have referred to it in this batch. It may list
+	// records that no longer do.
 	referrers map[string][]string
 	workers   map[string]bool
-	// statuses holds those that have been parsed, by their text.
+	// statuses caches parsed statuses by their text.
 	statuses map[string]parsedStatus
 
 	changes      []Change
@@ -77,22 +76,28 @@ type Tx struct {
 	sweeps       []Work
 	history      []superseded
 	auditEntries []auditEntry
-	// readied have become Ready for the first time in their generations.
+	// readied are the records that have become Ready for the first time in their generation.
 	readied []*Record
 	undo    []func()
 }
 
 func newTx(ctx context.Context, s *Store, db querier) *Tx {
-	return &Tx{ctx: ctx, store: s, db: db, referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]parsedStatus{}}
+	return &Tx{
+		ctx: ctx, store: s, db: db,
+		referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]parsedStatus{},
+	}
 }
 
-// NewMemoryTx returns a Tx over a store that has only these kinds and records, and no database. It behaves like any
-// other, except that queries for what is committed find nothing. So rules and writes can be tested without Postgres.
+// NewMemoryTx returns a Tx that has only these kinds and records, and no database, so that rules and writes can be
+// tested without Postgres. It behaves like any other Tx, except that queries for committed rows find nothing.
 func NewMemoryTx(kinds *catalog.Catalog, sealKey string, now time.Time, records ...*Record) *Tx {
 	tx := newTx(context.Background(), &Store{epoch: "memory"}, nil)
-	tx.catalog, tx.sealKey, tx.now, tx.lane = kinds, sealKey, now, workerv1.Lane_LANE_EDIT
+	tx.catalog = kinds
+	tx.sealKey = sealKey
+	tx.now = now
+	tx.lane = workerv1.Lane_LANE_EDIT
 	for _, r := range records {
-		tx.know(r, r.Key())
+		tx.addStored(r, r.Key())
 		tx.records.set(tx, r.UID(), r)
 		tx.uids.set(tx, r.Key(), r.UID())
 		for target := range eachTarget(r) {
@@ -120,24 +125,23 @@ func (s *Store) View(ctx context.Context, needs Needs, fn func(*Tx) error) error
 // Now returns the database's clock at the start of the batch.
 func (tx *Tx) Now() time.Time { return tx.now }
 
-// SetTraceparent names the span that the changes, events and wake-ups from here on
-// belong to. It starts out as the operation's own.
+// SetTraceparent sets the span that later changes, events and wake-ups belong to. The default is the operation's
+// span.
 func (tx *Tx) SetTraceparent(traceparent string) { tx.traceparent = traceparent }
 
-// Traceparent returns what SetTraceparent was given.
+// Traceparent returns the span that changes currently belong to.
 func (tx *Tx) Traceparent() string { return tx.traceparent }
 
-// DryRun reports whether what the operation does will be discarded.
+// DryRun reports whether the operation's changes will be discarded.
 func (tx *Tx) DryRun() bool { return tx.dryRun || tx.view }
 
-// SetLane names the lane of the parents and followers that the changes from here on
-// wake. It starts out as the operation's own.
+// SetLane sets the lane in which later changes wake parents and followers. The default is the operation's lane.
 func (tx *Tx) SetLane(lane workerv1.Lane) { tx.lane = lane }
 
-// Lane returns what SetLane was given.
+// Lane returns the lane in which changes currently wake parents and followers.
 func (tx *Tx) Lane() workerv1.Lane { return tx.lane }
 
-// Wrote reports whether the running operation has done anything.
+// Wrote reports whether the running operation has changed anything.
 func (tx *Tx) Wrote() bool { return tx.wrote(tx.opStart) }
 
 // Try runs fn, and undoes all that it did if it fails.
@@ -150,19 +154,23 @@ func (tx *Tx) Try(fn func() error) error {
 	return err
 }
 
-// NextSerial returns a number above all that the store has handed out.
+// NextSerial returns a number that is higher than any that the store has returned before.
 func (tx *Tx) NextSerial() int64 {
 	tx.serial++
 	return tx.serial
 }
 
-// checkpoint is how far a batch had come at some moment.
+// checkpoint records the lengths of a Tx's lists at one moment, so that later changes can be undone.
 type checkpoint struct {
 	changes, events, wakes, userWakes, sweeps, history, auditEntries, readied, undo int
 }
 
 func (tx *Tx) checkpoint() checkpoint {
-	return checkpoint{len(tx.changes), len(tx.events), len(tx.wakes), len(tx.userWakes), len(tx.sweeps), len(tx.history), len(tx.auditEntries), len(tx.readied), len(tx.undo)}
+	return checkpoint{
+		changes: len(tx.changes), events: len(tx.events), wakes: len(tx.wakes), userWakes: len(tx.userWakes),
+		sweeps: len(tx.sweeps), history: len(tx.history), auditEntries: len(tx.auditEntries),
+		readied: len(tx.readied), undo: len(tx.undo),
+	}
 }
 
 func (tx *Tx) wrote(since checkpoint) bool { return tx.checkpoint() != since }
@@ -172,13 +180,19 @@ func (tx *Tx) restore(to checkpoint) {
 		tx.undo[i]()
 	}
 	tx.revision -= int64(len(tx.changes) - to.changes)
-	tx.changes, tx.events, tx.wakes = tx.changes[:to.changes], tx.events[:to.events], tx.wakes[:to.wakes]
-	tx.userWakes, tx.sweeps, tx.undo = tx.userWakes[:to.userWakes], tx.sweeps[:to.sweeps], tx.undo[:to.undo]
-	tx.history, tx.auditEntries, tx.readied = tx.history[:to.history], tx.auditEntries[:to.auditEntries], tx.readied[:to.readied]
+	tx.changes = tx.changes[:to.changes]
+	tx.events = tx.events[:to.events]
+	tx.wakes = tx.wakes[:to.wakes]
+	tx.userWakes = tx.userWakes[:to.userWakes]
+	tx.sweeps = tx.sweeps[:to.sweeps]
+	tx.undo = tx.undo[:to.undo]
+	tx.history = tx.history[:to.history]
+	tx.auditEntries = tx.auditEntries[:to.auditEntries]
+	tx.readied = tx.readied[:to.readied]
 }
 
-// overlay holds rows of one table as they are stored and as the batch has changed
-// them. The zero V stands for no row.
+// overlay holds rows of one table, both as they are stored and as the batch has changed them. The zero V means that
+// there is no row.
 type overlay[V comparable] struct {
 	stored  map[string]V
 	changed map[string]V
@@ -191,10 +205,10 @@ func (o *overlay[V]) get(id string) (v V, known bool) {
 	return v, known
 }
 
-// expect makes room in an empty overlay, which would otherwise be copied several times as it grows.
+// expect preallocates an empty overlay, which would otherwise be copied several times as it grows.
 func (o *overlay[V]) expect(rows int) { o.stored = make(map[string]V, rows) }
 
-// fetch returns a row, and has tx load some needs first if it has not been read.
+// fetch returns a row. If the row has not been read yet, it first has tx load what needs returns.
 func (o *overlay[V]) fetch(tx *Tx, id string, needs func(ids []string) Needs) V {
 	v, known := o.get(id)
 	if !known {
@@ -211,8 +225,7 @@ func (o *overlay[V]) load(id string, v V) {
 	o.stored[id] = v
 }
 
-// unknown returns the ids that have yet to be read, and counts them as absent
-// until load says otherwise.
+// unknown returns the ids that have not been read yet, and treats them as absent until load is called for them.
 func (o *overlay[V]) unknown(ids []string) []string {
 	var missing []string
 	var none V
@@ -232,7 +245,8 @@ func (o *overlay[V]) set(tx *Tx, id string, v V) {
 	old, wasChanged := o.changed[id]
 	o.changed[id] = v
 	tx.undo = append(tx.undo, func() {
-		if o.changed[id] = old; !wasChanged {
+		o.changed[id] = old
+		if !wasChanged {
 			delete(o.changed, id)
 		}
 	})

@@ -7,7 +7,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
-func FuzzACursorIsThisStoresOrIsRefused(f *testing.F) {
+func FuzzOnlyThisStoresCursorsAreAccepted(f *testing.F) {
 	for _, seed := range []string{"epoch-7", "other-7", "epoch--1", "epoch-9223372036854775808", "epoch", ""} {
 		f.Add(seed)
 	}
@@ -20,7 +20,8 @@ func FuzzACursorIsThisStoresOrIsRefused(f *testing.F) {
 			}
 			return
 		}
-		if again, err := s.ParseVersion(s.Version(n)); n < 0 || !strings.HasPrefix(cursor, "epoch-") || err != nil || again != n {
+		again, err := s.ParseVersion(s.Version(n))
+		if n < 0 || !strings.HasPrefix(cursor, "epoch-") || err != nil || again != n {
 			t.Errorf("%q reads as %d, and that as %d, %v", cursor, n, again, err)
 		}
 	})

@@ -9,11 +9,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// walkRecords keeps a batch over one page short, since every write waits for it.
+// walkRecords is small, so that a batch that rewrites one page does not delay other writes for long.
 const walkRecords = 200
 
-// Walk calls visit with every record, a page at a time and without the lock. It goes
-// by UID, so a record that is moved meanwhile is not missed.
+// Walk calls visit with every record, a page at a time and without the lock. It pages by UID, so it does not miss a
+// record that is renamed meanwhile.
 func (s *Store) Walk(ctx context.Context, visit func([]*Record) error) error {
 	for after := uuid.Nil.String(); ; {
 		rows, err := s.reads.Query(ctx, `SELECT record FROM (
@@ -41,8 +41,8 @@ func (s *Store) Walk(ctx context.Context, visit func([]*Record) error) error {
 	}
 }
 
-// Rewrite calls change, in one batch, with a Clone of each of the records as it is by
-// then. One that has gone is passed over.
+// Rewrite calls change, in one batch, with a Clone of the current state of each record. It skips records that have
+// been removed.
 func (s *Store) Rewrite(ctx context.Context, records []*Record, change func(*Tx, *Record) error) error {
 	if len(records) == 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// Work is an item of the work queue. The table work explains the fields.
+// Work is an item of the work queue. The migration that creates the work table explains the fields.
 type Work struct {
 	ID          work.ID
 	Due         time.Time
@@ -30,7 +30,8 @@ type Work struct {
 	announce bool
 }
 
-const workColumns = `id, due, lane, attempts, woken, served, holder, token, claimed_at, announced_at, traceparent, frozen`
+const workColumns = `id, due, lane, attempts, woken, served, holder, token, claimed_at,
+	announced_at, traceparent, frozen`
 
 func scanWork(rows pgx.Rows) (*Work, error) {
 	var id string
@@ -41,7 +42,7 @@ func scanWork(rows pgx.Rows) (*Work, error) {
 	return w, err
 }
 
-// Announcement says that a piece of work is due and that workers should be told.
+// Announcement says that a work item is due and that workers should be woken for it.
 type Announcement struct {
 	ID          string
 	Lane        workerv1.Lane
@@ -50,8 +51,8 @@ type Announcement struct {
 	Time time.Time
 }
 
-// Announcements delivers those of this replica's commits. If no one keeps up
-// with it, some are dropped, and Rescue finds them later.
+// Announcements delivers the announcements of this replica's commits. If the receiver falls behind, some are
+// dropped, and Rescue finds that work later.
 func (s *Store) Announcements() <-chan []Announcement { return s.announcements }
 
 func (s *Store) announce(announcements []Announcement) {
@@ -64,8 +65,8 @@ func (s *Store) announce(announcements []Announcement) {
 	}
 }
 
-// Work returns a piece of work, and whether there is one. It does not show the
-// wakes of this batch, which take effect after all its operations.
+// Work returns a work item and whether it exists. It does not reflect the wake-ups of this batch, which take effect
+// after all its operations.
 func (tx *Tx) Work(id work.ID) (Work, bool) {
 	w := tx.work.fetch(tx, id.String(), func([]string) Needs { return Needs{Work: []work.ID{id}} })
 	if w == nil {
@@ -74,14 +75,17 @@ func (tx *Tx) Work(id work.ID) (Work, bool) {
 	return *w, true
 }
 
-// Claim gives w to a worker under a new fencing token, which it returns.
+// Claim assigns w to a worker under a new fencing token, and returns that token.
 func (tx *Tx) Claim(w Work, worker string) string {
-	w.Holder, w.Token, w.ClaimedAt, w.announce = worker, tx.NextSerial(), new(tx.Now()), false
+	w.Holder = worker
+	w.Token = tx.NextSerial()
+	w.ClaimedAt = new(tx.Now())
+	w.announce = false
 	tx.work.set(tx, w.ID.String(), &w)
 	return tx.store.Version(w.Token)
 }
 
-// Claimed returns the work that is held under a token, and whether it still is.
+// Claimed returns a work item, and whether it is still claimed under the given token.
 func (tx *Tx) Claimed(id work.ID, token string) (Work, bool) {
 	w, ok := tx.Work(id)
 	if failpoint.Planted(failpoint.NoFencing) {
@@ -90,29 +94,31 @@ func (tx *Tx) Claimed(id work.ID, token string) (Work, bool) {
 	return w, ok && w.Holder != "" && tx.store.Version(w.Token) == token
 }
 
-// Free stores w without a holder, which supersedes its token. It is announced at
-// once if it is due.
+// Free stores w as unclaimed, which invalidates its token. If it is due, it is announced at once.
 func (tx *Tx) Free(w Work) {
-	w.Holder, w.ClaimedAt, w.AnnouncedAt = "", nil, nil
-	if w.announce = !w.Due.After(tx.Now()); w.announce {
+	w.Holder = ""
+	w.ClaimedAt = nil
+	w.AnnouncedAt = nil
+	w.announce = !w.Due.After(tx.Now())
+	if w.announce {
 		w.AnnouncedAt = new(tx.Now())
 	}
 	tx.work.set(tx, w.ID.String(), &w)
 }
 
-// DropWork removes a piece of work.
+// DropWork removes a work item.
 func (tx *Tx) DropWork(id work.ID) {
 	tx.work.set(tx, id.String(), nil)
-	tx.relist(id.UID())
+	tx.reindexStatus(id.UID())
 }
 
-// Alive reports whether a worker's lease holds.
+// Alive reports whether a worker's lease is still valid.
 func (tx *Tx) Alive(worker string) bool {
 	tx.Load(Needs{Workers: []string{worker}})
 	return tx.workers[worker]
 }
 
-// wake is a reason to run, for a resource's UID or for the users of a key.
+// wake is a request to run a work item, or to run a pass for every resource that refers to a key.
 type wake struct {
 	id          string
 	lane        workerv1.Lane
@@ -132,13 +138,13 @@ func (tx *Tx) WakeUsers(key string, lane workerv1.Lane) {
 	tx.userWakes = append(tx.userWakes, wake{key, lane, tx.traceparent})
 }
 
-// NeedSweep makes sure that a sweep exists, and that it is due no later than given.
+// NeedSweep makes sure that a sweep exists and is due no later than the given time.
 func (tx *Tx) NeedSweep(id work.ID, due time.Time) {
 	tx.sweeps = append(tx.sweeps, Work{ID: id, Due: due})
 }
 
-// SweepEmpty reports whether no committed resource belongs to a sweep. One that
-// joins it in this batch calls NeedSweep, which takes effect last.
+// SweepEmpty reports whether no committed resource belongs to a sweep. It is safe to drop the sweep then, because a
+// resource that joins it in this batch calls NeedSweep, which takes effect last.
 func (tx *Tx) SweepEmpty(id work.ID) bool {
 	empty := true
 	tx.query(func(pgx.Rows) error {
@@ -148,10 +154,11 @@ func (tx *Tx) SweepEmpty(id work.ID) bool {
 	return empty
 }
 
-// Served reports whether the wake that took a serial has had its pass.
+// Served reports whether the resource has had a pass for the wake-up with the given serial.
 func (s *Store) Served(ctx context.Context, uid string, serial int64) (bool, error) {
 	var served bool
-	err := s.reads.QueryRow(ctx, `SELECT NOT EXISTS (SELECT FROM work WHERE id = $1 AND served < $2)`, uid, serial).Scan(&served)
+	const query = `SELECT NOT EXISTS (SELECT FROM work WHERE id = $1 AND served < $2)`
+	err := s.reads.QueryRow(ctx, query, uid, serial).Scan(&served)
 	return served, pg.Unavailable(err)
 }
 

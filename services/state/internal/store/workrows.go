@@ -23,35 +23,49 @@ func (f *flush) workRows() {
 	var frozen []bool
 	for _, id := range slices.Sorted(maps.Keys(f.work.changed)) {
 		w := f.work.changed[id]
-		if f.recent.keepWork(id, w); w == nil {
+		f.cache.putWork(id, w)
+		if w == nil {
 			dropped = append(dropped, id)
 			continue
 		}
-		ids, holders, traceparents = append(ids, id), append(holders, w.Holder), append(traceparents, w.Traceparent)
-		due, claimed, announced = append(due, w.Due), append(claimed, w.ClaimedAt), append(announced, w.AnnouncedAt)
-		lanes, attempts = append(lanes, int32(w.Lane)), append(attempts, w.Attempts)
-		served, tokens, frozen = append(served, w.Served), append(tokens, w.Token), append(frozen, w.Frozen)
+		ids = append(ids, id)
+		holders = append(holders, w.Holder)
+		traceparents = append(traceparents, w.Traceparent)
+		due = append(due, w.Due)
+		claimed = append(claimed, w.ClaimedAt)
+		announced = append(announced, w.AnnouncedAt)
+		lanes = append(lanes, int32(w.Lane))
+		attempts = append(attempts, w.Attempts)
+		served = append(served, w.Served)
+		tokens = append(tokens, w.Token)
+		frozen = append(frozen, w.Frozen)
 		if w.announce {
 			f.announcements = append(f.announcements, Announcement{id, w.Lane, w.Traceparent, f.Now()})
 		}
 	}
 	f.exec(len(dropped), `DELETE FROM work WHERE id = ANY($1)`, dropped)
-	f.exec(len(ids), `UPDATE work w SET holder = n.holder, traceparent = n.traceparent, due = n.due, claimed_at = n.claimed,
-			announced_at = n.announced, lane = n.lane, attempts = n.attempts, served = n.served, token = n.token, frozen = n.frozen
-		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[], $7::int[], $8::int[], $9::bigint[], $10::bigint[], $11::bool[])
+	f.exec(len(ids), `UPDATE work w SET holder = n.holder, traceparent = n.traceparent,
+		due = n.due, claimed_at = n.claimed,
+			announced_at = n.announced, lane = n.lane, attempts = n.attempts, served = n.served,
+				token = n.token, frozen = n.frozen
+		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[],
+			$7::int[], $8::int[], $9::bigint[], $10::bigint[], $11::bool[])
 			n (id, holder, traceparent, due, claimed, announced, lane, attempts, served, token, frozen)
-		WHERE w.id = ANY(ARRAY[n.id])`, ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen)
+		WHERE w.id = ANY(ARRAY[n.id])`,
+		ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen)
 }
 
-// wakeRows runs after workRows, with a serial above every token of the batch, so
-// no claim or report of the same batch can swallow a wake. A new row starts out
-// served up to the previous batch: had an earlier wake been waiting, there would
-// have been a row. A held row is not announced; its report will do that.
+// wakeRows stores the batch's wake-ups. It runs after workRows, with a serial above every token of the batch, so
+// that no claim or report in the same batch can cancel a wake-up.
+//
+// A new row counts as served up to the previous batch, because an earlier wake-up that was still waiting would have
+// had a row. A claimed row is not announced, because its report will announce it.
 func (f *flush) wakeRows() {
 	if len(f.wakes)+len(f.userWakes) == 0 {
 		return
 	}
-	serial, users := f.NextSerial(), f.userWakes
+	serial := f.NextSerial()
+	users := f.userWakes
 	own := f.firstWakes(f.wakes, users, serial)
 	if len(own)+len(users) == 0 {
 		return
@@ -59,18 +73,23 @@ func (f *flush) wakeRows() {
 	args := slices.Concat([]any{f.Now(), serial, f.firstSerial}, wakeColumns(own), wakeColumns(users))
 	f.batch.Queue(`INSERT INTO work AS w (id, lane, traceparent, due, announced_at, woken, served)
 		SELECT DISTINCT ON (id) id, lane, traceparent, $1::timestamptz, $1::timestamptz, $2::bigint, $3::bigint FROM (
-			SELECT id COLLATE "C", lane, traceparent, 1 AS rank FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
+			SELECT id COLLATE "C", lane, traceparent, 1 AS rank
+				FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
 			UNION ALL
-			SELECT source::text, lane, traceparent, 2 FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
+			SELECT source::text, lane, traceparent, 2
+				FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
 				LATERAL (SELECT source FROM refs WHERE target = key OFFSET 0) users
 		) reasons ORDER BY id, rank, lane
-		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken, attempts = 0, frozen = false,
+		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken,
+			attempts = 0, frozen = false,
 			lane = least(w.lane, excluded.lane), traceparent = coalesce(nullif(excluded.traceparent, ''), w.traceparent)
 		RETURNING id, lane, traceparent, holder = ''`, args...).Query(func(rows pgx.Rows) error {
 		return pg.EachRow(rows, func(rows pgx.Rows) error {
-			a, free := Announcement{Time: f.Now()}, false
+			a := Announcement{Time: f.Now()}
+			free := false
 			err := rows.Scan(&a.ID, (*int32)(&a.Lane), &a.Traceparent, &free)
-			if f.recent.keepWork(a.ID, nil); free {
+			f.cache.putWork(a.ID, nil)
+			if free {
 				f.announcements = append(f.announcements, a)
 			}
 			return err
@@ -78,7 +97,7 @@ func (f *flush) wakeRows() {
 	})
 }
 
-// firstWakes stores the wakes of new resources, which can have no row to merge with, and returns the others.
+// firstWakes stores the wake-ups of new resources, which cannot have a row to merge with, and returns the others.
 func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
 	used := func(target string) bool { return woken(users, target) }
 	var first []wake
@@ -88,31 +107,42 @@ func (f *flush) firstWakes(own, users []wake, serial int64) (others []wake) {
 			others = append(others, w)
 			continue
 		}
-		first, f.announcements = append(first, w), append(f.announcements, Announcement{w.id, w.lane, w.traceparent, f.Now()})
-		f.recent.keepWork(w.id, &Work{ID: work.PassOf(w.id), Due: f.Now(), Lane: w.lane, Woken: serial, Served: f.firstSerial, AnnouncedAt: new(f.Now()), Traceparent: w.traceparent})
+		first = append(first, w)
+		f.announcements = append(f.announcements, Announcement{w.id, w.lane, w.traceparent, f.Now()})
+		f.cache.putWork(w.id, &Work{
+			ID: work.PassOf(w.id), Due: f.Now(), Lane: w.lane, Woken: serial, Served: f.firstSerial,
+			AnnouncedAt: new(f.Now()), Traceparent: w.traceparent,
+		})
 	}
-	f.exec(len(first), `INSERT INTO work (due, announced_at, woken, served, id, lane, traceparent) SELECT $1, $1, $2, $3, unnest($4::text[]), unnest($5::int[]), unnest($6::text[])`,
+	f.exec(len(first), `INSERT INTO work (due, announced_at, woken, served, id, lane, traceparent)
+		SELECT $1, $1, $2, $3, unnest($4::text[]), unnest($5::int[]), unnest($6::text[])`,
 		append([]any{f.Now(), serial, f.firstSerial}, wakeColumns(first)...)...)
 	return others
 }
 
-// distinct sorts wakes, and leaves the most urgent for each id: a thousand children
-// that change together are one reason for their parent.
+// distinct sorts wakes and keeps only the most urgent one for each id, so that a thousand children that change
+// together wake their parent once.
 func distinct(wakes []wake) []wake {
-	slices.SortStableFunc(wakes, func(a, b wake) int { return cmp.Or(strings.Compare(a.id, b.id), cmp.Compare(a.lane, b.lane)) })
+	slices.SortStableFunc(wakes, func(a, b wake) int {
+		return cmp.Or(strings.Compare(a.id, b.id), cmp.Compare(a.lane, b.lane))
+	})
 	return slices.CompactFunc(wakes, func(a, b wake) bool { return a.id == b.id })
 }
 
-// woken reports whether distinct wakes have an id.
+// woken reports whether wakes, which must be a result of distinct, contains an id.
 func woken(wakes []wake, id string) bool {
 	_, found := slices.BinarySearchFunc(wakes, id, func(w wake, id string) int { return strings.Compare(w.id, id) })
 	return found
 }
 
 func wakeColumns(wakes []wake) []any {
-	ids, lanes, traceparents := make([]string, len(wakes)), make([]int32, len(wakes)), make([]string, len(wakes))
+	ids := make([]string, len(wakes))
+	lanes := make([]int32, len(wakes))
+	traceparents := make([]string, len(wakes))
 	for i, w := range wakes {
-		ids[i], lanes[i], traceparents[i] = w.id, int32(w.lane), w.traceparent
+		ids[i] = w.id
+		lanes[i] = int32(w.lane)
+		traceparents[i] = w.traceparent
 	}
 	return []any{ids, lanes, traceparents}
 }
@@ -123,11 +153,13 @@ func (f *flush) sweepRows() {
 	seen := map[string]bool{}
 	for _, w := range f.sweeps {
 		id := w.ID.String()
-		if !seen[id] && !f.recent.sweepDueBy(id, w.Due) {
-			ids, due = append(ids, id), append(due, w.Due)
+		if !seen[id] && !f.cache.sweepDueBy(id, w.Due) {
+			ids = append(ids, id)
+			due = append(due, w.Due)
 		}
 		seen[id] = true
 	}
 	f.exec(len(ids), `INSERT INTO work AS w (id, due, lane) SELECT *, $3 FROM unnest($1::text[], $2::timestamptz[])
-		ON CONFLICT (id) DO UPDATE SET due = excluded.due WHERE w.due > excluded.due`, ids, due, int32(workerv1.Lane_LANE_SWEEP))
+		ON CONFLICT (id) DO UPDATE SET due = excluded.due WHERE w.due > excluded.due`,
+		ids, due, int32(workerv1.Lane_LANE_SWEEP))
 }

@@ -23,20 +23,20 @@ const batchTimeout = time.Minute
 
 // Op is one atomic write.
 type Op struct {
-	// Needs is read in the round trip that takes the lock. Anything else that Run
-	// reads costs a round trip of its own.
+	// Needs is read in the round trip that takes the lock. Anything else that Run reads costs an extra round trip.
 	Needs Needs
-	// Bytes is about how much memory the request holds while it waits.
+	// Bytes is roughly how much memory the request uses while it waits.
 	Bytes      int
 	FromWorker bool
-	// Bulk says that it is one of many, so that it passes no other, and its work goes in the bulk lane.
+	// Bulk is true if the operation is part of bulk traffic. It then overtakes no other operation, and its work goes
+	// in the bulk lane.
 	Bulk bool
-	// Actor is who asked, by calling Method; Setpoint itself when empty.
+	// Actor is the caller, and Method is the API method that it called. An empty Actor means Setpoint itself.
 	Actor, Method string
-	// DryRun discards what Run has done.
+	// DryRun discards the changes that Run makes.
 	DryRun bool
-	// Run does the work. If it fails, nothing of it is stored. It may be called
-	// again if its batch fails, so it must start afresh each time.
+	// Run makes the changes. If it fails, none of them is stored. It may be called again if its batch fails, so it
+	// must not keep state from an earlier call.
 	Run func(*Tx) error
 }
 
@@ -46,8 +46,11 @@ func (s *Store) Do(ctx context.Context, op Op) error {
 	if trace.SpanFromContext(ctx).IsRecording() {
 		var span trace.Span
 		ctx, span = s.tracer.Start(ctx, "store commit", trace.WithSpanKind(trace.SpanKindClient),
-			trace.WithAttributes(attribute.String("db.system.name", "postgresql"), attribute.String("db.operation.name", "BATCH"),
-				attribute.String("db.namespace", s.writerConfig.Database), attribute.String("server.address", s.writerConfig.Host)))
+			trace.WithAttributes(
+				attribute.String("db.system.name", "postgresql"),
+				attribute.String("db.operation.name", "BATCH"),
+				attribute.String("db.namespace", s.writerConfig.Database),
+				attribute.String("server.address", s.writerConfig.Host)))
 		defer span.End()
 	}
 	p := &pending{Op: op, ctx: ctx, done: make(chan struct{})}
@@ -58,8 +61,8 @@ func (s *Store) Do(ctx context.Context, op Op) error {
 	return p.err
 }
 
-// Run commits batches until ctx ends. There is no timer: what queued during one
-// commit is the next batch.
+// Run commits batches until ctx ends. There is no timer: the operations that were queued during one commit form the
+// next batch.
 func (s *Store) Run(ctx context.Context) error {
 	w := writer{Store: s}
 	defer w.disconnect()
@@ -83,11 +86,11 @@ func (s *Store) Run(ctx context.Context) error {
 
 type writer struct {
 	*Store
-	conn   *pgx.Conn
-	recent *recent
+	conn  *pgx.Conn
+	cache *writerCache
 }
 
-// commit leaves each operation's result in its err.
+// commit runs and commits a batch, and stores each operation's result in its err field.
 func (w *writer) commit(ctx context.Context, batch []*pending) {
 	err := w.attempt(ctx, batch)
 	if err == nil {
@@ -96,7 +99,7 @@ func (w *writer) commit(ctx context.Context, batch []*pending) {
 	w.disconnect()
 	refused := refusedData(err)
 	if refused && len(batch) > 1 {
-		// Nothing was committed. One at a time, the bad one fails alone.
+		// Nothing was committed. Retry the operations one at a time, so that only the bad one fails.
 		for _, p := range batch {
 			w.commit(ctx, []*pending{p})
 		}
@@ -104,16 +107,19 @@ func (w *writer) commit(ctx context.Context, batch []*pending) {
 	}
 	w.log.WarnContext(ctx, "a write failed", "operations", len(batch), "error", err)
 	for _, p := range batch {
-		if p.err = pg.Unavailable(err); refused {
+		p.err = pg.Unavailable(err)
+		if refused {
 			p.err = fault.New(fault.Internal, "the store refused the write: %v", err)
 		}
 	}
 }
 
-// refusedData reports whether err is certainly a rollback, caused by what an
-// operation read or wrote rather than by the state of the server.
+// refusedData reports whether err certainly means a rollback, and was caused by the data that an operation read or
+// wrote rather than by the state of the server.
 func refusedData(err error) bool {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// These SQLSTATE classes are cardinality violations, data exceptions, constraint violations and exceeded
+		// limits.
 		class := e.Code[:2]
 		return class == "21" || class == "22" || class == "23" || class == "54"
 	}
@@ -127,7 +133,8 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 	for _, p := range batch {
 		needs.add(p.Needs)
 	}
-	reused, began := w.conn != nil, time.Now()
+	reused := w.conn != nil
+	began := time.Now()
 	tx, err := w.begin(ctx, needs)
 	if err != nil && reused && !refusedData(err) {
 		// The connection may have died while it was idle. Nothing has run yet.
@@ -155,7 +162,7 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 		return err
 	}
 	failpoint.Hit("state/after-commit")
-	w.recent.serial = tx.serial
+	w.cache.serial = tx.serial
 	w.feed.append(tx.changes)
 	w.announce(announcements)
 	w.meter.count(tx, len(batch), time.Since(began))
@@ -168,29 +175,36 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.conn, w.recent = conn, newRecent()
-		// An acknowledged write must be on disk. Stronger settings are left as they are.
-		if _, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`); err != nil {
+		w.conn = conn
+		w.cache = newWriterCache()
+		// An acknowledged write must be on disk. A setting stronger than "on" is left as it is.
+		const forceSync = `SELECT set_config('synchronous_commit', 'on', false)
+		WHERE current_setting('synchronous_commit') = 'off'`
+		if _, err := conn.Exec(ctx, forceSync); err != nil {
 			return nil, err
 		}
 	}
 	tx := newTx(ctx, w.Store, w.conn)
-	tx.recent = w.recent
+	tx.cache = w.cache
 	var b pgx.Batch
-	// Each statement after the lock takes a snapshot of its own, which holds all
-	// that the previous holder committed.
+	// Each statement after the lock takes a new snapshot, which includes everything that the lock's previous holder
+	// committed.
 	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	if err := tx.start(&b, `(SELECT * FROM store FOR UPDATE) locked`, needs); err != nil {
 		return nil, err
 	}
-	w.recent.confirm(tx, needs)
+	w.cache.validate(tx, needs)
 	return tx, tx.err
 }
 
 func (w *writer) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
-	tx.opStart, tx.dryRun, tx.traceparent = start, p.DryRun, telemetry.Traceparent(p.ctx)
-	tx.actor, tx.method, tx.lane = p.Actor, p.Method, workerv1.Lane_LANE_EDIT
+	tx.opStart = start
+	tx.dryRun = p.DryRun
+	tx.traceparent = telemetry.Traceparent(p.ctx)
+	tx.actor = p.Actor
+	tx.method = p.Method
+	tx.lane = workerv1.Lane_LANE_EDIT
 	if p.Bulk {
 		tx.lane = workerv1.Lane_LANE_BULK
 	}

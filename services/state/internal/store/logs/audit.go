@@ -12,24 +12,25 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// The kinds that the audit log gives to what is no resource.
+// The kinds under which the audit log records tokens and freezes, which are not resources.
 const (
 	TokenKind  = "@token"
 	FreezeKind = "@freeze"
 )
 
-// AuditQuery picks entries of the audit log as events are picked, and by whose they are and when.
+// AuditQuery selects audit entries with the filters of an EventQuery, and by actor and time.
 type AuditQuery struct {
 	EventQuery
 	Actor string
 	Since time.Time
-	// Tokens includes what was done to tokens.
+	// Tokens includes the entries about tokens.
 	Tokens bool
 }
 
 // Audit returns entries in order, and the serial to continue after.
 func (l Logs) Audit(ctx context.Context, q AuditQuery) ([]*apiv1.AuditEntry, int64, error) {
-	rows, err := l.pool.Query(ctx, `SELECT serial, at, actor, method, action, key, coalesce(uid::text, ''), generation, detail FROM audit
+	rows, err := l.pool.Query(ctx, `SELECT serial, at, actor, method, action, key,
+		coalesce(uid::text, ''), generation, detail FROM audit
 		WHERE `+eventFilter+` AND ($8 = '' OR actor = $8) AND at >= $9 AND ($10 OR key NOT LIKE '`+TokenKind+`/%')
 		ORDER BY serial LIMIT $6`, append(q.arguments(), q.Actor, q.Since, q.Tokens)...)
 	if err != nil {
@@ -42,8 +43,10 @@ func (l Logs) Audit(ctx context.Context, q AuditQuery) ([]*apiv1.AuditEntry, int
 		var at time.Time
 		e := &apiv1.AuditEntry{}
 		err := rows.Scan(&last, &at, &e.Actor, &e.Method, &e.Action, &k, &uid, &e.Generation, &e.Detail)
-		e.Time, e.Resource = timestamppb.New(at), key.Ref(k)
-		e.Resource.Uid, entries = uid, append(entries, e)
+		e.Time = timestamppb.New(at)
+		e.Resource = key.Ref(k)
+		e.Resource.Uid = uid
+		entries = append(entries, e)
 		return err
 	})
 	return entries, last, pg.Unavailable(err)

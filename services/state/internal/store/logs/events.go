@@ -1,4 +1,5 @@
-// Package logs reads the events and the audit log, and prunes every table that has a retention.
+// Package logs reads the events and the audit log, and prunes every table that has a retention period. It never
+// takes the store's lock, so it does not delay writes.
 package logs
 
 import (
@@ -23,24 +24,25 @@ type Logs struct{ pool *pgxpool.Pool }
 // New returns the logs of a database.
 func New(pool *pgxpool.Pool) Logs { return Logs{pool} }
 
-// EventQuery picks events. A field that is left empty does not narrow it.
+// EventQuery selects events. An empty field does not filter.
 type EventQuery struct {
 	Key string
 	UID string
-	// Kinds are Names.
+	// Kinds are full kind names.
 	Kinds []string
-	// Namespaces let pass what has none.
+	// Namespaces does not filter out cluster-scoped resources.
 	Namespaces []string
-	// Patterns, unless nil, are LIKE patterns of which a key must match one.
+	// Patterns are LIKE patterns. Unless the slice is nil, a key must match one of them.
 	Patterns []string
 	// After is a serial that Events returned.
 	After int64
 	Limit int
 }
 
-// eventFilter takes the arguments of an EventQuery, of which $6 is the limit.
+// eventFilter is the SQL condition for the arguments of an EventQuery. It leaves $6 for the limit.
 const eventFilter = `serial > $1 AND ($2 = '' OR key = $2) AND ($3 = '' OR uid::text = $3)
-	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4)) AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))
+	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4))
+		AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))
 	AND ($7::text[] IS NULL OR key LIKE ANY($7))`
 
 func (q EventQuery) arguments() []any {
@@ -53,15 +55,16 @@ func (l Logs) Events(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64, 
 	return l.events(ctx, q, `passes FROM events WHERE `+eventFilter+` ORDER BY serial`)
 }
 
-// Repairs returns the events that tell of drift repairs which have worked, newest first and without their passes.
+// Repairs returns the events that report successful drift repairs, newest first and without their passes.
 func (l Logs) Repairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, error) {
 	events, _, err := l.events(ctx, q, `'{}'::bytea[] FROM events WHERE repair AND `+eventFilter+` ORDER BY serial DESC`)
 	return events, err
 }
 
-// events takes the SQL from the column of passes on.
+// events runs a query for events. The caller supplies the rest of the SQL, starting with the passes column.
 func (l Logs) events(ctx context.Context, q EventQuery, rest string) ([]*apiv1.Event, int64, error) {
-	rows, err := l.pool.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at, trace_id, `+rest+` LIMIT $6`, q.arguments()...)
+	rows, err := l.pool.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at,
+		trace_id, `+rest+` LIMIT $6`, q.arguments()...)
 	if err != nil {
 		return nil, 0, pg.Unavailable(err)
 	}
@@ -72,16 +75,19 @@ func (l Logs) events(ctx context.Context, q EventQuery, rest string) ([]*apiv1.E
 		var first, latest time.Time
 		var encodedPasses [][]byte
 		e := &apiv1.Event{Resource: &apiv1.ResourceRef{}}
-		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message, &e.Count, &first, &latest, &e.TraceId, &encodedPasses)
+		err := rows.Scan(&k, &e.Resource.Uid, &last, (*int32)(&e.Type), &e.Reason, &e.Message,
+			&e.Count, &first, &latest, &e.TraceId, &encodedPasses)
 		for _, encoded := range encodedPasses {
 			stored := &storev1.Pass{}
-			if err = errors.Join(err, pg.Decode(encoded, stored)); stored.GetPass() != nil {
+			err = errors.Join(err, pg.Decode(encoded, stored))
+			if stored.GetPass() != nil {
 				stored.Pass.Steps = passes.Steps(stored.GetTimeline())
 				e.Passes = append(e.Passes, stored.GetPass())
 			}
 		}
 		e.Resource.Kind, e.Resource.Namespace, e.Resource.Name = key.Split(k)
-		e.FirstTime, e.LastTime = timestamppb.New(first), timestamppb.New(latest)
+		e.FirstTime = timestamppb.New(first)
+		e.LastTime = timestamppb.New(latest)
 		events = append(events, e)
 		return err
 	})

@@ -15,19 +15,19 @@ import (
 
 const (
 	clockInterval = time.Second
-	// toleratedSkew and toleratedStep are well above what a synchronised clock does.
+	// toleratedSkew and toleratedStep are well above what a synchronised clock shows.
 	toleratedSkew = 5 * time.Second
 	toleratedStep = 2 * time.Second
-	// stepMemory is the longest that a step back counts as a problem.
+	// stepMemory is the longest time for which a step back is reported as a problem.
 	stepMemory = time.Hour
 )
 
-// clock is what a replica has learned by reading the database's clock beside its own.
+// clock is what a replica has learned by comparing the database's clock with its own.
 type clock struct {
 	mu sync.Mutex
-	// offset is by how much, at least, the database's is ahead.
+	// offset is a lower bound on how far the database's clock is ahead. It is negative if that clock is behind.
 	offset time.Duration
-	// step is the latest step back, and stepped when it was noticed.
+	// step is the size of the latest step back, and stepped is when it was noticed.
 	step    time.Duration
 	stepped time.Time
 }
@@ -44,7 +44,7 @@ func (c *clock) problems() (all []problem.Problem) {
 			"the store's clock is %s %s the state service's, so times and ages are off; synchronise both, as with NTP",
 			human.Age(c.offset.Abs().Round(time.Second)), side)})
 	}
-	// Waits that resources keep for themselves last until the clock has caught up.
+	// Deadlines that are stored in resources are not adjusted, so they last until the clock has caught up.
 	if ago := time.Since(c.stepped); c.step > 0 && ago < min(max(c.step, time.Minute), stepMemory) {
 		all = append(all, problem.Problem{Cause: problem.ClockStep, Message: fmt.Sprintf(
 			"the store's clock stepped back by %s, %s ago; a resource that was being written then may wait that much longer",
@@ -53,10 +53,11 @@ func (c *clock) problems() (all []problem.Problem) {
 	return all
 }
 
-// clockWatch follows the database's clock, and keeps work from waiting for it after a step back.
+// clockWatch monitors the database's clock. After a step back, it keeps work from waiting for the clock to catch up.
 type clockWatch struct {
 	*Monitor
-	// shown is a time that the database's clock had reached by received, on this machine's monotonic clock.
+	// shown is a time that the database's clock had reached at the moment received, which is on this machine's
+	// monotonic clock.
 	shown, received time.Time
 }
 
@@ -64,7 +65,7 @@ func (w *clockWatch) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	if w.shown.IsZero() {
-		// The step may have come while no replica ran.
+		// The clock may have stepped back while no replica was running, so start from the time of the latest change.
 		const latest = `SELECT coalesce((SELECT at FROM changes ORDER BY revision DESC LIMIT 1), clock_timestamp())`
 		if err := w.pool.QueryRow(ctx, latest).Scan(&w.shown); err != nil {
 			return pg.Unavailable(err)
@@ -77,15 +78,16 @@ func (w *clockWatch) check(ctx context.Context) error {
 		return err
 	}
 	received := time.Now()
-	w.refusals.noteAnswer()
-	// Both are the least that the readings prove, so a slow answer raises no alarm.
+	w.failures.noteAnswer()
+	// Both values are the smallest that the readings prove, so a slow answer does not raise an alarm.
 	offset := max(now.Sub(received), 0) + min(now.Sub(sent), 0)
 	step := w.shown.Add(sent.Sub(w.received)).Sub(now)
 
 	w.clock.mu.Lock()
 	w.clock.offset = offset
 	if step > toleratedStep {
-		w.clock.step, w.clock.stepped = step, received
+		w.clock.step = step
+		w.clock.stepped = received
 	}
 	w.clock.mu.Unlock()
 	if step > toleratedStep {
@@ -94,15 +96,16 @@ func (w *clockWatch) check(ctx context.Context) error {
 		}
 		w.log.WarnContext(ctx, "the store's clock has stepped back", "step", step)
 	}
-	w.shown, w.received = now, received
+	w.shown = now
+	w.received = received
 	return nil
 }
 
-// bringForward moves what was scheduled before the clock stepped back. Every replica does it, which
-// is safe: a pass that runs early looks at its own times, and no lease is left less than a minute.
+// bringForward reschedules everything that was scheduled before the clock stepped back. It is safe for every replica
+// to do this: a pass that runs early checks its own deadlines, and no lease is cut to less than a minute.
 func (m *Monitor) bringForward(ctx context.Context, step time.Duration) error {
 	var b pgx.Batch
-	// This takes the writers' lock, and the new serial makes them drop the rows that they have kept.
+	// This takes the store's lock, and the new serial makes the writers drop their caches.
 	b.Queue(`UPDATE store SET serial = serial + 1`)
 	b.Queue(`UPDATE work SET due = CASE WHEN due > now() THEN greatest(due - $1::interval, now()) ELSE due END,
 			claimed_at = CASE WHEN claimed_at > now() THEN now() ELSE claimed_at END,
@@ -113,6 +116,7 @@ func (m *Monitor) bringForward(ctx context.Context, step time.Duration) error {
 			WHERE expires_at > now() + interval '1 minute'`, step)
 	}
 	b.Queue(`UPDATE relay SET expires_at = expires_at - $1::interval`, step)
-	b.Queue(`UPDATE budgets SET spent_until = spent_until - $1::interval, queued_until = queued_until - $1::interval`, step)
+	b.Queue(`UPDATE budgets SET spent_until = spent_until - $1::interval,
+		queued_until = queued_until - $1::interval`, step)
 	return pg.Unavailable(m.pool.SendBatch(ctx, &b).Close())
 }

@@ -21,21 +21,21 @@ const queryTimeout = 5 * time.Second
 type Monitor struct {
 	log      *slog.Logger
 	pool     *pgxpool.Pool
-	refusals refusals
+	failures serverFailures
 	clock    clock
 }
 
 // New returns a monitor to which the connections that are made from config report their errors.
 func New(config *pgconn.Config, log *slog.Logger) *Monitor {
 	m := &Monitor{log: log}
-	m.refusals.watch(config)
+	m.failures.watch(config)
 	return m
 }
 
-// Use gives the monitor the connections for its own queries. It must be called before any other method.
+// Use sets the pool for the monitor's own queries. It must be called before any other method.
 func (m *Monitor) Use(pool *pgxpool.Pool) { m.pool = pool }
 
-// Run follows the database's clock until ctx ends.
+// Run monitors the database's clock until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	loop.Repeat(ctx, m.log, "read the store's clock", clockInterval, (&clockWatch{Monitor: m}).check)
 }

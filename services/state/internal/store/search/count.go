@@ -8,23 +8,23 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// CountQuery is all that a list matches. The After and the Limit of its Range describe one page.
+// CountQuery selects everything that a list matches. The After and Limit of its Range describe one page of it.
 type CountQuery struct {
 	Range
-	// Prefixes take the place of the Range's one.
+	// Prefixes are used instead of the Range's Prefix.
 	Prefixes []string
 	// Fields selects by metadata.name and metadata.namespace.
 	Fields selector.Selector
 }
 
-// Position is where a page lies among the matches.
+// Position is where a page lies among the matching resources.
 type Position struct {
 	Total, Before int64
-	// PreviousAfter is the After of the page before, or "" if that is the first.
+	// PreviousAfter is the After of the previous page, or "" if that is the first page.
 	PreviousAfter string
 }
 
-// Count reads every key that the prefixes cover.
+// Count returns the position of a page. It reads every key under the prefixes.
 func (x Index) Count(ctx context.Context, c CountQuery) (place Position, err error) {
 	ends := make([]string, len(c.Prefixes))
 	for i, prefix := range c.Prefixes {
@@ -36,9 +36,10 @@ func (x Index) Count(ctx context.Context, c CountQuery) (place Position, err err
 		if field.Key == "metadata.name" {
 			part = 3
 		}
-		// With no values it asks whether there is such a field, and there always is.
+		// A requirement without values asks whether the field exists, which it always does.
 		args = append(args, field.Values, field.Negated)
-		filter += fmt.Sprintf(` AND coalesce(split_part(key, '/', %d) = ANY($%d::text[]), true) <> $%d`, part, len(args)-1, len(args))
+		filter += fmt.Sprintf(` AND coalesce(split_part(key, '/', %d) = ANY($%d::text[]), true) <> $%d`,
+			part, len(args)-1, len(args))
 	}
 	err = x.pool.QueryRow(ctx, `WITH matches AS (
 			SELECT key FROM unnest($1::text[], $2::text[]) ranges (low, high),

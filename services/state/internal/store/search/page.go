@@ -1,8 +1,10 @@
-// Package search lists resources in the order of their keys, by name, label, health and condition.
+// Package search lists committed resources in the order of their keys, filtered by name, label, health and
+// condition.
 //
-// The table terms is the search index. It leaves out what nearly all resources have: being ready, and the conditions
-// that go with that. An ordinary write would add and remove terms twice on its way to Ready, so a converging resource
-// is found through its item in the work queue instead.
+// The search index is the terms table, in which each row lists a key under a term such as "env=prod". It omits what
+// nearly all resources have: being ready, and the conditions that go with that. It also omits the status of a
+// converging resource, which would change twice on the way to Ready. Such a resource is found through its item in
+// the work queue instead.
 package search
 
 import (
@@ -26,27 +28,28 @@ type Index struct{ pool *pgxpool.Pool }
 // New returns the index of a database.
 func New(pool *pgxpool.Pool) Index { return Index{pool} }
 
-// Range picks records by key.
+// Range selects records by key prefix and by filters.
 type Range struct {
 	Prefix string
 	// After is the key to continue after, or "".
 	After string
 	Limit int
 
-	// The rest do not narrow the range when they are left empty.
+	// The remaining fields do not filter if they are empty.
 	Labels selector.Selector
 	Name   string
 	// NameContains is in lower case, as names are.
 	NameContains string
 	Health       apiv1.Health
-	// Condition is one that ConditionWord returned.
+	// Condition is a result of ConditionWord.
 	Condition string
-	// Using is a key that the records refer to, and NotUsing are keys that they do not.
+	// Using is a key that the records must refer to, and NotUsing are keys that they must not refer to.
 	Using    string
 	NotUsing []string
 }
 
-// filter returns the SQL that narrows the range, by those of its labels, and args with its own added.
+// filter returns the SQL conditions for the range's filters, using the given labels instead of the range's. It also
+// returns args with the conditions' arguments appended.
 func (r Range) filter(labels selector.Selector, args []any) (string, []any) {
 	var sql strings.Builder
 	and := func(clause string, values ...any) {
@@ -61,8 +64,8 @@ func (r Range) filter(labels selector.Selector, args []any) (string, []any) {
 		and(`health = $%d`, int16(r.Health))
 	}
 	if r.NameContains != "" {
-		// LIKE is much the cheaper. From it the planner can also tell a rare name, and then
-		// reads the table in order instead of hopping through it by an index.
+		// LIKE is much cheaper than the exact test. It also lets the planner recognise a rare name, in which case it
+		// reads the table sequentially instead of through an index.
 		and(`key LIKE $%d AND `+nameContains, containing(r.NameContains), r.NameContains)
 	}
 	if r.Condition != "" {
@@ -84,15 +87,16 @@ func (r Range) filter(labels selector.Selector, args []any) (string, []any) {
 	return sql.String(), args
 }
 
-// nameContains takes the place of a text.
+// nameContains is an SQL condition with a verb for the number of the parameter that holds the text.
 const nameContains = `strpos(split_part(key, '/', 3), $%d) > 0`
 
-// containing returns a pattern for LIKE.
+// containing returns a LIKE pattern that matches any string that contains text.
 func containing(text string) string {
 	return "%" + strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`).Replace(text) + "%"
 }
 
-// labels leaves out those past the first few. The caller matches labels again, so that only costs a shorter page.
+// labels returns only the first few label requirements. The caller matches all of them again, so omitting some can
+// only make a page shorter.
 func (r Range) labels() selector.Selector {
 	const most = 16
 	return r.Labels[:min(len(r.Labels), most)]
@@ -101,7 +105,7 @@ func (r Range) labels() selector.Selector {
 // Page returns the first records of a range, in the order of their keys, and
 // whether there may be more.
 func (x Index) Page(ctx context.Context, r Range) (records []*storev1.Record, more bool, err error) {
-	// Other filters may turn down most of the keys that an index has found.
+	// Other filters may reject most of the keys that an index has found, so each round asks for more keys.
 	const mostKeys = 8000
 	for limit := r.Limit + 1; ; limit = min(4*limit, mostKeys) {
 		keys, narrowed, err := x.candidates(ctx, r, limit)
@@ -115,19 +119,25 @@ func (x Index) Page(ctx context.Context, r Range) (records []*storev1.Record, mo
 	}
 }
 
-// fill adds to a page from a range, or from some keys of it, and reports whether one did not fit.
-func (x Index) fill(ctx context.Context, page []*storev1.Record, r Range, keys []string) (_ []*storev1.Record, more bool, err error) {
-	room := pg.PageBytes
+// fill appends records to a page, from the given keys or, if those are nil, from the whole range. It reports whether
+// there was a record that did not fit.
+func (x Index) fill(
+	ctx context.Context, page []*storev1.Record, r Range, keys []string,
+) (_ []*storev1.Record, more bool, err error) {
+	budget := pg.PageBytes
 	for _, record := range page {
-		room -= proto.Size(record)
+		budget -= proto.Size(record)
 	}
-	source, args := `key >= $3 AND key < $4 AND key > $5`, []any{r.Limit + 1 - len(page), room, r.Prefix, pg.EndOf(r.Prefix), r.After}
+	source := `key >= $3 AND key < $4 AND key > $5`
+	args := []any{r.Limit + 1 - len(page), budget, r.Prefix, pg.EndOf(r.Prefix), r.After}
 	if keys != nil {
-		source, args = `key = ANY($3)`, append(args[:2], keys)
+		source = `key = ANY($3)`
+		args = append(args[:2], keys)
 	}
 	filter, args := r.filter(r.labels(), args)
 	// The running total keeps the server from sending records that would not fit.
-	rows, err := x.pool.Query(ctx, `SELECT CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $2 THEN record END
+	rows, err := x.pool.Query(ctx, `SELECT
+		CASE WHEN sum(length(record)) OVER (ORDER BY key ROWS UNBOUNDED PRECEDING) - length(record) < $2 THEN record END
 		FROM (SELECT key, record FROM resources WHERE `+source+filter+` ORDER BY key LIMIT $1) page ORDER BY key`, args...)
 	if err != nil {
 		return nil, false, pg.Unavailable(err)
@@ -137,7 +147,8 @@ func (x Index) fill(ctx context.Context, page []*storev1.Record, r Range, keys [
 		if err := rows.Scan(&encoded); err != nil {
 			return err
 		}
-		if more = encoded == nil || len(page) == r.Limit; more {
+		more = encoded == nil || len(page) == r.Limit
+		if more {
 			return nil
 		}
 		page = append(page, &storev1.Record{})

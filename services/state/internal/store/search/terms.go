@@ -10,10 +10,11 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// longestNames keeps a term within what an index can hold.
+// longestNames keeps a term of label names within the size that an index entry can have.
 const longestNames = 1000
 
-// healthTerm has no equals sign, and so is no label's. It is "" for what nearly all resources have.
+// healthTerm returns the term for a health, or "" for Ready, which is not indexed. The term has no equals sign, so
+// it cannot be mistaken for a label's.
 func healthTerm(h apiv1.Health) string {
 	if h == health.Ready || h == apiv1.Health_HEALTH_UNSPECIFIED {
 		return ""
@@ -21,24 +22,25 @@ func healthTerm(h apiv1.Health) string {
 	return health.Name(h)
 }
 
-// atRest is the column conditions of a managed resource with which all is well. Stored terms depend on it.
-var atRest = ConditionsColumn([]status.Condition{
+// healthyConditions is the conditions column of a healthy managed resource. The stored terms depend on this value.
+var healthyConditions = ConditionsColumn([]status.Condition{
 	{Type: status.Ready, Status: status.True, Reason: status.Available},
 	{Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess},
 	{Type: status.UpToDate, Status: status.True, Reason: status.Matched},
 })
 
-// ConditionTerm takes a ConditionWord, and starts as no label does. It is "" for what nearly all resources have.
+// ConditionTerm returns the term for a ConditionWord, or "" for the conditions of a healthy resource, which are not
+// indexed. The term starts with a character that no label can start with.
 func ConditionTerm(word string) string {
-	if word == "" || strings.Contains(atRest, " "+word+" ") {
+	if word == "" || strings.Contains(healthyConditions, " "+word+" ") {
 		return ""
 	}
 	return "?" + word
 }
 
-// StatusTerms returns the terms of a health and of the column conditions.
+// StatusTerms returns the terms for a health and a value of the conditions column.
 func StatusTerms(h apiv1.Health, conditions string) []string {
-	if h == health.Ready && conditions == atRest {
+	if h == health.Ready && conditions == healthyConditions {
 		return nil
 	}
 	terms := []string{healthTerm(h)}
@@ -49,8 +51,9 @@ func StatusTerms(h apiv1.Health, conditions string) []string {
 	return slices.DeleteFunc(slices.Compact(terms), func(term string) bool { return term == "" })
 }
 
-// namesTerm reads " env team ", and so tells which labels a resource lacks. One with too many
-// passes for having none, which only makes it a candidate.
+// namesTerm returns a term that lists the names of a resource's labels, such as " env team ". It is used to find the
+// resources that lack a label. A resource with too many labels is listed as having none, which only makes it a
+// candidate in more searches.
 func namesTerm(labels map[string]string) string {
 	if len(labels) > 0 {
 		if term := " " + strings.Join(slices.Sorted(maps.Keys(labels)), " ") + " "; len(term) <= longestNames {
@@ -69,7 +72,7 @@ func LabelTerms(labels map[string]string) []string {
 	return terms
 }
 
-// ConditionsColumn returns the column conditions of a resource, such as " ready=true ready=available ".
+// ConditionsColumn returns the value of a resource's conditions column, such as " ready=true ready=available ".
 func ConditionsColumn(conditions []status.Condition) string {
 	column := []byte{' '}
 	for _, c := range conditions {
@@ -82,12 +85,13 @@ func ConditionsColumn(conditions []status.Condition) string {
 	return string(column)
 }
 
-// ConditionWord spells a condition's type with its status or its reason, for a Range to
-// search by. A controller may write any text there; for what is no short word, it returns "".
+// ConditionWord joins a condition's type with its status or reason, in the form that a Range searches by. A
+// controller may write any text in those fields, so it returns "" unless both are short words.
 func ConditionWord(conditionType, value string) string {
 	const longest = 100
+	notInWord := func(c rune) bool { return c <= ' ' || c > '~' || c == '=' }
 	for _, word := range [...]string{conditionType, value} {
-		if word == "" || len(word) > longest || strings.ContainsFunc(word, func(c rune) bool { return c <= ' ' || c > '~' || c == '=' }) {
+		if word == "" || len(word) > longest || strings.ContainsFunc(word, notInWord) {
 			return ""
 		}
 	}

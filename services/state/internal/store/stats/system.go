@@ -15,9 +15,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/search"
 )
 
-// SystemStatus returns what the store can tell of how the installation is doing.
+// SystemStatus returns the parts of the system status that are known from the store.
 func (s *Stats) SystemStatus(ctx context.Context) (*apiv1.GetStatusResponse, error) {
-	v, lanes := &apiv1.GetStatusResponse{}, map[workerv1.Lane]*apiv1.LaneStatus{}
+	v := &apiv1.GetStatusResponse{}
+	lanes := map[workerv1.Lane]*apiv1.LaneStatus{}
 	for _, lane := range bus.Lanes() {
 		lanes[lane] = &apiv1.LaneStatus{Name: bus.LaneName(lane), Oldest: durationpb.New(0)}
 		v.Lanes = append(v.Lanes, lanes[lane])
@@ -30,35 +31,42 @@ func (s *Stats) SystemStatus(ctx context.Context) (*apiv1.GetStatusResponse, err
 		v.Replicas = append(v.Replicas, "")
 		return rows.Scan(&v.Replicas[len(v.Replicas)-1])
 	})
-	// Node agents keep their leases there too.
-	each(`SELECT id, coalesce(claims, 0) FROM workers LEFT JOIN (SELECT holder AS id, count(*) AS claims FROM work WHERE holder <> '' GROUP BY 1) held USING (id)
+	// Node agents keep their leases in the workers table too.
+	each(`SELECT id, coalesce(claims, 0) FROM workers
+		LEFT JOIN (SELECT holder AS id, count(*) AS claims FROM work WHERE holder <> '' GROUP BY 1) held USING (id)
 		WHERE expires_at > now() AND id NOT LIKE 'node/%' ORDER BY id`, func(rows pgx.Rows) error {
 		w := &apiv1.WorkerStatus{}
 		v.Workers = append(v.Workers, w)
 		return rows.Scan(&w.Id, &w.Claims)
 	})
-	// What a dead worker holds is queued, in all but name.
-	each(`SELECT lane, count(*) FILTER (WHERE queued), count(*) FILTER (WHERE running), count(*) FILTER (WHERE NOT queued AND NOT running),
+	// Work that a dead worker has claimed counts as queued.
+	each(`SELECT lane, count(*) FILTER (WHERE queued), count(*) FILTER (WHERE running),
+		count(*) FILTER (WHERE NOT queued AND NOT running),
 			coalesce(now() - min(due) FILTER (WHERE queued), '0')
 		FROM (SELECT lane, due, running, NOT running AND due <= now() AS queued
-			FROM (SELECT lane, due, holder IN (SELECT id FROM workers WHERE expires_at > now()) AS running FROM work) w) w GROUP BY lane`, func(rows pgx.Rows) error {
+			FROM (SELECT lane, due, holder IN (SELECT id FROM workers WHERE expires_at > now()) AS running
+				FROM work) w) w GROUP BY lane`, func(rows pgx.Rows) error {
 		var lane int32
 		var oldest time.Duration
 		var counted apiv1.LaneStatus
 		err := rows.Scan(&lane, &counted.Queued, &counted.Running, &counted.Scheduled, &oldest)
 		if l := lanes[workerv1.Lane(lane)]; l != nil {
-			l.Queued, l.Running, l.Scheduled, l.Oldest = counted.GetQueued(), counted.GetRunning(), counted.GetScheduled(), durationpb.New(oldest)
+			l.Queued = counted.GetQueued()
+			l.Running = counted.GetRunning()
+			l.Scheduled = counted.GetScheduled()
+			l.Oldest = durationpb.New(oldest)
 		}
 		return err
 	})
-	// A sweep's row stays due until its slice has been checked to the end.
+	// A sweep's work item stays due until its whole slice has been checked.
 	b.Queue(`SELECT greatest(revision - published, 0),
 			coalesce(now() - (SELECT at FROM changes WHERE changes.revision > published ORDER BY changes.revision LIMIT 1), '0'),
 			coalesce(now() - (SELECT min(due) FROM work WHERE lane = $1 AND due <= now()), '0')
 		FROM store, relay`, int32(workerv1.Lane_LANE_SWEEP)).QueryRow(func(row pgx.Row) error {
 		var relayLag, sweepLag time.Duration
 		err := row.Scan(&v.RelayBacklog, &relayLag, &sweepLag)
-		v.RelayLag, v.SweepLag = durationpb.New(max(relayLag, 0)), durationpb.New(sweepLag)
+		v.RelayLag = durationpb.New(max(relayLag, 0))
+		v.SweepLag = durationpb.New(sweepLag)
 		return err
 	})
 	b.Queue(`SELECT (SELECT count(*) FROM holds), (SELECT count(*) FROM terms WHERE term = $1)`,
@@ -76,5 +84,6 @@ func (s *Stats) MissingKeys(ctx context.Context) ([]string, error) {
 
 // HeldKeys returns the keys of the resources that have a step which is held for approval.
 func (s *Stats) HeldKeys(ctx context.Context) ([]string, error) {
-	return pg.Strings(s.pool.Query(ctx, `SELECT key FROM holds, LATERAL (SELECT key FROM resources WHERE uid = holds.uid OFFSET 0) r`))
+	return pg.Strings(s.pool.Query(ctx, `SELECT key FROM holds,
+		LATERAL (SELECT key FROM resources WHERE uid = holds.uid OFFSET 0) r`))
 }

@@ -12,31 +12,32 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/problem"
 )
 
-// ErrUnreadable says that a stored row cannot be decoded, or that a row to be stored could not be.
+// ErrUnreadable reports that a stored row cannot be decoded, or that a new row could not be decoded once stored.
 var ErrUnreadable = errors.New("a stored row cannot be read")
 
 // Unreadable wraps the error of a codec in ErrUnreadable.
 func Unreadable(err error) error { return fmt.Errorf("%w: %w", ErrUnreadable, err) }
 
-// Diagnose returns the problem of the server that an error shows, if it shows one.
+// Diagnose returns the problem with the database server that err indicates, if any.
 func Diagnose(err error) (problem.Problem, bool) {
 	const diskFull, outOfMemory, tooManyConnections, readOnly = "53100", "53200", "53300", "25006"
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return problem.Problem{}, false
 	}
-	found := func(cause problem.Cause, what, wayOut string) (problem.Problem, bool) {
-		return problem.Problem{Cause: cause, Message: fmt.Sprintf("%s: %s (SQLSTATE %s); %s", what, e.Message, e.Code, wayOut)}, true
+	found := func(cause problem.Cause, summary, remedy string) (problem.Problem, bool) {
+		message := fmt.Sprintf("%s: %s (SQLSTATE %s); %s", summary, e.Message, e.Code, remedy)
+		return problem.Problem{Cause: cause, Message: message}, true
 	}
 	switch {
-	// Postgres gives an exceeded quota no code of its own.
+	// Postgres has no error code for an exceeded quota.
 	case e.Code == diskFull, strings.HasSuffix(e.Message, "Disk quota exceeded"):
 		return found(problem.DiskFull, "the store's disk is full", "give Postgres more space")
 	case e.Code == readOnly:
 		return found(problem.ReadOnly, "the store is read-only",
 			"check that --database-url leads to the primary, and that its host has not stopped writes for lack of space")
 	case e.Code == outOfMemory:
-		return found(problem.StoreExhausted, "the store is out of memory", "give Postgres more")
+		return found(problem.StoreExhausted, "the store is out of memory", "give Postgres more memory")
 	case e.Code == tooManyConnections:
 		return found(problem.StoreExhausted, "the store has no connection left", "raise its limit, or close others")
 	default:

@@ -1,4 +1,5 @@
-// Package pg has what all parts of the store need to read rows from Postgres and to report its errors.
+// Package pg holds what all parts of the store share for reading from Postgres. It decodes and compresses stored
+// messages, and turns database errors into errors that name their cause.
 package pg
 
 import (
@@ -23,7 +24,7 @@ func EachRow(rows pgx.Rows, scan func(pgx.Rows) error) error {
 	return rows.Err()
 }
 
-// Strings returns the one column of a query.
+// Strings collects the rows of a query that has one text column.
 func Strings(rows pgx.Rows, err error) ([]string, error) {
 	if err != nil {
 		return nil, Unavailable(err)
@@ -32,7 +33,7 @@ func Strings(rows pgx.Rows, err error) ([]string, error) {
 	return all, Unavailable(err)
 }
 
-// EndOf returns a string above every key with that prefix. Keys are ASCII.
+// EndOf returns a string that sorts after every key with the prefix. Keys are ASCII.
 func EndOf(prefix string) string { return prefix + "\x7f" }
 
 // Decode reads a stored message.
