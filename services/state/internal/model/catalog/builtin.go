@@ -24,26 +24,27 @@ const configKind = "ProviderConfig"
 // ConfigOf returns the full name of a group's ProviderConfig.
 func ConfigOf(group string) string { return manifest.KindName(group, configKind) }
 
-// Builtin describes a kind that is compiled in. Its other fields are how the rules and admission treat the kind
-// specially without knowing its name. They are all zero for a kind that was registered.
+// Builtin describes a kind that is compiled in. Its flags let the rules and admission treat the kind specially
+// without knowing its name. They are all zero for a registered kind.
 type Builtin struct {
 	Kind *apiv1.Kind
 	// Right is what a principal other than an admin needs to change such a resource.
 	Right apiv1.Right
-	// RunsProcesses says that a resource runs programs on a node. Declaring one takes the right "processes", a plan
-	// shows it as a step, and only its node reports its status.
+	// RunsProcesses is true if a resource runs programs on a node. Declaring one requires the right "processes", a
+	// plan shows it as a step, and only its node may report its status.
 	RunsProcesses bool
-	// Supporting says that the resources only serve others.
+	// Supporting is true if the resources exist only to serve other resources.
 	Supporting bool
-	// NoController says that nothing outside acts on a resource, so it cannot be paused and no client reports its status.
+	// NoController is true if no outside controller acts on a resource. It then cannot be paused, and no client
+	// reports its status.
 	NoController bool
-	// Followed says that other resources subscribe to every change of the kind.
+	// Followed is true if other resources subscribe to every change of the kind.
 	Followed bool
-	// Disposable says that deleting a resource does not count against --max-deletes.
+	// Disposable is true if deleting a resource does not count against --max-deletes.
 	Disposable bool
-	// CompletesSpec says that Setpoint adds fields to the spec, which are not reported as patched.
+	// CompletesSpec is true if Setpoint adds fields to the spec. Those are not reported as patched.
 	CompletesSpec bool
-	// PlainReferences says that the spec names other resources in fields of its own, which a move cannot rewrite.
+	// PlainReferences is true if the spec names other resources in ordinary fields, which a move cannot rewrite.
 	PlainReferences bool
 	// OpaquePaths are the paths within the spec where a $from is data and not a reference.
 	OpaquePaths []string

@@ -1,5 +1,5 @@
-// Package catalog knows the types of resource: the built-in ones and those that
-// providers and KindDefinitions have registered.
+// Package catalog describes the kinds of resource: the built-in ones, and those that providers and KindDefinitions
+// have registered. A Catalog and its Kinds are immutable, so they are safe for concurrent use.
 package catalog
 
 import (
@@ -18,16 +18,16 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
-// Catalog is the set of kinds at one moment. It never changes.
+// Catalog is the set of kinds at one moment. It is immutable.
 type Catalog struct {
 	byName map[string]*Kind
-	// byWord finds kinds by their singular or plural.
+	// byWord indexes the kinds by their singular and plural, in lower case.
 	byWord map[string][]*Kind
-	// followed has the Names of the kinds whose changes wake resources that do not use them.
+	// followed has the full names of the kinds whose changes wake resources that do not refer to them.
 	followed map[string]bool
 }
 
-// New returns a catalog of the built-in kinds alone.
+// New returns a catalog that has only the built-in kinds.
 func New(builtins ...Builtin) *Catalog {
 	var all []*Kind
 	for _, b := range builtins {
@@ -71,7 +71,7 @@ func index(all []*Kind) *Catalog {
 	return c
 }
 
-// Get returns the kind with exactly that Name, or nil.
+// Get returns the kind with exactly that full name, or nil.
 func (c *Catalog) Get(name string) *Kind { return c.byName[name] }
 
 // OfOwner returns the kind of the owner of r, which must have one.
@@ -85,12 +85,12 @@ func (c *Catalog) All() []*Kind {
 	return slices.SortedFunc(maps.Values(c.byName), func(a, b *Kind) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Of returns the kinds that have a Source.
+// Of returns the kinds whose Source is source.
 func (c *Catalog) Of(source string) []*Kind {
 	return slices.DeleteFunc(c.All(), func(k *Kind) bool { return k.Source() != source })
 }
 
-// With returns the catalog in which a Source has registered exactly those kinds.
+// With returns a copy of the catalog in which the kinds of a Source are replaced by registered.
 func (c *Catalog) With(source string, registered ...*Kind) *Catalog {
 	var records []*storev1.KindRecord
 	for _, k := range c.byName {
@@ -104,7 +104,7 @@ func (c *Catalog) With(source string, registered ...*Kind) *Catalog {
 	return c.WithRegistered(records)
 }
 
-// WithDescendants returns a kind with all that its resources may have below them.
+// WithDescendants returns a kind and every kind that its resources may have as descendants.
 func (c *Catalog) WithDescendants(kind *Kind) []*Kind {
 	all := []*Kind{kind}
 	for i := 0; i < len(all); i++ {
@@ -117,15 +117,15 @@ func (c *Catalog) WithDescendants(kind *Kind) []*Kind {
 	return all
 }
 
-// Followed reports whether a change to a resource of a kind may wake others that do not use it.
+// Followed reports whether a change to a resource of a kind may wake resources that do not refer to it.
 func (c *Catalog) Followed(name string) bool { return c.followed[name] }
 
-// Resolve finds a kind as a person spells it. Where the spelling fits several,
-// the first of the preferred groups that has one decides.
+// Resolve finds a kind by a name that a person has typed. If several kinds match, it takes the one in the first
+// preferred group that has a match.
 func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	word, group, _ := strings.Cut(strings.ToLower(spelling), ".")
 	matches := c.Candidates(spelling)
-	// One kind's plural may be the name of another in its group.
+	// An exact name wins, because one kind's plural may be the name of another kind in its group.
 	if exact := c.byName[word+"."+group]; exact != nil {
 		return exact, nil
 	}
@@ -147,7 +147,7 @@ func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	return nil, fmt.Errorf("the kind %q is ambiguous; say one of %s", spelling, strings.Join(choices, ", "))
 }
 
-// Candidates returns every kind that a spelling may stand for. The caller must not change the slice.
+// Candidates returns every kind that a typed name may refer to. The caller must not modify the slice.
 func (c *Catalog) Candidates(spelling string) []*Kind {
 	word, group, qualified := strings.Cut(strings.ToLower(spelling), ".")
 	if !qualified {
@@ -159,7 +159,8 @@ func (c *Catalog) Candidates(spelling string) []*Kind {
 // inGroup accepts "postgres.setpoint.dev", "v1.postgres.setpoint.dev" and "postgres".
 func (k *Kind) inGroup(spelling string) bool {
 	_, group, _ := strings.Cut(k.qualifiedName(), ".")
-	return spelling == group || spelling == k.Record.GetKind().GetVersion()+"."+group || strings.HasPrefix(group, spelling+".")
+	versioned := k.Record.GetKind().GetVersion() + "." + group
+	return spelling == group || spelling == versioned || strings.HasPrefix(group, spelling+".")
 }
 
 func (k *Kind) qualifiedName() string {
@@ -180,7 +181,7 @@ func (c *Catalog) unknown(spelling, word string) error {
 	return fmt.Errorf("unknown kind %q%s", spelling, hint)
 }
 
-// kindWords returns each kind as a manifest spells it.
+// kindWords returns the name of each kind as it is written in a manifest.
 func (c *Catalog) kindWords() (words []string) {
 	for _, k := range c.byName {
 		words = append(words, k.Title())
@@ -188,8 +189,8 @@ func (c *Catalog) kindWords() (words []string) {
 	return words
 }
 
-// Exact finds the kind of a manifest. When there is none, it returns the field
-// at fault and the problem.
+// Exact finds the kind of a manifest. If there is none, it returns the field that is wrong and what is wrong with
+// it.
 func (c *Catalog) Exact(apiVersion, kind string) (k *Kind, field, problem string) {
 	group, _ := manifest.SplitAPIVersion(apiVersion)
 	k = c.byName[manifest.KindName(group, kind)]
@@ -203,7 +204,8 @@ func (c *Catalog) Exact(apiVersion, kind string) (k *Kind, field, problem string
 	case k != nil && k.Title() == kind:
 		return k, "", ""
 	case len(namesakes) > 0 && namesakes[0].Title() == kind:
-		return nil, "apiVersion", fmt.Sprintf("unknown kind %s in %s; did you mean %s, or is its Provider not Ready yet?", kind, apiVersion, namesakes[0].APIVersion())
+		return nil, "apiVersion", fmt.Sprintf("unknown kind %s in %s; did you mean %s, or is its Provider not Ready yet?",
+			kind, apiVersion, namesakes[0].APIVersion())
 	}
 	names := c.kindWords()
 	hint := cmp.Or(suggest.ByWord(kind, names), suggest.DidYouMean(kind, names))

@@ -13,7 +13,8 @@ import (
 )
 
 func kind(apiVersion, name string) *providerv1.Kind {
-	return &providerv1.Kind{ApiVersion: apiVersion, Kind: name, Traits: &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME}}
+	traits := &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME}
+	return &providerv1.Kind{ApiVersion: apiVersion, Kind: name, Traits: traits}
 }
 
 func testCatalog(t *testing.T) *catalog.Catalog {
@@ -39,16 +40,18 @@ func TestResolve(t *testing.T) {
 		preferred      []string
 		want           string
 	}{
-		{"a plural in any case", "POLICIES", nil, "policy.db.example"},
-		{"a plural in -es", "indexes", nil, "index.db.example"},
-		{"the start of a group", "roles.db", nil, "role.db.example"},
-		{"a version and a group", "role.v1.cloud.example", nil, "role.cloud.example"},
-		{"the core group", "secret.core", nil, "secret"},
-		{"each group's config", "providerconfig.cloud", nil, "providerconfig.cloud.example"},
-		{"its own group first", "secret", []string{"cloud.example", ""}, "secret.cloud.example"},
-		{"then the core group", "secret", []string{"db.example", ""}, "secret"},
-		{"never a guess", "role", nil, `the kind "role" is ambiguous; say one of role.cloud.example, role.db.example`},
-		{"never another group's", "policy.cloud", nil, `unknown kind "policy.cloud"; did you mean policy.db.example?`},
+		{"accepts a plural in any case", "POLICIES", nil, "policy.db.example"},
+		{"accepts a plural in -es", "indexes", nil, "index.db.example"},
+		{"accepts the start of a group", "roles.db", nil, "role.db.example"},
+		{"accepts a version and a group", "role.v1.cloud.example", nil, "role.cloud.example"},
+		{"accepts the core group", "secret.core", nil, "secret"},
+		{"finds a group's ProviderConfig", "providerconfig.cloud", nil, "providerconfig.cloud.example"},
+		{"prefers the first preferred group", "secret", []string{"cloud.example", ""}, "secret.cloud.example"},
+		{"falls back to the next preferred group", "secret", []string{"db.example", ""}, "secret"},
+		{"refuses an ambiguous name", "role", nil,
+			`the kind "role" is ambiguous; say one of role.cloud.example, role.db.example`},
+		{"refuses a kind of another group", "policy.cloud", nil,
+			`unknown kind "policy.cloud"; did you mean policy.db.example?`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			k, err := all.Resolve(c.spelling, c.preferred...)
@@ -63,7 +66,7 @@ func TestResolve(t *testing.T) {
 	}
 }
 
-func TestExactBlamesTheRightField(t *testing.T) {
+func TestExactNamesTheFieldThatIsWrong(t *testing.T) {
 	for _, c := range []struct{ apiVersion, kind, field, hint string }{
 		{"db.example/v1", "Policy", "", ""},
 		{"db.example/v1", "", "kind", "required"},
@@ -72,7 +75,8 @@ func TestExactBlamesTheRightField(t *testing.T) {
 		{"other.example/v1", "Policy", "apiVersion", "did you mean db.example/v1"},
 		{"db.example/v1", "policy", "kind", "did you mean Policy?"},
 	} {
-		if k, field, problem := testCatalog(t).Exact(c.apiVersion, c.kind); field != c.field || (k == nil) != (field != "") || !strings.Contains(problem, c.hint) {
+		k, field, problem := testCatalog(t).Exact(c.apiVersion, c.kind)
+		if field != c.field || (k == nil) != (field != "") || !strings.Contains(problem, c.hint) {
 			t.Errorf("%+v: got %q: %q", c, field, problem)
 		}
 	}
@@ -80,7 +84,8 @@ func TestExactBlamesTheRightField(t *testing.T) {
 
 func TestFromDescriptionRefuses(t *testing.T) {
 	unfindable, unreadable := kind("a.example/v1", "A"), kind("a.example/v1", "A")
-	unfindable.Traits, unreadable.ForProviderSchema = nil, "{"
+	unfindable.Traits = nil
+	unreadable.ForProviderSchema = "{"
 	for name, described := range map[string][]*providerv1.Kind{
 		"no kinds":                    nil,
 		"the core group":              {kind("v1", "Secret")},
@@ -98,14 +103,15 @@ func TestFromDescriptionRefuses(t *testing.T) {
 	}
 }
 
-func TestOnlyPoliciesThatAreSpelledOutAreFixed(t *testing.T) {
+func TestOnlyLiteralDeletionPoliciesAreFixed(t *testing.T) {
 	for config, want := range map[string]bool{
 		`{"a":[{"deletionPolicy":"Delete"},{"deletionPolicy":"Orphan"}]}`:              true,
 		`{"a":[{"deletionPolicy":"Delete"},{"deletionPolicy":"${self.spec.policy}"}]}`: false,
 		`{"a":{"deletionPolicy":"Delete","managementPolicies":"${self.spec.may}"}}`:    false,
 		`{"a":{"spec":"${self.spec.whole}"}}`:                                          false,
 	} {
-		k, problem := catalog.FromDefinition("kits.example.com", `{"apiVersion":"example.com/v1","kind":"Kit","controller":{"provider":"compose","config":`+config+`}}`)
+		spec := `{"apiVersion":"example.com/v1","kind":"Kit","controller":{"provider":"compose","config":` + config + `}}`
+		k, problem := catalog.FromDefinition("kits.example.com", spec)
 		if problem != nil {
 			t.Fatal(problem)
 		}

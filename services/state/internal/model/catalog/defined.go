@@ -31,22 +31,28 @@ type definitionSpec struct {
 
 type kindName struct{ APIVersion, Kind string }
 
-// FromDefinition returns the kind that a KindDefinition registers, given its name and
-// a spec that has passed its schema. Otherwise it says what is wrong, by a manifest path.
+// FromDefinition returns the kind that a KindDefinition registers, given its name and a spec that has passed schema
+// validation. If the definition is invalid, the error has the manifest path of the problem.
 func FromDefinition(name, spec string) (*Kind, *jsondoc.Error) {
 	var d definitionSpec
 	if err := json.Unmarshal([]byte(spec), &d); err != nil {
 		return nil, &jsondoc.Error{Path: "spec", Problem: err.Error()}
 	}
 	plural, group, _ := strings.Cut(name, ".")
-	if wanted, _ := manifest.SplitAPIVersion(d.APIVersion); wanted != "" && (group != wanted || !pluralPattern.MatchString(plural)) {
-		return nil, &jsondoc.Error{Path: "metadata.name", Problem: "must be the kind's plural and its group, as in " + pluralOf(d.Kind) + "." + wanted}
+	wanted, _ := manifest.SplitAPIVersion(d.APIVersion)
+	if wanted != "" && (group != wanted || !pluralPattern.MatchString(plural)) {
+		example := pluralOf(d.Kind) + "." + wanted
+		return nil, &jsondoc.Error{
+			Path: "metadata.name", Problem: "must be the kind's plural and its group, as in " + example,
+		}
 	}
 	kind, err := named(d.APIVersion, d.Kind, plural)
 	if err != nil {
 		return nil, &jsondoc.Error{Path: "spec", Problem: err.Error()}
 	}
-	kind.Class, kind.Definition, kind.Description = apiv1.KindClass_KIND_CLASS_EXTERNAL, name, d.Description
+	kind.Class = apiv1.KindClass_KIND_CLASS_EXTERNAL
+	kind.Definition = name
+	kind.Description = d.Description
 	doc, err := jsondoc.ParseDepth(cmp.Or(string(d.Schema), emptyObjectSchema), schema.MaxDepth)
 	if err != nil {
 		return nil, &jsondoc.Error{Path: "spec.schema", Problem: err.Error()}
@@ -65,9 +71,13 @@ func FromDefinition(name, spec string) (*Kind, *jsondoc.Error) {
 	}
 	record := &storev1.KindRecord{Kind: kind, Children: wireNames(d.Children), Related: wireNames(d.Related)}
 	if d.Controller != nil {
-		kind.Class, kind.Provider, record.Config = apiv1.KindClass_KIND_CLASS_COMPOSITE, d.Controller.Provider, cmp.Or(string(d.Controller.Config), "{}")
+		kind.Class = apiv1.KindClass_KIND_CLASS_COMPOSITE
+		kind.Provider = d.Controller.Provider
+		record.Config = cmp.Or(string(d.Controller.Config), "{}")
 	} else if len(d.Children)+len(d.Related) > 0 {
-		return nil, &jsondoc.Error{Path: "spec.controller", Problem: "is required for a kind that has children or related resources"}
+		return nil, &jsondoc.Error{
+			Path: "spec.controller", Problem: "is required for a kind that has children or related resources",
+		}
 	}
 	k := newKind(record)
 	if err := k.CheckSchema(); err != nil {
@@ -83,7 +93,7 @@ func wireNames(names []kindName) (wire []*providerv1.KindName) {
 	return wire
 }
 
-// columnOf also takes a path as Kubernetes spells it, with a leading dot.
+// columnOf validates a column. It also accepts a path with a leading dot, as Kubernetes writes it.
 func columnOf(name, path string) (*apiv1.Column, error) {
 	path = strings.TrimPrefix(path, ".")
 	if _, err := fieldpath.Parse(path); err != nil || name == "" || path == "" {
@@ -92,13 +102,16 @@ func columnOf(name, path string) (*apiv1.Column, error) {
 	return &apiv1.Column{Name: name, Path: path}, nil
 }
 
-// closeObjects makes an unknown field an error wherever a schema lists an object's
-// properties and does not say what else it may have.
+// closeObjects makes unknown fields an error wherever a schema lists an object's properties and does not say whether
+// others are allowed.
 func closeObjects(v any) {
 	s, _ := v.(map[string]any)
 	open := false
 	// With any of these, other schemas may list further properties.
-	for _, keyword := range []string{"additionalProperties", "unevaluatedProperties", "x-kubernetes-preserve-unknown-fields", "$ref", "allOf", "anyOf", "oneOf", "if"} {
+	for _, keyword := range []string{
+		"additionalProperties", "unevaluatedProperties", "x-kubernetes-preserve-unknown-fields",
+		"$ref", "allOf", "anyOf", "oneOf", "if",
+	} {
 		open = open || s[keyword] != nil
 	}
 	if s["properties"] != nil && !open {
@@ -117,7 +130,7 @@ func closeObjects(v any) {
 	}
 }
 
-// CheckSchema returns an error if no resource of the kind could be admitted.
+// CheckSchema returns an error if the kind's schema does not compile or rejects its own defaults.
 func (k *Kind) CheckSchema() error {
 	s, err := k.Schema()
 	if err != nil || !k.Defaulted() {
@@ -133,7 +146,7 @@ func (k *Kind) CheckSchema() error {
 	return nil
 }
 
-// Definition returns a composite kind as its provider is told of it.
+// Definition returns a composite kind in the form that is sent to its provider.
 func (k *Kind) Definition() *providerv1.Definition {
 	kind := k.Record.GetKind()
 	return &providerv1.Definition{Config: k.Record.GetConfig(), Kind: &providerv1.CompositeKind{
@@ -142,12 +155,13 @@ func (k *Kind) Definition() *providerv1.Definition {
 	}}
 }
 
-// NameOf returns the Name of the kind that a definition lists.
+// NameOf returns the full name of a kind that a definition lists.
 func NameOf(listed *providerv1.KindName) string {
 	group, _ := manifest.SplitAPIVersion(listed.GetApiVersion())
 	return manifest.KindName(group, listed.GetKind())
 }
 
+// fixedPolicies implements Kind.FixedPolicies.
 func fixedPolicies(config string) string {
 	var found []string
 	var fixed func(path string, v any) bool
@@ -160,7 +174,8 @@ func fixedPolicies(config string) string {
 		object, _ := v.(map[string]any)
 		for name, member := range object {
 			if name == "deletionPolicy" {
-				found, all = append(found, path+"="+jsondoc.Encode(member)), all && (member == Delete || member == "Orphan")
+				found = append(found, path+"="+jsondoc.Encode(member))
+				all = all && (member == Delete || member == "Orphan")
 			}
 			all = fixed(fieldpath.Key(path, name), member) && all && name != "managementPolicies"
 		}

@@ -17,21 +17,20 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-var (
-	pluralPattern = regexp.MustCompile(`^[a-z][a-z0-9]{0,129}$`)
-)
+var pluralPattern = regexp.MustCompile(`^[a-z][a-z0-9]{0,129}$`)
 
 const emptyObjectSchema = `{"type": "object", "additionalProperties": false}`
 
-// FromDescription returns the kinds that a provider describes, with the ProviderConfigs
-// of the managed ones.
+// FromDescription returns the kinds that a provider describes, together with the ProviderConfig kinds that its
+// managed kinds use.
 func FromDescription(provider string, description *providerv1.DescribeResponse) ([]*Kind, error) {
 	if len(description.GetKinds())+len(description.GetCompositeKinds()) == 0 && !description.GetRunsDefinitions() {
 		return nil, errors.New("it describes no kinds")
 	}
 	var all []*Kind
 	var schemas packer
-	seen, configs := map[string]bool{}, map[string]*providerv1.Config{}
+	seen := map[string]bool{}
+	configs := map[string]*providerv1.Config{}
 	for _, described := range description.GetKinds() {
 		config, err := configFor(description, described)
 		var record *storev1.KindRecord
@@ -45,7 +44,8 @@ func FromDescription(provider string, description *providerv1.DescribeResponse) 
 		if seen[k.Name] {
 			return nil, fmt.Errorf("it describes %s twice", k.Name)
 		}
-		all, seen[k.Name] = append(all, k), true
+		all = append(all, k)
+		seen[k.Name] = true
 		if first := configs[k.Config()]; first != nil {
 			if first.GetSchema() != config.GetSchema() {
 				return nil, fmt.Errorf("it describes %s twice", k.Config())
@@ -55,7 +55,8 @@ func FromDescription(provider string, description *providerv1.DescribeResponse) 
 		if record, err = configRecord(provider, config, description.GetWatches()); err != nil {
 			return nil, fmt.Errorf("its config schema: %w", err)
 		}
-		all, configs[k.Config()] = append(all, newKind(record)), config
+		all = append(all, newKind(record))
+		configs[k.Config()] = config
 	}
 	for _, described := range description.GetCompositeKinds() {
 		record, err := compositeRecord(provider, described)
@@ -66,15 +67,17 @@ func FromDescription(provider string, description *providerv1.DescribeResponse) 
 		if seen[k.Name] {
 			return nil, fmt.Errorf("it describes %s twice", k.Name)
 		}
-		all, seen[k.Name] = append(all, k), true
+		all = append(all, k)
+		seen[k.Name] = true
 	}
 	return all, nil
 }
 
-// named returns a namespaced kind that has only its names.
+// named validates the names of a kind, and returns a namespaced kind in which only those are set.
 func named(apiVersion, kind, plural string) (*apiv1.Kind, error) {
 	group, version := manifest.SplitAPIVersion(apiVersion)
-	switch plural = cmp.Or(plural, pluralOf(kind)); {
+	plural = cmp.Or(plural, pluralOf(kind))
+	switch {
 	case !manifest.ValidAPIVersion(apiVersion):
 		return nil, fmt.Errorf("its apiVersion %q is not like example.com/v1", apiVersion)
 	case group == OwnGroup || group == manifest.CoreGroup:
@@ -93,7 +96,9 @@ func compositeRecord(provider string, described *providerv1.CompositeKind) (*sto
 	if err != nil {
 		return nil, err
 	}
-	kind.Class, kind.Provider, kind.Description = apiv1.KindClass_KIND_CLASS_COMPOSITE, provider, described.GetDescription()
+	kind.Class = apiv1.KindClass_KIND_CLASS_COMPOSITE
+	kind.Provider = provider
+	kind.Description = described.GetDescription()
 	kind.SpecSchema = cmp.Or(described.GetSpecSchema(), emptyObjectSchema)
 	for _, c := range described.GetColumns() {
 		column, err := columnOf(c.GetName(), c.GetPath())
@@ -105,19 +110,23 @@ func compositeRecord(provider string, described *providerv1.CompositeKind) (*sto
 	return &storev1.KindRecord{Kind: kind, Children: described.GetChildren(), Related: described.GetRelated()}, nil
 }
 
-func managedRecord(provider string, described *providerv1.Kind, config *providerv1.Config, schemas *packer) (*storev1.KindRecord, error) {
+func managedRecord(
+	provider string, described *providerv1.Kind, config *providerv1.Config, schemas *packer,
+) (*storev1.KindRecord, error) {
 	kind, err := named(described.GetApiVersion(), described.GetKind(), described.GetPlural())
 	if err != nil {
 		return nil, err
 	}
 	if described.GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_UNSPECIFIED {
-		return nil, errors.New("it does not say how its things are found again")
+		return nil, errors.New("it does not say how its external resources are found again")
 	}
 	forProvider := cmp.Or(described.GetForProviderSchema(), emptyObjectSchema)
 	if !json.Valid([]byte(forProvider)) || !strings.HasPrefix(strings.TrimSpace(forProvider), "{") {
 		return nil, errors.New("its forProvider schema must be a JSON object")
 	}
-	kind.Class, kind.Provider, kind.Description = apiv1.KindClass_KIND_CLASS_MANAGED, provider, described.GetDescription()
+	kind.Class = apiv1.KindClass_KIND_CLASS_MANAGED
+	kind.Provider = provider
+	kind.Description = described.GetDescription()
 	kind.HoldsData = described.GetTraits().GetHoldsData()
 	kind.ConfigGroup, _ = manifest.SplitAPIVersion(config.GetApiVersion())
 	return &storev1.KindRecord{
@@ -127,12 +136,17 @@ func managedRecord(provider string, described *providerv1.Kind, config *provider
 	}, nil
 }
 
-// configFor returns the ProviderConfig that a managed kind takes.
+// configFor returns the ProviderConfig that a managed kind uses.
 func configFor(description *providerv1.DescribeResponse, described *providerv1.Kind) (*providerv1.Config, error) {
 	if described.GetConfig() == "" {
-		return &providerv1.Config{ApiVersion: described.GetApiVersion(), Schema: description.GetConfigSchema(), Optional: description.GetConfigOptional()}, nil
+		return &providerv1.Config{
+			ApiVersion: described.GetApiVersion(), Schema: description.GetConfigSchema(),
+			Optional: description.GetConfigOptional(),
+		}, nil
 	}
-	i := slices.IndexFunc(description.GetConfigs(), func(c *providerv1.Config) bool { return c.GetApiVersion() == described.GetConfig() })
+	i := slices.IndexFunc(description.GetConfigs(), func(c *providerv1.Config) bool {
+		return c.GetApiVersion() == described.GetConfig()
+	})
 	if i < 0 {
 		return nil, fmt.Errorf("its config %q is not described", described.GetConfig())
 	}
@@ -144,7 +158,9 @@ func configRecord(provider string, config *providerv1.Config, watches bool) (*st
 	if err != nil {
 		return nil, err
 	}
-	kind.Kind, kind.Class, kind.Provider = configKind, apiv1.KindClass_KIND_CLASS_DATA, provider
+	kind.Kind = configKind
+	kind.Class = apiv1.KindClass_KIND_CLASS_DATA
+	kind.Provider = provider
 	kind.Description = "A target of this provider, and how to log in to it."
 	kind.SpecSchema, err = configSpecSchema(cmp.Or(config.GetSchema(), emptyObjectSchema))
 	return &storev1.KindRecord{Watches: watches, Kind: kind}, err
@@ -165,7 +181,9 @@ func configSpecSchema(text string) (string, error) {
 		properties = map[string]any{}
 		spec["properties"] = properties
 	}
-	for name, own := range map[string]string{manifest.RateLimitField: rateLimitSchema, manifest.SharedWithField: sharedWithSchema} {
+	for name, own := range map[string]string{
+		manifest.RateLimitField: rateLimitSchema, manifest.SharedWithField: sharedWithSchema,
+	} {
 		if properties[name] != nil {
 			return "", fmt.Errorf("the field %s is Setpoint's own", name)
 		}
@@ -182,7 +200,8 @@ func pluralOf(kind string) string {
 	switch {
 	case endsInY && stem != "" && !strings.ContainsAny(stem[len(stem)-1:], "aeiou"):
 		return stem + "ies"
-	case strings.HasSuffix(word, "s"), strings.HasSuffix(word, "x"), strings.HasSuffix(word, "ch"), strings.HasSuffix(word, "sh"):
+	case strings.HasSuffix(word, "s"), strings.HasSuffix(word, "x"),
+		strings.HasSuffix(word, "ch"), strings.HasSuffix(word, "sh"):
 		return word + "es"
 	default:
 		return word + "s"

@@ -11,7 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// DefaultConfig is the ProviderConfig of a resource that names none.
+// DefaultConfig is the name of the ProviderConfig that a resource uses if it names none.
 const DefaultConfig = "default"
 
 // Envelope is the part of a spec that all managed kinds share.
@@ -21,7 +21,7 @@ type Envelope struct {
 	ProviderConfigRef          ConfigRef `json:"providerConfigRef"`
 	WriteConnectionSecretToRef NameRef   `json:"writeConnectionSecretToRef"`
 	DeletionPolicy             string    `json:"deletionPolicy"`
-	// ManagementPolicies is nil when it is not given, which is not the empty list.
+	// ManagementPolicies is nil if the field is absent, which allows everything. The empty list allows nothing.
 	ManagementPolicies []string `json:"managementPolicies"`
 	IgnoreFields       []string `json:"ignoreFields"`
 	ReplacePolicy      string   `json:"replacePolicy"`
@@ -51,8 +51,8 @@ type ConfigRef struct {
 
 // ParseEnvelope reads the spec of a stored managed resource.
 func ParseEnvelope(spec string) (Envelope, error) {
-	// Every pass and every check for drift comes through here, and encoding/json would read
-	// forProvider twice only to copy it. A stored spec is known to be JSON.
+	// This runs for every pass and every drift check, and encoding/json would scan forProvider twice only to copy
+	// it. A stored spec is known to be valid JSON.
 	forProvider := gjson.Get(spec, "forProvider")
 	if len(spec) == len(`{"forProvider":}`)+len(forProvider.Raw) && forProvider.Exists() {
 		return Envelope{ForProvider: forProvider.Raw}, nil
@@ -67,8 +67,8 @@ func ParseEnvelope(spec string) (Envelope, error) {
 	return e, nil
 }
 
-// ParseSpec reads the spec of a stored managed resource as a document, and also
-// returns its forProvider, which is part of it.
+// ParseSpec parses the spec of a stored managed resource. It also returns the spec's forProvider, which is not a
+// copy.
 func ParseSpec(text string) (spec, forProvider map[string]any, err error) {
 	if spec, err = jsondoc.ParseObject(text); err != nil {
 		return nil, nil, fmt.Errorf("read a stored spec: %w", err)
@@ -77,26 +77,28 @@ func ParseSpec(text string) (spec, forProvider map[string]any, err error) {
 	return spec, forProvider, nil
 }
 
-// May reports whether the management policies include one.
+// May reports whether the management policies allow an action.
 func (e Envelope) May(policy string) bool {
-	return e.ManagementPolicies == nil || slices.Contains(e.ManagementPolicies, policy) || slices.Contains(e.ManagementPolicies, Everything)
+	return e.ManagementPolicies == nil || slices.Contains(e.ManagementPolicies, policy) ||
+		slices.Contains(e.ManagementPolicies, Everything)
 }
 
 // ObserveOnly reports whether the policies allow no write.
 func (e Envelope) ObserveOnly() bool { return !e.May(Create) && !e.May(Update) && !e.May(Delete) }
 
-// Orphan reports whether a delete leaves the thing in place. Either policy is enough.
+// Orphan reports whether a delete leaves the external resource in place. Either the deletion policy or the
+// management policies can say so.
 func (e Envelope) Orphan() bool { return e.DeletionPolicy == "Orphan" || !e.May(Delete) }
 
-// Consents reports whether the spec spells out that the thing may be destroyed.
+// Consents reports whether the spec explicitly allows the external resource to be destroyed.
 func (e Envelope) Consents() bool { return e.DeletionPolicy == Delete }
 
-// Replace reports whether a change to an immutable field replaces the thing.
+// Replace reports whether a change to an immutable field replaces the external resource.
 func (e Envelope) Replace() bool { return e.ReplacePolicy == "Replace" }
 
-// NotRequired returns the paths of the fields that a spec need not have, since it only watches its thing.
+// NotRequired returns the paths of the fields that a spec may omit because it only observes its external resource.
 func (e Envelope) NotRequired(k *Kind, forProvider map[string]any) (paths []string) {
-	// The empty list only pauses.
+	// An empty list of policies pauses the resource, and does not make it observe-only.
 	if !k.Traits().GetWatchesWithoutRequired() || len(e.ManagementPolicies) == 0 || e.May(Create) || e.May(Update) {
 		return nil
 	}
@@ -108,7 +110,7 @@ func (e Envelope) NotRequired(k *Kind, forProvider map[string]any) (paths []stri
 	return paths
 }
 
-// Ignored returns the paths within forProvider that are left to others.
+// Ignored returns the paths within forProvider that other systems manage.
 func (e Envelope) Ignored(kind *Kind) []string {
 	var paths []string
 	for _, given := range e.IgnoreFields {
@@ -117,8 +119,8 @@ func (e Envelope) Ignored(kind *Kind) []string {
 	return paths
 }
 
-// IgnoredPath returns the one spelling, within forProvider, of an entry of
-// ignoreFields. That may start at the manifest, at spec or inside forProvider.
+// IgnoredPath returns an entry of ignoreFields as a canonical path within forProvider. The entry may be relative to
+// the manifest, to spec or to forProvider.
 func IgnoredPath(kind *Kind, given string) string {
 	steps, err := fieldpath.ParsePattern(given)
 	if err != nil {
@@ -130,7 +132,7 @@ func IgnoredPath(kind *Kind, given string) string {
 		}
 	}
 	path := ""
-	// A list's elements are all of it.
+	// Ignoring every element of a list is the same as ignoring the list.
 	for len(steps) > 1 && steps[len(steps)-1].Index == fieldpath.Every {
 		steps = steps[:len(steps)-1]
 	}

@@ -12,20 +12,19 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// Kind is one type of resource. It never changes.
+// Kind is one type of resource. It is immutable.
 type Kind struct {
-	// Name is "role.postgres.setpoint.dev", or "secret" in the core group.
+	// Name is the full name, such as "role.postgres.setpoint.dev", or "secret" in the core group.
 	Name   string
 	Record *storev1.KindRecord
 	// Builtin is the zero value unless the kind is compiled in.
 	Builtin Builtin
-	// Schema returns the schema of spec. It is compiled on first use, so kinds
-	// that no one uses cost little.
+	// Schema returns the schema of spec. It is compiled on first use, so unused kinds cost little.
 	Schema func() (*schema.Schema, error)
-	// IdentityFields returns the members of forProvider that say where a thing is.
+	// IdentityFields returns the fields of forProvider that say where an external resource is.
 	IdentityFields func() []string
-	// FixedPolicies lists the deletion policies in a definition's config, if it has any and
-	// spells each out, so that no spec can change them. Otherwise it returns "".
+	// FixedPolicies lists the deletion policies in a definition's config, if it has any and all are literals that no
+	// instance's spec can change. Otherwise it returns "".
 	FixedPolicies func() string
 }
 
@@ -57,15 +56,15 @@ func newKind(record *storev1.KindRecord) *Kind {
 func (k *Kind) ForProvider() *schema.Shape {
 	s, err := k.Schema()
 	if err != nil {
-		return nil // No resource of the kind is admitted.
+		return nil // No resource of such a kind can have been admitted.
 	}
 	return s.Shape.Member("forProvider")
 }
 
-// Title returns the kind as a manifest spells it, such as "Role".
+// Title returns the kind as it is written in a manifest, such as "Role".
 func (k *Kind) Title() string { return k.Record.GetKind().GetKind() }
 
-// Traits returns what the provider of a managed kind has said about it.
+// Traits returns the traits that the provider of a managed kind has declared.
 func (k *Kind) Traits() *providerv1.Traits { return k.Record.GetTraits() }
 
 // HoldsData reports whether the kind's external resources store data.
@@ -96,7 +95,7 @@ func (k *Kind) Source() string {
 	return k.ProviderKey()
 }
 
-// Composite reports whether the kind's resources turn into children.
+// Composite reports whether the kind's resources are expanded into children.
 func (k *Kind) Composite() bool {
 	return k.Record.GetKind().GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE
 }
@@ -106,22 +105,22 @@ func (k *Kind) External() bool {
 	return k.Record.GetKind().GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL
 }
 
-// Defaulted reports whether the defaults of the kind's schema are stored. Those of a
-// managed kind are not, since a field that is absent there is not managed.
+// Defaulted reports whether the schema's defaults are written into stored specs. That is not done for a managed
+// kind, where an absent field means that the field is not managed.
 func (k *Kind) Defaulted() bool { return k.Composite() || k.External() }
 
-// Pausable reports whether something acts on the kind's resources that a pause can stop.
+// Pausable reports whether a pause can stop whatever acts on the kind's resources.
 func (k *Kind) Pausable() bool { return k.Managed() || k.Defaulted() && !k.Builtin.NoController }
 
 // HasPasses reports whether a worker reconciles each new generation of the kind's resources.
 func (k *Kind) HasPasses() bool { return !k.Data() && !k.External() }
 
-// Managed reports whether the kind's resources stand for outside things.
+// Managed reports whether the kind's resources represent external resources.
 func (k *Kind) Managed() bool {
 	return k.Record.GetKind().GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED
 }
 
-// Data reports whether no one acts on the kind's resources.
+// Data reports whether the kind's resources are only stored, and nothing acts on them.
 func (k *Kind) Data() bool {
 	return k.Record.GetKind().GetClass() == apiv1.KindClass_KIND_CLASS_DATA
 }
@@ -132,13 +131,13 @@ func (k *Kind) IsConfig() bool { return k.Name == ConfigOf(k.Group()) }
 // Supporting reports whether the kind's resources only serve others: Providers, Nodes, Secrets and ProviderConfigs.
 func (k *Kind) Supporting() bool { return k.Data() || k.Builtin.Supporting }
 
-// Config returns the Name of a managed kind's ProviderConfig.
+// Config returns the full name of a managed kind's ProviderConfig kind.
 func (k *Kind) Config() string { return ConfigOf(k.Record.GetKind().GetConfigGroup()) }
 
 // Namespaced reports whether the kind's resources live in namespaces.
 func (k *Kind) Namespaced() bool { return k.Record.GetKind().GetNamespaced() }
 
-// Namespace returns where a resource is stored that asks for a namespace.
+// Namespace returns the namespace in which a resource is stored, given the one that it asks for.
 func (k *Kind) Namespace(asked string) string {
 	switch {
 	case !k.Namespaced():

@@ -14,18 +14,19 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// packer compresses many schemas with one writer, which is large.
+// packer compresses many schemas with one writer, because a writer is expensive to allocate.
 type packer struct {
 	buffer bytes.Buffer
 	writer *flate.Writer
 }
 
 func (p *packer) pack(text string) []byte {
-	if p.buffer.Reset(); p.writer == nil {
+	p.buffer.Reset()
+	if p.writer == nil {
 		p.writer, _ = flate.NewWriter(&p.buffer, flate.DefaultCompression) // The level is valid.
 	}
 	p.writer.Reset(&p.buffer)
-	_, _ = io.WriteString(p.writer, text) // A buffer takes everything.
+	_, _ = io.WriteString(p.writer, text) // Writing to a buffer cannot fail.
 	_ = p.writer.Close()
 	return bytes.Clone(p.buffer.Bytes())
 }
@@ -37,7 +38,8 @@ func unpack(packed []byte) (string, error) {
 
 // Described returns the kind as clients see it, with its schemas.
 func (k *Kind) Described() (kind *apiv1.Kind, err error) {
-	if kind = proto.CloneOf(k.Record.GetKind()); !k.Managed() {
+	kind = proto.CloneOf(k.Record.GetKind())
+	if !k.Managed() {
 		return kind, nil
 	}
 	if kind.SpecSchema, err = k.specSchema(); err == nil {
@@ -69,7 +71,7 @@ func managedSpecSchema(forProviderSchema string) (string, error) {
 	if !ok {
 		return "", errors.New("must be an object")
 	}
-	// With an $id of its own, its $refs still start at its own root.
+	// With an $id of its own, the provider's schema remains the root for its $refs.
 	forProvider["$id"] = "setpoint:///forProvider"
 	spec, err := jsondoc.ParseObject(managedSchema)
 	if err != nil {

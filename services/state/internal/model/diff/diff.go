@@ -1,4 +1,5 @@
-// Package diff lists, for people, the fields in which two documents differ.
+// Package diff lists the fields in which two documents differ, for display to people. Its results are ordered by
+// path, and never contain the values of a Secret.
 package diff
 
 import (
@@ -11,14 +12,15 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
-// Between returns what differs between two documents, in the order of the paths,
-// which start with root. Nil is no value. Lists and references are single values.
+// Between returns the differences between two documents, ordered by path. Each path starts with root. Nil means no
+// value. Lists and references are compared as single values.
 func Between(root string, before, after any) []*apiv1.FieldChange {
 	return between(root, before, after, false)
 }
 
-// Manifests is Between for manifest paths. It also looks into a list of objects that keeps
-// its length, such as a Pod's containers, but not in forProvider, whose paths are the provider's.
+// Manifests is like Between, but for manifest paths. It also compares a list of objects element by element if its
+// length is unchanged, as with a Pod's containers. It does not do that within forProvider, where the provider
+// defines the paths.
 func Manifests(root string, before, after any) []*apiv1.FieldChange {
 	return between(root, before, after, true)
 }
@@ -33,18 +35,20 @@ func between(root string, before, after any, intoLists bool) (changes []*apiv1.F
 	}
 	was, is := members(before), members(after)
 	if (was == nil && before != nil) || (is == nil && after != nil) || len(was)+len(is) == 0 {
-		if change := (&apiv1.FieldChange{Path: root, Before: jsondoc.Text(before), After: jsondoc.Text(after)}); change.GetBefore() != change.GetAfter() {
+		change := &apiv1.FieldChange{Path: root, Before: jsondoc.Text(before), After: jsondoc.Text(after)}
+		if change.GetBefore() != change.GetAfter() {
 			return []*apiv1.FieldChange{change}
 		}
 		return nil
 	}
+	intoLists = intoLists && root != "spec.forProvider"
 	for _, name := range names(was, is) {
-		changes = append(changes, between(fieldpath.Key(root, name), was[name], is[name], intoLists && root != "spec.forProvider")...)
+		changes = append(changes, between(fieldpath.Key(root, name), was[name], is[name], intoLists)...)
 	}
 	return changes
 }
 
-// Values returns which values of a Secret differ, given the generation of each.
+// Values returns the keys of a Secret whose values differ, given the generation at which each last changed.
 func Values(before, after map[string]int64) []*apiv1.FieldChange {
 	var changes []*apiv1.FieldChange
 	for _, name := range names(before, after) {

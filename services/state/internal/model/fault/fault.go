@@ -1,5 +1,5 @@
-// Package fault holds the errors that callers of the state service see, and is
-// the one place that maps them to gRPC.
+// Package fault defines the errors that callers of the state service see. It is the only place that maps them to
+// gRPC statuses, and it keeps each status small enough for any client.
 package fault
 
 import (
@@ -38,7 +38,7 @@ const (
 	Internal         = apiv1.ErrorReason_ERROR_REASON_INTERNAL
 )
 
-// An error travels in a trailer, and many clients accept only small ones.
+// An error is sent in a gRPC trailer, and many clients accept only small trailers.
 const (
 	maxViolations  = 20
 	maxInMessage   = 3
@@ -46,7 +46,7 @@ const (
 	maxMessageSize = 2000
 )
 
-// Error is a failure that the caller is told about.
+// Error is a failure that is reported to the caller.
 type Error struct {
 	Reason     apiv1.ErrorReason
 	Message    string
@@ -56,7 +56,7 @@ type Error struct {
 // Violation is one problem with one resource of a request.
 type Violation struct {
 	Reason apiv1.ErrorReason
-	// Index is the resource's place in the request, or Unlisted, and Resource its short name.
+	// Index is the resource's position in the request, or NotInRequest. Resource is its short name.
 	Index    int
 	Resource string
 	// Field is a path in the manifest, or "" for the resource as a whole.
@@ -89,7 +89,8 @@ type List []Violation
 // Add records violations of the resource at an index.
 func (l *List) Add(index int, resource string, violations ...Violation) {
 	for _, v := range violations {
-		v.Index, v.Resource = index, resource
+		v.Index = index
+		v.Resource = resource
 		*l = append(*l, v)
 	}
 }
@@ -127,11 +128,14 @@ func (e *Error) Error() string { return e.Message }
 // GRPCStatus returns the error as the API documents it.
 func (e *Error) GRPCStatus() *status.Status {
 	s := status.New(code(e.Reason), clip(e.Message, maxMessageSize))
-	if detailed, err := s.WithDetails(&errdetails.ErrorInfo{Domain: "setpoint.dev", Reason: reasonName(e.Reason)}); err == nil {
+	if detailed, err := s.WithDetails(&errdetails.ErrorInfo{
+		Domain: "setpoint.dev", Reason: reasonName(e.Reason),
+	}); err == nil {
 		s = detailed
 	}
-	// Clients show the violations in place of the message, so they must tell all of it.
-	if len(e.Violations) == 0 || slices.ContainsFunc(e.Violations, func(v Violation) bool { return v.Index == NotInRequest }) {
+	// Clients show the violations instead of the message, so they are sent only if they cover all of it.
+	if len(e.Violations) == 0 ||
+		slices.ContainsFunc(e.Violations, func(v Violation) bool { return v.Index == NotInRequest }) {
 		return s
 	}
 	request := &errdetails.BadRequest{}
@@ -148,10 +152,10 @@ func (e *Error) GRPCStatus() *status.Status {
 	return s
 }
 
-// Encode returns the error as it travels, for Decode.
+// Encode returns the error in its wire format, which Decode reads.
 func (e *Error) Encode() ([]byte, error) { return proto.Marshal(e.GRPCStatus().Proto()) }
 
-// Decode returns an error that a caller cannot tell from the one that was encoded.
+// Decode returns an error that looks the same to a caller as the one that was encoded.
 func Decode(encoded []byte) error {
 	s := status.New(codes.Internal, "").Proto()
 	if err := proto.Unmarshal(encoded, s); err != nil {
@@ -160,7 +164,7 @@ func Decode(encoded []byte) error {
 	return status.ErrorProto(s)
 }
 
-// ToGRPC returns any error of a handler in the form that callers get.
+// ToGRPC converts any error from a handler to the form that callers receive.
 func ToGRPC(err error) error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e

@@ -1,6 +1,6 @@
-// Package key spells the one string that names a resource in the store:
-// "role.postgres.setpoint.dev/default/app". No part may contain a slash, so the
-// keys of a kind, and of a namespace within it, share a prefix.
+// Package key builds and parses the string that identifies a resource in the store, such as
+// "role.postgres.setpoint.dev/default/app". No part may contain a slash, so the keys of a kind, and of a namespace
+// within it, share a prefix.
 package key
 
 import (
@@ -11,7 +11,8 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// New joins a kind's name, a namespace (empty for a kind without) and a name.
+// New returns the key for a kind's full name, a namespace and a name. The namespace is empty for a cluster-scoped
+// kind.
 func New(kind, namespace, name string) string {
 	return kind + "/" + namespace + "/" + name
 }
@@ -21,22 +22,22 @@ func Of(r *apiv1.Resource) string {
 	return New(KindOf(r), r.GetMetadata().GetNamespace(), r.GetMetadata().GetName())
 }
 
-// KindOf returns the name of a resource's kind.
+// KindOf returns the full name of a resource's kind.
 func KindOf(r *apiv1.Resource) string {
-	place := &spellings[(len(r.GetApiVersion())+7*len(r.GetKind()))%len(spellings)]
-	s := place.Load()
+	slot := &kindNames[(len(r.GetApiVersion())+7*len(r.GetKind()))%len(kindNames)]
+	s := slot.Load()
 	if s == nil || s.apiVersion != r.GetApiVersion() || s.kind != r.GetKind() {
 		group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
-		s = &spelling{r.GetApiVersion(), r.GetKind(), manifest.KindName(group, r.GetKind())}
-		place.Store(s)
+		s = &cachedName{r.GetApiVersion(), r.GetKind(), manifest.KindName(group, r.GetKind())}
+		slot.Store(s)
 	}
 	return s.name
 }
 
-// spellings has the latest answers of KindOf, which is asked dozens of times in each pass.
-var spellings [32]atomic.Pointer[spelling]
+// kindNames caches the latest results of KindOf, which is called dozens of times in each pass.
+var kindNames [32]atomic.Pointer[cachedName]
 
-type spelling struct{ apiVersion, kind, name string }
+type cachedName struct{ apiVersion, kind, name string }
 
 // Split is the inverse of New.
 func Split(key string) (kind, namespace, name string) {
@@ -45,13 +46,13 @@ func Split(key string) (kind, namespace, name string) {
 	return kind, namespace, name
 }
 
-// Ref returns a key as the API spells it.
+// Ref returns a key as a reference in the API.
 func Ref(key string) *apiv1.ResourceRef {
 	kind, namespace, name := Split(key)
 	return &apiv1.ResourceRef{Kind: kind, Namespace: namespace, Name: name}
 }
 
-// Prefix returns what the keys of a kind share, within a namespace if one is given.
+// Prefix returns the common prefix of a kind's keys, within a namespace if one is given.
 func Prefix(kind, namespace string) string {
 	if namespace == "" {
 		return kind + "/"
@@ -59,14 +60,14 @@ func Prefix(kind, namespace string) string {
 	return kind + "/" + namespace + "/"
 }
 
-// Short returns "role/app".
+// Short returns the name that messages use, such as "role/app".
 func Short(key string) string {
 	kind, _, name := Split(key)
 	kind, _, _ = strings.Cut(kind, ".")
 	return kind + "/" + name
 }
 
-// ShortWithNamespace is Short with the namespace, for a reader who may be in another.
+// ShortWithNamespace is like Short, but adds the namespace for a reader who may be working in another one.
 func ShortWithNamespace(key string) string {
 	if _, namespace, _ := Split(key); namespace != "" {
 		return Short(key) + " in namespace " + namespace
@@ -74,9 +75,10 @@ func ShortWithNamespace(key string) string {
 	return Short(key)
 }
 
-// Topic stands for the changes to one resource, or with no name to all of a kind in a
-// namespace. Resources follow a topic as they refer to a key, which it never equals.
+// Topic returns the topic for changes to one resource or, if name is empty, to all resources of a kind in a
+// namespace. Resources follow a topic in the same way that they refer to a key. A topic never equals a key.
 func Topic(kind, namespace, name string) string { return "~" + New(kind, namespace, name) }
 
-// WrittenBy is the topic of the resources that are to write the connection secret with a key. It wakes none of them.
+// WrittenBy returns the topic under which the resources that write a connection secret are listed, given the
+// Secret's key. It is used only to look them up, and never wakes them.
 func WrittenBy(secret string) string { return ">" + secret }

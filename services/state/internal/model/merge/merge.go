@@ -1,7 +1,7 @@
-// Package merge is the three-way merge of an apply: what the last apply set and
-// this one omits is removed, and what others set stays.
+// Package merge implements the three-way merge of an apply. Fields that the last apply set and this one omits are
+// removed, and fields that others have set are kept.
 //
-// It changes none of its arguments.
+// Its functions never modify their arguments.
 package merge
 
 import (
@@ -52,7 +52,7 @@ func Map[V any](live map[string]V, last []string, applied map[string]V) map[stri
 	return merged
 }
 
-// Set merges lists whose order means nothing, and sorts the result.
+// Set merges lists in which order does not matter, and sorts the result.
 func Set(live, last, applied []string) []string {
 	merged := slices.DeleteFunc(slices.Clone(live), func(s string) bool { return slices.Contains(last, s) })
 	merged = append(merged, applied...)
@@ -60,8 +60,8 @@ func Set(live, last, applied []string) []string {
 	return slices.Compact(merged)
 }
 
-// Removed returns the paths that have yet to return to their defaults after an
-// edit from before to after, given those that were pending until then.
+// Removed returns the paths that must be reset to their defaults after an edit from before to after. Pending lists
+// the paths that were still waiting to be reset before the edit.
 func Removed(pending []string, before, after map[string]any) []string {
 	var paths []string
 	for _, path := range pending {
@@ -74,8 +74,8 @@ func Removed(pending []string, before, after map[string]any) []string {
 	return slices.Compact(paths)
 }
 
-// appendRemoved names a removed object and also all that was declared inside it,
-// so that the members stay pending if the object returns without them.
+// appendRemoved lists a removed object and also everything that was declared inside it, so that its members are
+// still reset if the object is declared again without them.
 func appendRemoved(paths []string, parent string, before, after map[string]any) []string {
 	for name, value := range before {
 		path := fieldpath.Key(parent, name)
@@ -91,7 +91,7 @@ func appendRemoved(paths []string, parent string, before, after map[string]any) 
 	return paths
 }
 
-// declared reports whether doc has a value at path, or a single value above it.
+// declared reports whether doc has a value at path, or a value other than an object at one of its parents.
 func declared(doc map[string]any, path string) bool {
 	steps, err := fieldpath.Parse(path)
 	if err != nil {

@@ -14,10 +14,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
-// anySpec has few names, so that three specs meet often.
+// anySpec draws from few field names, so that three specs often overlap.
 func anySpec(depth int) *rapid.Generator[map[string]any] {
 	values := rapid.SampledFrom([]any{
-		"x", "y", nil, []any{"x"}, []any{"y", "x"}, map[string]any{"$from": "a/b", "key": "k"}, map[string]any{"$from": "a/c", "path": "spec.p"},
+		"x", "y", nil, []any{"x"}, []any{"y", "x"},
+		map[string]any{"$from": "a/b", "key": "k"}, map[string]any{"$from": "a/c", "path": "spec.p"},
 	})
 	if depth > 0 {
 		values = rapid.OneOf(anySpec(depth-1).AsAny(), values)
@@ -25,7 +26,7 @@ func anySpec(depth int) *rapid.Generator[map[string]any] {
 	return rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "c.d"}), values, 0, 3)
 }
 
-// flat is a spec as the paths of its single values and of its objects.
+// flat is a spec as the paths of its leaf values and of its objects.
 type flat struct {
 	values  map[string]string
 	objects []string
@@ -49,21 +50,25 @@ func flatten(spec map[string]any) flat {
 	return f
 }
 
-// covers reports whether the spec says what is at a path: something there, or a single value above it.
+// covers reports whether the spec declares a path, either directly or through a leaf value at one of its parents.
 func (f flat) covers(path string) bool {
 	return slices.Contains(f.objects, path) || fieldpath.WithinAny(path, slices.Collect(maps.Keys(f.values)))
 }
 
-func TestPropertyApplySetsWhatItSaysRemovesWhatItDroppedAndKeepsTheRest(t *testing.T) {
+func TestPropertyApplySetsItsFieldsRemovesOmittedOnesAndKeepsTheRest(t *testing.T) {
 	specs := anySpec(2)
 	proptest.Check(t, 2000, func(t *rapid.T) {
-		live, last, applied := specs.Draw(t, "live"), specs.Draw(t, "last"), specs.Draw(t, "applied")
+		live := specs.Draw(t, "live")
+		last := specs.Draw(t, "last")
+		applied := specs.Draw(t, "applied")
 		arguments := jsondoc.Encode([]any{live, last, applied})
 		merged := merge.Spec(live, last, applied)
 		if jsondoc.Encode([]any{live, last, applied}) != arguments {
 			t.Fatal("the arguments were changed")
 		}
-		now, before, got := flatten(applied), flatten(last), flatten(merged)
+		now := flatten(applied)
+		before := flatten(last)
+		got := flatten(merged)
 		for path, value := range now.values {
 			if got.values[path] != value {
 				t.Fatalf("%s is %s, and was applied as %s", path, got.values[path], value)
@@ -94,16 +99,16 @@ func TestPropertyARemovedFieldStaysPendingUntilItIsDeclaredAgain(t *testing.T) {
 	proptest.Check(t, 1000, func(t *rapid.T) {
 		var pending []string
 		var before map[string]any
-		// A value that gives way to an object, or the reverse, is changed and not removed.
-		owed := map[string]bool{}
+		// A value that is replaced by an object, or the reverse, counts as changed and not as removed.
+		toReset := map[string]bool{}
 		for _, after := range edits.Draw(t, "edits") {
 			pending = merge.Removed(pending, before, after)
 			is := flatten(after)
 			for path := range flatten(before).values {
-				owed[path] = true
+				toReset[path] = true
 			}
-			maps.DeleteFunc(owed, func(path string, _ bool) bool { return is.covers(path) })
-			for path := range owed {
+			maps.DeleteFunc(toReset, func(path string, _ bool) bool { return is.covers(path) })
+			for path := range toReset {
 				if !slices.Contains(pending, path) {
 					t.Fatalf("%s was removed, and is not among %q", path, pending)
 				}
@@ -120,7 +125,9 @@ func TestPropertyMapsAndSetsMergeAsSpecsDo(t *testing.T) {
 	specs := rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "c", "d"}), rapid.SampledFrom([]any{"x", "y"}), 0, 4)
 	names := func(spec map[string]any) []string { return slices.Sorted(maps.Keys(spec)) }
 	proptest.Check(t, 300, func(t *rapid.T) {
-		live, last, applied := specs.Draw(t, "live"), specs.Draw(t, "last"), specs.Draw(t, "applied")
+		live := specs.Draw(t, "live")
+		last := specs.Draw(t, "last")
+		applied := specs.Draw(t, "applied")
 		want := merge.Spec(live, last, applied)
 		if got := merge.Map(live, names(last), applied); !maps.Equal(got, want) {
 			t.Fatalf("Map gives %v, want %v", got, want)

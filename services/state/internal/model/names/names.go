@@ -1,4 +1,5 @@
-// Package names checks the spelling of names, namespaces and labels. Each function says what is wrong, or returns "".
+// Package names validates names, namespaces, labels and the keys of Secrets. Each function returns a description of
+// what is wrong, or "" for a valid value.
 package names
 
 import (
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	// MaxNameBytes bounds a name, and MaxLabelBytes a namespace and each part of a label.
+	// MaxNameBytes limits a name. MaxLabelBytes limits a namespace and each part of a label.
 	MaxNameBytes  = 253
 	MaxLabelBytes = 63
 )
@@ -21,9 +22,9 @@ func Problem(name string) string {
 		return "is required"
 	case len(name) > MaxNameBytes:
 		return fmt.Sprintf("has %d bytes, past the limit of %d", len(name), MaxNameBytes)
-	case !spelled(name, false, "-."):
+	case !wellFormed(name, false, "-."):
 		return "must be lower-case letters, digits, '-' and '.', and start and end with a letter or digit; " +
-			"an outside name of another form goes in the annotation " + manifest.ExternalName
+			"an external name of another form goes in the annotation " + manifest.ExternalName
 	default:
 		return ""
 	}
@@ -31,8 +32,9 @@ func Problem(name string) string {
 
 // NamespaceProblem says what is wrong with a namespace, or returns "".
 func NamespaceProblem(namespace string) string {
-	if len(namespace) > MaxLabelBytes || !spelled(namespace, false, "-") {
-		return fmt.Sprintf("must be at most %d lower-case letters, digits and '-', and start and end with a letter or digit", MaxLabelBytes)
+	if len(namespace) > MaxLabelBytes || !wellFormed(namespace, false, "-") {
+		return fmt.Sprintf("must be at most %d lower-case letters, digits and '-', and start and end with a letter or digit",
+			MaxLabelBytes)
 	}
 	return ""
 }
@@ -41,32 +43,36 @@ func NamespaceProblem(namespace string) string {
 func QualifiedNameProblem(name string) string {
 	prefixOK := true
 	if prefix, rest, ok := strings.Cut(name, "/"); ok {
-		prefixOK, name = Problem(prefix) == "", rest
+		prefixOK = Problem(prefix) == ""
+		name = rest
 	}
 	if !prefixOK || name == "" || LabelValueProblem(name) != "" {
-		return fmt.Sprintf("the key must be at most %d letters, digits, '-', '_' and '.', after an optional prefix like example.com/", MaxLabelBytes)
+		return fmt.Sprintf("the key must be at most %d letters, digits, '-', '_' and '.', "+
+			"after an optional prefix like example.com/", MaxLabelBytes)
 	}
 	return ""
 }
 
 // LabelValueProblem checks the value of a label.
 func LabelValueProblem(value string) string {
-	if value != "" && (len(value) > MaxLabelBytes || !spelled(value, true, "-_.")) {
-		return fmt.Sprintf("must be at most %d letters, digits, '-', '_' and '.', and start and end with a letter or digit", MaxLabelBytes)
+	if value != "" && (len(value) > MaxLabelBytes || !wellFormed(value, true, "-_.")) {
+		return fmt.Sprintf("must be at most %d letters, digits, '-', '_' and '.', and start and end with a letter or digit",
+			MaxLabelBytes)
 	}
 	return ""
 }
 
 // SecretKeyProblem checks the key of a value in a Secret.
 func SecretKeyProblem(name string) string {
-	if name == "" || len(name) > MaxNameBytes || !spelled("a"+name+"a", true, "-_.") {
+	if name == "" || len(name) > MaxNameBytes || !wellFormed("a"+name+"a", true, "-_.") {
 		return fmt.Sprintf("the key must be at most %d letters, digits, '-', '_' and '.'", MaxNameBytes)
 	}
 	return ""
 }
 
-// spelled reports whether s is letters and digits, with punctuation only inside.
-func spelled(s string, upperCase bool, punctuation string) bool {
+// wellFormed reports whether s consists of letters, digits and punctuation, and starts and ends with a letter or
+// digit.
+func wellFormed(s string, upperCase bool, punctuation string) bool {
 	for i := range len(s) {
 		switch c := s[i]; {
 		case 'a' <= c && c <= 'z', '0' <= c && c <= '9', upperCase && 'A' <= c && c <= 'Z':

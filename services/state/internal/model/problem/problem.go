@@ -1,7 +1,8 @@
-// Package problem names what can keep Setpoint itself from working, for the status and the metrics.
+// Package problem lists the infrastructure problems that can keep Setpoint itself from working. The system status
+// and the metrics use the same fixed set of causes.
 package problem
 
-// Cause is a sort of problem, spelled as the label of its metric.
+// Cause is a type of problem. Its value is used as a metric label.
 type Cause string
 
 // The causes.
@@ -15,18 +16,18 @@ const (
 	BusRefusal     Cause = "bus_refusal"
 )
 
-// Causes lists them all.
+// Causes returns every Cause.
 func Causes() []Cause {
 	return []Cause{DiskFull, ReadOnly, StoreExhausted, StoreCrashed, ClockSkew, ClockStep, BusRefusal}
 }
 
-// Problem is one that has been seen.
+// Problem is an observed problem.
 type Problem struct {
 	Cause   Cause
 	Message string
 }
 
-// FromBusErrors returns a problem for each of the bus's refusals.
+// FromBusErrors returns a problem for each request that the bus has refused.
 func FromBusErrors(refusals []error) (all []Problem) {
 	for _, err := range refusals {
 		all = append(all, Problem{BusRefusal, "NATS refuses what Setpoint needs: " + err.Error()})

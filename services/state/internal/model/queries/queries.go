@@ -1,5 +1,5 @@
-// Package queries sends read-only questions down the stream that each worker and
-// node agent keeps open. They may hold secrets, so they never cross the bus.
+// Package queries sends read-only queries over the stream that each worker and node agent keeps open. Queries may
+// contain secrets, so they are never sent over the bus.
 package queries
 
 import (
@@ -12,49 +12,51 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
-// patience is how long a query waits for a worker to attend.
-const patience = 5 * time.Second
+// connectWait is how long a query waits for a worker to be connected.
+const connectWait = 5 * time.Second
 
-// Hub joins those who ask to the workers, or the agent of one node, that attend this replica.
+// Hub passes queries to the workers, or to the agent of one node, that are connected to this replica.
 type Hub struct {
-	// absent is the answer while none does.
+	// absent is the error to return while none is connected.
 	absent error
-	// asked is taken from by whichever worker's stream is free first.
+	// asked is read by whichever worker's stream is free first.
 	asked chan *question
 	// closed is closed once a stream has ended because the server is stopping.
 	closed chan struct{}
 	close  func()
-	// attending counts the open streams.
-	attending atomic.Int32
+	// streams counts the open streams.
+	streams atomic.Int32
 }
 
 type question struct {
 	ctx   context.Context
 	query *workerv1.Query
-	// answer gets one value, which is nil if the worker was lost.
+	// answer receives one value, which is nil if the worker's stream ended.
 	answer chan *workerv1.Answer
 }
 
-// NewHub returns a hub that no one attends yet, and that says so with an error.
+// NewHub returns a hub without any streams. Ask fails with absent while it has none.
 func NewHub(absent error) *Hub {
 	closed := make(chan struct{})
-	return &Hub{absent: absent, asked: make(chan *question), closed: closed, close: sync.OnceFunc(func() { close(closed) })}
+	return &Hub{
+		absent: absent, asked: make(chan *question), closed: closed, close: sync.OnceFunc(func() { close(closed) }),
+	}
 }
 
 // Connected reports whether a query could be answered now.
-func (h *Hub) Connected() bool { return h.attending.Load() > 0 }
+func (h *Hub) Connected() bool { return h.streams.Load() > 0 }
 
-// stopped sends a caller to another replica.
+// stopped returns an error that makes the caller retry on another replica.
 func stopped() error { return fault.New(fault.Unavailable, "the server is stopping") }
 
-// Ask has one worker answer a query, which it takes over.
+// Ask sends a query to one worker and returns its answer. It takes ownership of the query.
 func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer, error) {
 	q := &question{ctx: ctx, query: query, answer: make(chan *workerv1.Answer, 1)}
 	select {
 	case h.asked <- q:
 	case <-h.closed:
 		return nil, stopped()
-	case <-time.After(patience):
+	case <-time.After(connectWait):
 		return nil, h.absent
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -62,7 +64,7 @@ func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer,
 	select {
 	case answer := <-q.answer:
 		if answer == nil {
-			return nil, fault.New(fault.Unavailable, "the worker or agent that was asked has gone")
+			return nil, fault.New(fault.Unavailable, "the worker or agent disconnected before it answered")
 		}
 		return answer, nil
 	case <-ctx.Done():
@@ -70,21 +72,23 @@ func (h *Hub) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer,
 	}
 }
 
-// Stream carries answers in and queries out.
+// Stream receives answers and sends queries.
 type Stream[In interface{ GetAnswer() *workerv1.Answer }, Out any] interface {
 	Context() context.Context
 	Recv() (In, error)
 	Send(Out) error
 }
 
-// Serve passes a hub's queries, wrapped, down a stream until that ends or stopping is closed.
-func Serve[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, stream Stream[In, Out], stopping <-chan struct{}, wrap func(*workerv1.Query) Out) error {
+// Serve sends a hub's queries over a stream, each converted by wrap, until the stream ends or stopping is closed.
+func Serve[In interface{ GetAnswer() *workerv1.Answer }, Out any](
+	h *Hub, stream Stream[In, Out], stopping <-chan struct{}, wrap func(*workerv1.Query) Out,
+) error {
 	ctx, cancel := context.WithCancel(stream.Context())
 	defer cancel()
-	h.attending.Add(1)
-	defer h.attending.Add(-1)
+	h.streams.Add(1)
+	defer h.streams.Add(-1)
 	answers, withdrawn := make(chan *workerv1.Answer), make(chan int64)
-	// Recv ends when the handler has returned, and not before.
+	// This goroutine is not waited for, because Recv returns only after the handler has returned.
 	go func() {
 		defer cancel()
 		for request, err := stream.Recv(); err == nil; request, err = stream.Recv() {
@@ -104,7 +108,9 @@ func Serve[In interface{ GetAnswer() *workerv1.Answer }, Out any](h *Hub, stream
 		var query *workerv1.Query
 		select {
 		case q := <-h.asked:
-			query, q.query.Id, open[next] = q.query, next, q
+			query = q.query
+			query.Id = next
+			open[next] = q
 			context.AfterFunc(q.ctx, func() {
 				select {
 				case withdrawn <- query.GetId():

@@ -1,7 +1,7 @@
-// Package redact keeps the credentials that a ProviderConfig has in plain text from being shown.
+// Package redact hides the credentials that a ProviderConfig contains in plain text.
 //
-// The store keeps such a value as it was applied. Whatever hands a spec to a client, a
-// controller or another resource passes it through this package first.
+// The store keeps such values as they were applied. Any code that gives a spec to a client, a controller or another
+// resource must pass it through this package first.
 package redact
 
 import (
@@ -19,10 +19,10 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// MayApply is a quick test: false means that a resource has nothing to redact.
+// MayApply is a quick test. If it returns false, the resource has nothing to redact.
 func MayApply(r *apiv1.Resource) bool { return r.GetKind() == "ProviderConfig" }
 
-// Resource returns r as it may be shown. That is r itself if it has nothing to hide.
+// Resource returns a redacted copy of r, or r itself if it has nothing to redact.
 func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
 	if !MayApply(r) {
 		return r
@@ -36,10 +36,10 @@ func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
 	return shown
 }
 
-// Spec returns a spec of a kind, which may be nil, as it may be shown.
+// Spec returns a redacted spec. The kind may be nil.
 func Spec(kind *catalog.Kind, spec string) string { return hide(shapeOf(kind), spec) }
 
-// Changes takes the credentials out of changes whose paths are a manifest's.
+// Changes redacts, in place, changes whose paths are manifest paths.
 func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 	root := shapeOf(kind)
 	for _, c := range changes {
@@ -48,7 +48,7 @@ func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 			continue
 		}
 		shape := root
-		steps, _ := fieldpath.Parse(strings.TrimPrefix(path, ".")) // The spec itself has no steps.
+		steps, _ := fieldpath.Parse(strings.TrimPrefix(path, ".")) // The path "spec" has no further steps.
 		for _, step := range steps {
 			if step.IsIndex {
 				shape = shape.Element()
@@ -56,15 +56,18 @@ func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 				shape = shape.Member(step.Key)
 			}
 		}
-		c.Before, c.After = hide(shape, c.GetBefore()), hide(shape, c.GetAfter())
+		c.Before = hide(shape, c.GetBefore())
+		c.After = hide(shape, c.GetAfter())
 		if c.GetBefore() == c.GetAfter() {
-			c.Before, c.After, c.Sensitive = "", "", true
+			c.Before = ""
+			c.After = ""
+			c.Sensitive = true
 		}
 	}
 }
 
-// Restore returns a spec that was made from a shown one, with the values that the stored spec has
-// behind its placeholders. It also returns the paths of the placeholders that stand for nothing.
+// Restore takes a spec that was edited from a redacted one, and replaces its placeholders with the values in the
+// stored spec. It also returns the paths of the placeholders that have no such value.
 func Restore(kind *catalog.Kind, spec, stored string) (restored string, lost []string) {
 	shape := shapeOf(kind)
 	if shape == nil || !strings.Contains(spec, mask.Placeholder) {
@@ -78,7 +81,7 @@ func Restore(kind *catalog.Kind, spec, stored string) (restored string, lost []s
 		}
 		found, _ := jsondoc.Follow(was, path)
 		original, ok := found.(string)
-		// A password must not follow a URL to another host.
+		// If the URL has changed, its password is not restored, because it could be sent to another host.
 		if !ok || !whole && mask.URLs(original) != value {
 			lost = append(lost, path)
 		}
@@ -94,7 +97,7 @@ func shapeOf(kind *catalog.Kind) *schema.Shape {
 	}
 	s, err := kind.Schema()
 	if err != nil {
-		return nil // No resource of the kind is admitted.
+		return nil // No resource of such a kind can have been admitted.
 	}
 	return s.Shape
 }
@@ -108,10 +111,10 @@ func hide(shape *schema.Shape, text string) string {
 	})
 }
 
-// replacer gives the text for a string at a path. Masked says that the schema hides all of it.
+// replacer returns the replacement for the string at a path. Masked is true if the schema hides the whole value.
 type replacer func(path, value string, masked bool) string
 
-// replaceIn returns JSON text with what replace gives for each string that is not empty.
+// replaceIn applies replace to every non-empty string in JSON text.
 func replaceIn(shape *schema.Shape, text string, replace replacer) string {
 	if shape == nil || text == "" {
 		return text

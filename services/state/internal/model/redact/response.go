@@ -8,8 +8,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 )
 
-// Response redacts every resource and plan step in a response of the API, wherever it stands.
-// A resource may be shared with the store, so it is exchanged for a copy and never changed.
+// Response redacts every resource and plan step anywhere in an API response. A resource may be shared with the
+// store, so it is replaced by a copy and never modified.
 func Response(kinds *catalog.Catalog, response proto.Message) {
 	if step, ok := response.(*apiv1.PlanStep); ok {
 		Changes(kinds.Get(step.GetResource().GetKind()), step.GetManifestChanges())
@@ -34,7 +34,7 @@ func Response(kinds *catalog.Catalog, response proto.Message) {
 	})
 }
 
-// part redacts a message within a response, and reports whether another must take its place.
+// part redacts a message within a response, and reports whether the result must replace it.
 func part(kinds *catalog.Catalog, v protoreflect.Value) (shown protoreflect.Value, exchanged bool) {
 	r, isResource := v.Message().Interface().(*apiv1.Resource)
 	if !isResource {

@@ -1,6 +1,6 @@
-// Package reference finds and fills in the values that a spec takes from other
-// resources: {$from: role/app, path: status.atProvider.name} and
-// {$from: secret/admin, key: password}.
+// Package reference parses and resolves the values that a spec takes from other resources, such as {$from: role/app,
+// path: status.atProvider.name} and {$from: secret/admin, key: password}. It looks nothing up itself, and never
+// modifies the document that it is given.
 package reference
 
 import (
@@ -15,11 +15,11 @@ import (
 
 const marker = "$from"
 
-// Reference is a value that another resource holds.
+// Reference points to a value in another resource.
 type Reference struct {
-	// From is the other resource as the spec spells it: "role/app".
+	// From is the other resource as it is written in the spec, such as "role/app".
 	From string
-	// Path leads to the value in its manifest. For a Secret, Key names it.
+	// Path is the path of the value in that resource's manifest. For a Secret, Key names the value instead.
 	Path string
 	Key  string
 }
@@ -32,16 +32,16 @@ func (r Reference) Object() map[string]any {
 	return map[string]any{marker: r.From, "path": r.Path}
 }
 
-// Is reports whether an object stands for a reference.
+// Is reports whether an object is a reference.
 func Is(object map[string]any) bool {
 	_, ok := object[marker]
 	return ok
 }
 
-// MayOccurIn is a quick test on JSON text: false means that it has no reference.
+// MayOccurIn is a quick test on JSON text. If it returns false, the text contains no reference.
 func MayOccurIn(text string) bool { return strings.Contains(text, `"`+marker+`"`) }
 
-// Parse reads an object for which Is holds.
+// Parse parses an object for which Is returns true.
 func Parse(object map[string]any) (Reference, error) {
 	fields := []string{marker, "path", "key"}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
@@ -67,14 +67,14 @@ func Parse(object map[string]any) (Reference, error) {
 		return Reference{}, err
 	}
 	if len(steps) < 2 || !slices.Contains([]string{"metadata", "spec", "status"}, steps[0].Key) {
-		return Reference{}, errors.New("a reference's path must lead into status, spec or metadata, as status.atProvider.name does")
+		return Reference{},
+			errors.New("a reference's path must lead into status, spec or metadata, as status.atProvider.name does")
 	}
 	return r, nil
 }
 
-// Replace returns a copy of v in which each reference has given way to what
-// resolve returns for it and its path. Where resolve reports false, the member or
-// element is left out. References are visited in a fixed order.
+// Replace returns a copy of v in which each reference is replaced by what resolve returns for it and its path. If
+// resolve returns false, the member or element is omitted. References are visited in a fixed order.
 func Replace(v any, resolve func(path string, r Reference) (any, bool)) any {
 	replaced, _ := replace("", v, resolve)
 	return replaced

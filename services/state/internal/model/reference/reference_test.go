@@ -32,7 +32,8 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 }
 
 func TestReplaceFillsInACopyAndLeavesOutTheUnresolved(t *testing.T) {
-	const text = `{"a.b":{"$from":"secret/s","key":"k"},"gone":{"$from":"gone/x","key":"k"},"l":[{"$from":"gone/x","key":"k"},{"$from":"role/r","path":"spec.a"},null]}`
+	const text = `{"a.b":{"$from":"secret/s","key":"k"},"gone":{"$from":"gone/x","key":"k"},` +
+		`"l":[{"$from":"gone/x","key":"k"},{"$from":"role/r","path":"spec.a"},null]}`
 	doc, err := jsondoc.Parse(text)
 	if err != nil {
 		t.Fatal(err)

@@ -2,12 +2,12 @@ package schema
 
 import "github.com/setpoint/setpoint/internal/resource/jsondoc"
 
-// nestedDefaults bounds the objects and lists that defaults add to one document: a
-// schema that refers to itself may have one at every level.
+// nestedDefaults limits the objects and lists that defaults add to one document, because a recursive schema may have
+// a default at every level.
 const nestedDefaults = 1000
 
-// FillDefaults gives the absent members of each object in v their defaults. An object
-// that is absent and has no default of its own stays absent.
+// FillDefaults sets the absent members of each object in v to their defaults. An absent object without a default of
+// its own stays absent.
 func (s *Shape) FillDefaults(v any) { s.fillDefaults(v, nestedDefaults) }
 
 func (s *Shape) fillDefaults(v any, budget int) (left int) {
@@ -29,7 +29,7 @@ func (s *Shape) fillDefaults(v any, budget int) (left int) {
 			switch fallback.(type) {
 			case []any, map[string]any:
 				budget--
-				fallback, _ = jsondoc.ParseDepth(jsondoc.Encode(fallback), MaxDepth) // A copy of what was parsed.
+				fallback, _ = jsondoc.ParseDepth(jsondoc.Encode(fallback), MaxDepth) // This makes a deep copy.
 			}
 			v[name] = fallback
 		}

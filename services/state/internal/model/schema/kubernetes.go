@@ -14,8 +14,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// kubernetesVocabularies enforce the keywords that Kubernetes has added for its CustomResourceDefinitions.
-// They note in s whether it has any rules.
+// kubernetesVocabularies enforce the keywords that Kubernetes adds for CustomResourceDefinitions. They record in s
+// whether it has any rules.
 func kubernetesVocabularies(s *Schema) []*jsonschema.Vocabulary {
 	vocabulary := func(name string, compile func(keywords map[string]any) jsonschema.SchemaExt) *jsonschema.Vocabulary {
 		return &jsonschema.Vocabulary{
@@ -30,9 +30,11 @@ func kubernetesVocabularies(s *Schema) []*jsonschema.Vocabulary {
 			var compiled rules
 			entries, _ := keywords[rulesKeyword].([]any)
 			for _, entry := range entries {
-				// Lint refuses a broken rule in a new definition. A stored one must not make its kind unusable.
+				// Lint refuses an invalid rule in a new definition. In a stored definition, it is skipped so that
+				// the kind stays usable.
 				if r, err := compileRule(entry); err == nil {
-					compiled, s.hasRules = append(compiled, r), true
+					compiled = append(compiled, r)
+					s.hasRules = true
 				}
 			}
 			if len(compiled) == 0 {
@@ -56,7 +58,8 @@ func kubernetesVocabularies(s *Schema) []*jsonschema.Vocabulary {
 	}
 }
 
-// uniqueBy names the members in which the elements of a list must differ. With none, they must differ as wholes.
+// uniqueBy lists the members that must make each element of a list unique. If it is empty, whole elements are
+// compared.
 type uniqueBy []any
 
 func (keys uniqueBy) Validate(ctx *jsonschema.ValidatorContext, v any) {
@@ -91,13 +94,13 @@ func (intOrString) Validate(ctx *jsonschema.ValidatorContext, v any) {
 	}
 }
 
-// standardFormats are those of JSON Schema, and those of OpenAPI that rule out nothing.
+// standardFormats are the formats of JSON Schema, and those of OpenAPI that accept every value.
 var standardFormats = []string{
 	"date", "date-time", "email", "hostname", "ipv4", "ipv6", "iri", "iri-reference", "json-pointer", "regex",
 	"time", "uri", "uri-reference", "uri-template", "uuid", "semver", "float", "double", "password",
 }
 
-// kubernetesFormats are its own, and a duration as it spells one.
+// kubernetesFormats are the formats that Kubernetes adds, and its syntax for durations.
 var kubernetesFormats = []*jsonschema.Format{
 	wholeFormat("int32", 32),
 	wholeFormat("int64", 64),

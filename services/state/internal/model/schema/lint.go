@@ -12,21 +12,21 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/suggest"
 )
 
-// holds says what the value of a keyword is made of. Zero is a plain value.
-type holds int
+// valueType says what a keyword's value contains. Zero means a plain value.
+type valueType int
 
 const (
 	// schemas is one schema, or a list of them.
-	schemas holds = iota + 1
+	schemas valueType = iota + 1
 	namedSchemas
 )
 
-// keyword is one that has an effect, or is known to be only a remark.
+// keyword describes a schema keyword that either has an effect or is known to be only an annotation.
 type keyword struct {
-	holds holds
-	// onlyFor is the type of the values that it judges, or "" for all.
+	valueType valueType
+	// onlyFor is the type of the values that the keyword applies to, or "" for all types.
 	onlyFor string
-	// conditional says that its schemas apply only to some values.
+	// conditional is true if the keyword's schemas apply only to some values.
 	conditional bool
 }
 
@@ -37,19 +37,20 @@ var keywords = func() map[string]keyword {
 			"example examples externalDocs deprecated readOnly writeOnly nullable " + rulesKeyword +
 			" x-kubernetes-preserve-unknown-fields x-kubernetes-int-or-string x-kubernetes-map-type" +
 			" x-setpoint-sensitive x-setpoint-accepts-secret x-setpoint-immutable x-setpoint-unordered",
-		{onlyFor: "number"}:                      "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
-		{onlyFor: "string"}:                      "minLength maxLength pattern",
-		{onlyFor: "array"}:                       "minItems maxItems uniqueItems minContains maxContains x-kubernetes-list-type x-kubernetes-list-map-keys",
-		{onlyFor: "object"}:                      "required minProperties maxProperties dependentRequired",
-		{holds: schemas}:                         "allOf",
-		{holds: schemas, conditional: true}:      "anyOf oneOf not if then else",
-		{holds: schemas, onlyFor: "array"}:       "items",
-		{holds: schemas, onlyFor: "object"}:      "additionalProperties",
-		{holds: namedSchemas}:                    "$defs definitions",
-		{holds: namedSchemas, onlyFor: "object"}: "properties patternProperties",
-		{schemas, "array", true}:                 "prefixItems contains unevaluatedItems",
-		{schemas, "object", true}:                "propertyNames unevaluatedProperties",
-		{namedSchemas, "object", true}:           "dependentSchemas dependencies",
+		{onlyFor: "number"}: "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
+		{onlyFor: "string"}: "minLength maxLength pattern",
+		{onlyFor: "array"}: "minItems maxItems uniqueItems minContains maxContains " +
+			"x-kubernetes-list-type x-kubernetes-list-map-keys",
+		{onlyFor: "object"}:                          "required minProperties maxProperties dependentRequired",
+		{valueType: schemas}:                         "allOf",
+		{valueType: schemas, conditional: true}:      "anyOf oneOf not if then else",
+		{valueType: schemas, onlyFor: "array"}:       "items",
+		{valueType: schemas, onlyFor: "object"}:      "additionalProperties",
+		{valueType: namedSchemas}:                    "$defs definitions",
+		{valueType: namedSchemas, onlyFor: "object"}: "properties patternProperties",
+		{schemas, "array", true}:                     "prefixItems contains unevaluatedItems",
+		{schemas, "object", true}:                    "propertyNames unevaluatedProperties",
+		{namedSchemas, "object", true}:               "dependentSchemas dependencies",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			all[name] = k
@@ -58,15 +59,16 @@ var keywords = func() map[string]keyword {
 	return all
 }()
 
-// Lint returns the first thing in a schema that would have no effect, by its path in the schema, or nil.
+// Lint returns the first part of a schema that would have no effect, with its path in the schema, or nil.
 func Lint(doc any) *jsondoc.Error {
 	l := linter{}
 	if problem := l.schema("", doc, place{}); problem != nil {
 		return problem
 	}
-	// Where a definition is used is not followed, so its rules must hold wherever that may be.
+	// The linter does not follow a $ref, so it cannot tell whether a conditional one leads to a definition with
+	// rules.
 	if l.rulesInDefinitions && l.conditionalRef != "" {
-		return &jsondoc.Error{Path: l.conditionalRef, Problem: "cannot stand here while a definition has " + rulesKeyword}
+		return &jsondoc.Error{Path: l.conditionalRef, Problem: "is not allowed here while a definition has " + rulesKeyword}
 	}
 	return nil
 }
@@ -77,7 +79,7 @@ type linter struct {
 	conditionalRef string
 }
 
-// place says what a schema lies within.
+// place describes the keywords that a schema is nested in.
 type place struct{ conditional, list, definition bool }
 
 func (l *linter) schema(path string, v any, in place) *jsondoc.Error {
@@ -112,12 +114,12 @@ func (l *linter) keyword(path, name string, object map[string]any, in place) *js
 	in.conditional = in.conditional || k.conditional
 	in.list = in.list || k.onlyFor == "array"
 	in.definition = in.definition || name == "$defs" || name == "definitions"
-	if k.holds == schemas {
+	if k.valueType == schemas {
 		return l.schema(path, object[name], in)
 	}
 	members, _ := object[name].(map[string]any)
 	for _, member := range slices.Sorted(maps.Keys(members)) {
-		if k.holds != namedSchemas {
+		if k.valueType != namedSchemas {
 			break
 		}
 		if problem := l.schema(fieldpath.Key(path, member), members[member], in); problem != nil {
@@ -158,7 +160,9 @@ func lintRules(path string, v any, in place) *jsondoc.Error {
 		return &jsondoc.Error{Path: path, Problem: "must be a list of rules"}
 	}
 	if in.conditional {
-		return &jsondoc.Error{Path: path, Problem: "cannot stand within anyOf, oneOf, not, if and the like; put the condition in the rule"}
+		return &jsondoc.Error{
+			Path: path, Problem: "is not allowed within anyOf, oneOf, not, if and the like; put the condition in the rule",
+		}
 	}
 	for i, entry := range entries {
 		r, err := compileRule(entry)
@@ -166,7 +170,10 @@ func lintRules(path string, v any, in place) *jsondoc.Error {
 			return &jsondoc.Error{Path: fieldpath.Index(path, i), Problem: err.Error()}
 		}
 		if r.transition && (in.list || in.definition) {
-			return &jsondoc.Error{Path: fieldpath.Index(path, i), Problem: "cannot read oldSelf within a list or a definition; move the rule up to the list or the field"}
+			return &jsondoc.Error{
+				Path:    fieldpath.Index(path, i),
+				Problem: "cannot read oldSelf within a list or a definition; move the rule up to the list or the field",
+			}
 		}
 	}
 	return nil

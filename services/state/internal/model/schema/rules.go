@@ -21,7 +21,7 @@ import (
 
 const (
 	rulesKeyword = "x-kubernetes-validations"
-	// ruleBudget is what the rules may cost for one document, in CEL's units.
+	// ruleBudget is the most that all the rules may cost for one document, in CEL's cost units.
 	ruleBudget    = 1_000_000
 	maxRuleLength = 10_000
 )
@@ -35,18 +35,19 @@ var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
-// rule is one entry of x-kubernetes-validations. Reason is for Kubernetes' clients, and changes nothing here.
+// rule is one entry of x-kubernetes-validations. Reason is accepted for compatibility with Kubernetes, and has no
+// effect.
 type rule struct {
 	Rule, Message, MessageExpression, FieldPath, Reason string
 	OptionalOldSelf                                     bool
 
 	test, message cel.Program
-	// transition says that it reads oldSelf.
+	// transition is true if the rule reads oldSelf.
 	transition bool
 }
 
-// rules is the compiled form of x-kubernetes-validations. They are evaluated apart from the rest
-// of a schema, since they share a budget and may need the document's earlier state.
+// rules is the compiled form of x-kubernetes-validations. They are evaluated separately from the rest of the schema,
+// because they share a cost budget and may need the document's previous state.
 type rules []*rule
 
 func (rules) Validate(*jsonschema.ValidatorContext, any) {}
@@ -56,7 +57,8 @@ func compileRule(entry any) (*rule, error) {
 	decoder := json.NewDecoder(strings.NewReader(jsondoc.Encode(entry)))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(r); err != nil || r.Rule == "" {
-		return nil, errors.New("must have a rule, and may have message, messageExpression, fieldPath, reason and optionalOldSelf")
+		return nil, errors.New("must have a rule, " +
+			"and may have message, messageExpression, fieldPath, reason and optionalOldSelf")
 	}
 	var err error
 	if r.test, r.transition, err = compileExpression(r.Rule, cel.BoolType); err != nil {
@@ -92,11 +94,11 @@ func compileExpression(text string, want *cel.Type) (program cel.Program, readsO
 // HasRules reports whether the schema has any x-kubernetes-validations.
 func (s *Schema) HasRules() bool { return s.hasRules }
 
-// CheckRules returns the rules that doc breaks, apart from those that compare it with its earlier state.
-// Doc must have passed Check.
+// CheckRules returns the rules that doc violates, except those that compare it with its previous state. Doc must
+// have passed Check.
 func (s *Schema) CheckRules(doc any) []*jsondoc.Error { return s.checkRules(doc, nil, false) }
 
-// CheckTransition returns the rules that a change from old to doc breaks. Old is nil for a new document.
+// CheckTransition returns the rules that a change from old to doc violates. Old is nil for a new document.
 func (s *Schema) CheckTransition(old, doc any) []*jsondoc.Error { return s.checkRules(doc, old, true) }
 
 func (s *Schema) checkRules(doc, old any, transitions bool) []*jsondoc.Error {
@@ -159,7 +161,7 @@ func (c *ruleCheck) evaluate(path string, r *rule, value, old any) {
 	case holds != true:
 		var worded any
 		if r.message != nil {
-			worded, _ = c.run(r.message, variables) // The plain message stands in for one that fails.
+			worded, _ = c.run(r.message, variables) // If this fails, the plain message is used.
 		}
 		text, _ := worded.(string)
 		refuse(cmp.Or(text, r.Message, "breaks the rule "+r.Rule))
@@ -177,7 +179,8 @@ func (c *ruleCheck) run(program cel.Program, variables map[string]any) (any, err
 	return result.Value(), nil
 }
 
-// forCEL copies a document with its numbers as CEL takes them: a whole one is an int, unless its type is number.
+// forCEL copies a document and converts its numbers for CEL. A whole number becomes an int, unless the schema gives
+// its type as number.
 func forCEL(shape *Shape, v any) any {
 	switch v := v.(type) {
 	case json.Number:
@@ -187,10 +190,11 @@ func forCEL(shape *Shape, v any) any {
 		if whole, err := v.Int64(); err == nil && !isDouble {
 			return whole
 		}
-		double, _ := v.Float64() // One that is out of range becomes an infinity.
+		double, _ := v.Float64() // A number that is out of range becomes an infinity.
 		return double
 	case []any:
-		list, element := make([]any, len(v)), shape.Element()
+		list := make([]any, len(v))
+		element := shape.Element()
 		for i := range v {
 			list[i] = forCEL(element, v[i])
 		}

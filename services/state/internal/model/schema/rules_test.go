@@ -21,7 +21,8 @@ func parsed(t *testing.T, text string) any {
 func TestLintRefusesWhatWouldBeIgnored(t *testing.T) {
 	const rule = `"x-kubernetes-validations": [{"rule": "self == oldSelf"}]`
 	for text, want := range map[string]string{
-		`{"properties": {"size": {"type": "integer", "maximun": 5}}}`:            "properties.size.maximun: unknown keyword; did you mean maximum?",
+		`{"properties": {"size": {"type": "integer", "maximun": 5}}}`: "properties.size.maximun: " +
+			"unknown keyword; did you mean maximum?",
 		`{"anyOf": [{"items": {"requierd": []}}]}`:                               "anyOf[0].items.requierd: unknown keyword",
 		`{"type": "string", "maximum": 5}`:                                       "has no effect on the type string",
 		`{"then": {}}`:                                                           "has no effect without if",
@@ -29,7 +30,7 @@ func TestLintRefusesWhatWouldBeIgnored(t *testing.T) {
 		`{"x-kubernetes-validations": [{"rule": "self.size <"}]}`:                "[0]: rule: Syntax error",
 		`{"x-kubernetes-validations": [{"rule": "1 + 1"}]}`:                      "must give a bool",
 		`{"x-kubernetes-validations": [{"rule": "true", "mesage": "m"}]}`:        "must have a rule",
-		`{"oneOf": [{` + rule + `}]}`:                                            "cannot stand within",
+		`{"oneOf": [{` + rule + `}]}`:                                            "is not allowed within",
 		`{"items": {` + rule + `}}`:                                              "cannot read oldSelf",
 		`{"properties": {"maximun": {"default": {"maximun": 1}, ` + rule + `}}}`: "",
 	} {
@@ -73,7 +74,8 @@ func TestADefinedSchemaEnforcesKubernetesKeywords(t *testing.T) {
 	} {
 		doc := parsed(t, text)
 		problems := append(s.Check(doc, nil), s.CheckRules(doc)...)
-		if got := fmt.Sprint(append(problems, s.CheckTransition(old, doc)...)); !strings.Contains(got, want) || want == "[]" && got != want {
+		got := fmt.Sprint(append(problems, s.CheckTransition(old, doc)...))
+		if !strings.Contains(got, want) || want == "[]" && got != want {
 			t.Errorf("%.100s: got %s, want %s", text, got, want)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package schema checks specs against JSON Schemas, and says what is wrong in
-// words that name the field.
+// Package schema validates specs against JSON Schemas, with errors that name the field. Compiling a schema never
+// reads a file or uses the network.
 package schema
 
 import (
@@ -25,16 +25,16 @@ const MaxDepth = 256
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
 	compiled *jsonschema.Schema
-	// Shape is the outline of the documents that it accepts.
+	// Shape describes the structure of the documents that the schema accepts.
 	Shape *Shape
-	// hasRules says that it has x-kubernetes-validations.
+	// hasRules is true if the schema has x-kubernetes-validations.
 	hasRules bool
 }
 
-// Compile reads a provider's schema, which must be self-contained. Its formats are only remarks.
+// Compile compiles a provider's schema, which must be self-contained. Its formats are not enforced.
 func Compile(text string) (*Schema, error) { return compile(text, false) }
 
-// CompileDefined reads the schema of a KindDefinition, whose formats and Kubernetes' keywords are enforced too.
+// CompileDefined compiles the schema of a KindDefinition. Its formats and Kubernetes keywords are enforced too.
 func CompileDefined(text string) (*Schema, error) { return compile(text, true) }
 
 func compile(text string, defined bool) (*Schema, error) {
@@ -57,7 +57,7 @@ func compile(text string, defined bool) (*Schema, error) {
 			compiler.RegisterVocabulary(vocabulary)
 		}
 	}
-	// Without a loader, a $ref can read no file and fetch nothing.
+	// With an empty loader, a $ref cannot read a file or fetch a URL.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(url, doc); err != nil {
 		return nil, err
@@ -66,12 +66,13 @@ func compile(text string, defined bool) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.compiled, s.Shape = compiled, shapeOf(compiled)
+	s.compiled = compiled
+	s.Shape = shapeOf(compiled)
 	return s, nil
 }
 
-// Check returns what is wrong with doc, ordered by path. Values at or below the
-// skipped paths are taken on trust, and need not be there.
+// Check returns what is wrong with doc, ordered by path. Values at or below the skipped paths are not checked, and
+// may be absent.
 func (s *Schema) Check(doc any, skipped []string) []*jsondoc.Error {
 	err := s.compiled.Validate(doc)
 	if err == nil {
@@ -120,7 +121,7 @@ func (c explainer) explain(failure *jsonschema.ValidationError) []*jsondoc.Error
 	case *kind.Maximum:
 		add(path, fmt.Sprintf("must be at most %s, not %s", k.Want.RatString(), jsondoc.Encode(value)))
 	case *kind.Pattern:
-		// The value is not quoted: a pattern may be there to keep credentials out of a URL.
+		// The value is not quoted, because a pattern may exist to keep credentials out of a URL.
 		add(path, fmt.Sprintf("must match the pattern %s; setpoint explain describes the field", k.Want))
 	case *kind.Format:
 		add(path, "must have the format "+k.Want)
@@ -137,8 +138,8 @@ func (c explainer) explain(failure *jsonschema.ValidationError) []*jsondoc.Error
 	return problems
 }
 
-// explainAlternatives reports the alternative that came nearest. One that fails
-// only at skipped paths comes out with no problem at all.
+// explainAlternatives reports the problems of the alternative that has the fewest. An alternative that fails only at
+// skipped paths has none.
 func (c explainer) explainAlternatives(failure *jsonschema.ValidationError, path string) []*jsondoc.Error {
 	nearest := []*jsondoc.Error{{Path: path, Problem: "matches more than one of the allowed forms"}}
 	for i, cause := range failure.Causes {
@@ -150,15 +151,20 @@ func (c explainer) explainAlternatives(failure *jsonschema.ValidationError, path
 }
 
 func (c explainer) locate(location []string) (path string, value any, shape *Shape) {
-	value, shape = c.doc, c.shape
+	value = c.doc
+	shape = c.shape
 	for _, step := range location {
 		switch parent := value.(type) {
 		case []any:
 			if i, err := strconv.Atoi(step); err == nil && i < len(parent) {
-				path, value, shape = fieldpath.Index(path, i), parent[i], shape.Element()
+				path = fieldpath.Index(path, i)
+				value = parent[i]
+				shape = shape.Element()
 			}
 		case map[string]any:
-			path, value, shape = fieldpath.Key(path, step), parent[step], shape.Member(step)
+			path = fieldpath.Key(path, step)
+			value = parent[step]
+			shape = shape.Member(step)
 		}
 	}
 	return path, value, shape

@@ -7,25 +7,29 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// Shape is what a schema says about one place in a document, apart from what is
-// valid there. A nil Shape stands for a place that the schema leaves free.
+// Shape is what a schema says about one location in a document, other than which values are valid there. A nil Shape
+// means that the schema does not constrain the location.
 type Shape struct {
-	// schemas are all that describe the place, by way of $ref, allOf and the like.
+	// schemas are all the schemas that apply to the location, including those reached through $ref, allOf and the
+	// like.
 	schemas []*jsonschema.Schema
 }
 
-// marks is the compiled form of the x-setpoint keywords.
-type marks struct{ sensitive, acceptsSecret, masked, immutable, identity, unordered bool }
+// markers is the compiled form of the x-setpoint keywords.
+type markers struct{ sensitive, acceptsSecret, masked, immutable, identity, unordered bool }
 
-func (marks) Validate(*jsonschema.ValidatorContext, any) {}
+func (markers) Validate(*jsonschema.ValidatorContext, any) {}
 
 func vocabulary() *jsonschema.Vocabulary {
 	return &jsonschema.Vocabulary{
 		URL: "setpoint:///vocabulary",
 		Compile: func(_ *jsonschema.CompilerContext, keywords map[string]any) (jsonschema.SchemaExt, error) {
-			has := func(mark string) bool { return keywords["x-setpoint-"+mark] == true }
-			m := marks{has("sensitive"), has("accepts-secret"), has("masked"), has("immutable"), has("identity"), has("unordered")}
-			if m != (marks{}) {
+			has := func(name string) bool { return keywords["x-setpoint-"+name] == true }
+			m := markers{
+				sensitive: has("sensitive"), acceptsSecret: has("accepts-secret"), masked: has("masked"),
+				immutable: has("immutable"), identity: has("identity"), unordered: has("unordered"),
+			}
+			if m != (markers{}) {
 				return m, nil
 			}
 			return nil, nil
@@ -33,7 +37,7 @@ func vocabulary() *jsonschema.Vocabulary {
 	}
 }
 
-// shapeOf returns the shape of a place that the schemas describe. Nil ones are passed over.
+// shapeOf returns the shape of the location that the schemas describe. Nil schemas are skipped.
 func shapeOf(schemas ...*jsonschema.Schema) *Shape {
 	var all []*jsonschema.Schema
 	add := func(more ...*jsonschema.Schema) {
@@ -68,10 +72,10 @@ func (s *Shape) all() []*jsonschema.Schema {
 	return s.schemas
 }
 
-func (s *Shape) marked(has func(marks) bool) bool {
+func (s *Shape) hasMarker(has func(markers) bool) bool {
 	for _, s := range s.all() {
 		for _, extension := range s.Extensions {
-			if m, ok := extension.(marks); ok && has(m) {
+			if m, ok := extension.(markers); ok && has(m) {
 				return true
 			}
 		}
@@ -80,28 +84,28 @@ func (s *Shape) marked(has func(marks) bool) bool {
 }
 
 // Sensitive reports whether the value here must come from a Secret.
-func (s *Shape) Sensitive() bool { return s.marked(func(m marks) bool { return m.sensitive }) }
+func (s *Shape) Sensitive() bool { return s.hasMarker(func(m markers) bool { return m.sensitive }) }
 
 // AcceptsSecret reports whether the value here may come from a Secret.
 func (s *Shape) AcceptsSecret() bool {
-	return s.marked(func(m marks) bool { return m.sensitive || m.acceptsSecret })
+	return s.hasMarker(func(m markers) bool { return m.sensitive || m.acceptsSecret })
 }
 
 // Masked reports whether a plain value here, in a ProviderConfig, is never shown.
-func (s *Shape) Masked() bool { return s.marked(func(m marks) bool { return m.masked }) }
+func (s *Shape) Masked() bool { return s.hasMarker(func(m markers) bool { return m.masked }) }
 
-// Immutable reports whether only a new thing can have another value here.
+// Immutable reports whether changing the value here requires replacing the external resource.
 func (s *Shape) Immutable() bool {
-	return s.marked(func(m marks) bool { return m.immutable || m.identity })
+	return s.hasMarker(func(m markers) bool { return m.immutable || m.identity })
 }
 
-// Identity reports whether the value here says where the thing is.
-func (s *Shape) Identity() bool { return s.marked(func(m marks) bool { return m.identity }) }
+// Identity reports whether the value here says where the external resource is.
+func (s *Shape) Identity() bool { return s.hasMarker(func(m markers) bool { return m.identity }) }
 
 // Unordered reports whether the list here is a set.
-func (s *Shape) Unordered() bool { return s.marked(func(m marks) bool { return m.unordered }) }
+func (s *Shape) Unordered() bool { return s.hasMarker(func(m markers) bool { return m.unordered }) }
 
-// Default returns the default here, or nil. It must not be changed.
+// Default returns the default value here, or nil. The caller must not modify it.
 func (s *Shape) Default() any {
 	for _, s := range s.all() {
 		if s.Default != nil {
@@ -130,10 +134,11 @@ func (s *Shape) AllowsList() bool {
 	})
 }
 
-// Block reports whether the value here is a list of objects whose only element may be written in its place.
+// Block reports whether the value here is a list of objects that may also be written as a single object.
 func (s *Shape) Block() bool {
 	return slices.ContainsFunc(s.all(), func(s *jsonschema.Schema) bool {
-		return s.Types != nil && slices.Contains(s.Types.ToStrings(), "array") && slices.Contains(s.Types.ToStrings(), "object")
+		return s.Types != nil && slices.Contains(s.Types.ToStrings(), "array") &&
+			slices.Contains(s.Types.ToStrings(), "object")
 	})
 }
 
@@ -177,7 +182,7 @@ func (s *Shape) Member(name string) *Shape {
 func (s *Shape) Element() *Shape {
 	var found []*jsonschema.Schema
 	for _, s := range s.all() {
-		// Items is how drafts before 2020-12 spell the other two.
+		// Drafts before 2020-12 use Items for both PrefixItems and Items2020.
 		one, _ := s.Items.(*jsonschema.Schema)
 		each, _ := s.Items.([]*jsonschema.Schema)
 		found = slices.Concat(found, s.PrefixItems, each, []*jsonschema.Schema{one, s.Items2020, s.UnevaluatedItems})

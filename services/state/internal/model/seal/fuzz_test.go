@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 )
 
-func FuzzOnlyAnUntouchedValueOpens(f *testing.F) {
+func FuzzOnlyAnUnmodifiedValueCanBeOpened(f *testing.F) {
 	key, err := seal.NewRing(strings.Repeat("k", seal.MinKeyBytes))
 	if err != nil {
 		f.Fatal(err)
@@ -28,13 +28,14 @@ func FuzzOnlyAnUntouchedValueOpens(f *testing.F) {
 		for i := range min(len(stored), len(flips)) {
 			stored[i] ^= flips[i]
 		}
-		// No bytes at all are how an empty value is stored.
+		// An empty value is stored as no bytes, so that always opens.
 		if len(stored) == 0 {
 			return
 		}
 		var opened wrapperspb.BytesValue
 		err = key.Open(uid, stored, &opened)
-		if intact := uid == "uid" && bytes.Equal(stored, sealed); intact != (err == nil) || intact != bytes.Equal(opened.GetValue(), value) {
+		intact := uid == "uid" && bytes.Equal(stored, sealed)
+		if intact != (err == nil) || intact != bytes.Equal(opened.GetValue(), value) {
 			t.Errorf("intact: %v; opened as %q, %v", intact, opened.GetValue(), err)
 		}
 	})

@@ -1,7 +1,7 @@
-// Package seal encrypts secrets for the store with keys that are kept outside it.
+// Package seal encrypts secrets for the store, with keys that are kept outside it.
 //
-// A sealed value is a format byte, the key's id, a nonce, and AES-256-GCM
-// ciphertext that opens only for the resource that it was sealed for.
+// A sealed value consists of a format byte, the key's id, a nonce and AES-256-GCM ciphertext. It can be opened only
+// with the UID of the resource that it was sealed for.
 package seal
 
 import (
@@ -28,8 +28,8 @@ const (
 	subkeyBytes = 32
 )
 
-// Ring holds the keys that a process was given. Which of them seals is for the
-// store to say, so that all replicas change over in one commit.
+// Ring holds the keys that a process was given. The store decides which of them is used for sealing, so that all
+// replicas switch in one commit.
 type Ring struct {
 	keys []key
 }
@@ -38,7 +38,7 @@ type key struct {
 	id     string
 	aead   cipher.AEAD
 	header []byte
-	// macs have the key for digests, since setting it up costs as much as a digest.
+	// macs is a pool of HMACs with the digest key, because setting one up costs as much as computing a digest.
 	macs *sync.Pool
 }
 
@@ -57,7 +57,8 @@ func NewRing(newest string, earlier ...string) (*Ring, error) {
 
 func derive(material string) (key, error) {
 	if len(material) < MinKeyBytes {
-		return key{}, fmt.Errorf("the sealing key has %d characters and needs at least %d; make one with: openssl rand -base64 32", len(material), MinKeyBytes)
+		return key{}, fmt.Errorf("the sealing key has %d characters and needs at least %d; "+
+			"make one with: openssl rand -base64 32", len(material), MinKeyBytes)
 	}
 	derived, err := hkdf.Key(sha256.New, []byte(material), nil, "setpoint seal v1", 2*subkeyBytes+idBytes)
 	if err != nil {
@@ -73,10 +74,10 @@ func derive(material string) (key, error) {
 	return key{id: hex.EncodeToString(id), aead: aead, header: append([]byte{format}, id...), macs: macs}, err
 }
 
-// Newest returns the id of the key that a new store starts with, and that a rotation leads to.
+// Newest returns the id of the key that a new store starts with, and that a rotation switches to.
 func (r *Ring) Newest() string { return r.keys[0].id }
 
-// IDs identifies the keys, and reveals nothing of them.
+// IDs returns the ids of the keys. An id reveals nothing about its key.
 func (r *Ring) IDs() []string {
 	ids := make([]string, len(r.keys))
 	for i, k := range r.keys {
@@ -96,7 +97,7 @@ func (r *Ring) key(id string) (key, error) {
 			return k, nil
 		}
 	}
-	return key{}, fmt.Errorf("it takes another key (id %s)", id)
+	return key{}, fmt.Errorf("it needs another key (id %s)", id)
 }
 
 // KeyOf returns the id of the key that sealed a value, or "" for no value.
@@ -107,7 +108,7 @@ func KeyOf(sealed []byte) string {
 	return hex.EncodeToString(sealed[1:min(len(sealed), 1+idBytes)])
 }
 
-// Seal encrypts a message for the resource with that UID. An empty one gives nil.
+// Seal encrypts a message for the resource with that UID. It returns nil for an empty message.
 func (r *Ring) Seal(keyID, uid string, m proto.Message) ([]byte, error) {
 	plain, err := proto.Marshal(m)
 	if err != nil || len(plain) == 0 {
@@ -151,7 +152,7 @@ func (r *Ring) open(uid string, sealed []byte) ([]byte, error) {
 	return plain, nil
 }
 
-// Reseal returns a sealed value under another key.
+// Reseal returns a sealed value encrypted with another key.
 func (r *Ring) Reseal(keyID, uid string, sealed []byte) ([]byte, error) {
 	plain, err := r.open(uid, sealed)
 	if err != nil {
@@ -160,8 +161,8 @@ func (r *Ring) Reseal(keyID, uid string, sealed []byte) ([]byte, error) {
 	return r.seal(keyID, uid, plain)
 }
 
-// Digest fingerprints a message that may hold secrets. Without a key, the digest is
-// no help in guessing them. It has a part for each key, so compare it with SameDigest.
+// Digest returns a fingerprint of a message that may contain secrets. Without a key, it does not help to guess them.
+// It has one part for each key, so compare digests with SameDigest.
 func (r *Ring) Digest(m proto.Message) ([]byte, error) {
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
 	if err != nil {
@@ -179,8 +180,8 @@ func (r *Ring) Digest(m proto.Message) ([]byte, error) {
 	return digest, nil
 }
 
-// SameDigest reports whether two rings that share a key have digested the same
-// message. A request may be retried on a replica that is a step further in a rotation.
+// SameDigest reports whether two digests are of the same message, provided that their rings share a key. The rings
+// may differ, because a request may be retried on a replica that is further along in a key rotation.
 func SameDigest(a, b []byte) bool {
 	for ours := range slices.Chunk(a, sha256.Size) {
 		for theirs := range slices.Chunk(b, sha256.Size) {

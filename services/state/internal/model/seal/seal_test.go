@@ -25,7 +25,7 @@ func newKey(t *testing.T, letters ...string) *seal.Ring {
 	return key
 }
 
-func TestSealedValueOpensOnlyWholeWithItsKeyAndUID(t *testing.T) {
+func TestSealedValueOpensOnlyIfIntactAndWithItsKeyAndUID(t *testing.T) {
 	key, secret := newKey(t, "a"), wrapperspb.String("hunter2")
 	sealed, err := key.Seal(key.Newest(), "uid", secret)
 	if err != nil || bytes.Contains(sealed, []byte("hunter2")) {
@@ -68,7 +68,12 @@ func TestDigestDependsOnKeyTypeAndContents(t *testing.T) {
 	if digest("a", wrapperspb.String("x")) != want {
 		t.Error("one message has two digests")
 	}
-	if slices.Contains([]string{digest("b", wrapperspb.String("x")), digest("a", wrapperspb.Bytes([]byte("x"))), digest("a", wrapperspb.String("y"))}, want) {
+	others := []string{
+		digest("b", wrapperspb.String("x")),
+		digest("a", wrapperspb.Bytes([]byte("x"))),
+		digest("a", wrapperspb.String("y")),
+	}
+	if slices.Contains(others, want) {
 		t.Error("another key, type or value gives the same digest")
 	}
 }
@@ -83,7 +88,8 @@ func TestResealedValueOpensWithTheNewKeyAlone(t *testing.T) {
 	if sealed, err = both.Reseal(both.Newest(), "uid", sealed); err != nil {
 		t.Fatal(err)
 	}
-	if err := newKey(t, "b").Open("uid", sealed, &got); err != nil || got.GetValue() != "hunter2" || old.Open("uid", sealed, &got) == nil {
+	err = newKey(t, "b").Open("uid", sealed, &got)
+	if err != nil || got.GetValue() != "hunter2" || old.Open("uid", sealed, &got) == nil {
 		t.Errorf("got %q, %v, or the old key still opens it", got.GetValue(), err)
 	}
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func TestPropertyASelectorMatchesWhereEachOfItsTermsHolds(t *testing.T) {
-	keys, values := rapid.SampledFrom([]string{"a", "in", "example.com/a"}), rapid.SampledFrom([]string{"x", "notin", "", "1.0-b_c"})
+	keys := rapid.SampledFrom([]string{"a", "in", "example.com/a"})
+	values := rapid.SampledFrom([]string{"x", "notin", "", "1.0-b_c"})
 	proptest.Check(t, 2000, func(t *rapid.T) {
 		labels, want := rapid.MapOfN(keys, values, 0, 3).Draw(t, "labels"), true
 		var terms []string
@@ -27,11 +28,14 @@ func TestPropertyASelectorMatchesWhereEachOfItsTermsHolds(t *testing.T) {
 			}{
 				{key, present}, {"!~" + key, !present},
 				{key + "~=~" + set[0], equal}, {key + "~==~" + set[0], equal}, {key + "~!=~" + set[0], !equal},
-				{key + " in~(~" + strings.Join(set, "~,~") + "~)", among}, {key + " notin~(" + strings.Join(set, ",~") + ")", !among},
+				{key + " in~(~" + strings.Join(set, "~,~") + "~)", among},
+				{key + " notin~(" + strings.Join(set, ",~") + ")", !among},
 			}).Draw(t, "term")
-			terms, want = append(terms, term.text), want && term.holds
+			terms = append(terms, term.text)
+			want = want && term.holds
 		}
-		text := strings.ReplaceAll(strings.Join(terms, "~,~"), "~", rapid.SampledFrom([]string{"", " ", "\t "}).Draw(t, "space"))
+		space := rapid.SampledFrom([]string{"", " ", "\t "}).Draw(t, "space")
+		text := strings.ReplaceAll(strings.Join(terms, "~,~"), "~", space)
 		s, err := selector.Parse(text)
 		if err != nil || s.Matches(labels) != want {
 			t.Fatalf("%q on %v: got %v, %v; want %v", text, labels, s.Matches(labels), err, want)
@@ -44,7 +48,7 @@ func TestPropertyASelectorMatchesWhereEachOfItsTermsHolds(t *testing.T) {
 	})
 }
 
-func FuzzParseDropsNothingAndReadsItsOwnSpelling(f *testing.F) {
+func FuzzAParsedSelectorSurvivesARoundTrip(f *testing.F) {
 	for _, seed := range []string{"a=b,c!=d", "a in (b, c),!d,e", "a notin ()", "a notin (b c)", " ", "a=b,", "(,)"} {
 		f.Add(seed)
 	}
@@ -74,7 +78,7 @@ func FuzzParseDropsNothingAndReadsItsOwnSpelling(f *testing.F) {
 			}
 		}
 		if again, err := selector.Parse(strings.Join(terms, ",")); err != nil || !reflect.DeepEqual(again, s) {
-			t.Errorf("%q is %v, and spelled again is %v, %v", text, s, again, err)
+			t.Errorf("%q is %v, and after a round trip it is %v, %v", text, s, again, err)
 		}
 	})
 }

@@ -1,4 +1,5 @@
-// Package selector reads label and field selectors in Kubernetes' syntax.
+// Package selector parses and evaluates label and field selectors in Kubernetes syntax. It refuses any text that it
+// cannot parse exactly, so a mistyped selector never matches more than was meant.
 package selector
 
 import (
@@ -19,7 +20,7 @@ var (
 // matches everything.
 type Selector []Requirement
 
-// Requirement holds where Key is present, with one of Values if there are any.
+// Requirement matches if Key is present and, if there are Values, has one of them. Negated inverts that.
 type Requirement struct {
 	Key     string
 	Values  []string
@@ -45,13 +46,15 @@ func Parse(text string) (Selector, error) {
 // terms splits at the commas that are not in parentheses.
 func terms(text string) []string {
 	var all []string
-	start, inSet := 0, false
+	start := 0
+	inSet := false
 	for i, c := range text {
 		switch {
 		case c == '(' || c == ')':
 			inSet = c == '('
 		case c == ',' && !inSet:
-			all, start = append(all, text[start:i]), i+1
+			all = append(all, text[start:i])
+			start = i + 1
 		}
 	}
 	return append(all, text[start:])
@@ -61,8 +64,9 @@ func parseTerm(term string) (Requirement, bool) {
 	if m := setTerm.FindStringSubmatch(term); m != nil {
 		values := strings.Split(m[3], ",")
 		for i := range values {
-			// With a comma missing, notin would leave out nothing.
-			if values[i] = strings.TrimSpace(values[i]); strings.ContainsFunc(values[i], unicode.IsSpace) {
+			// A space means a missing comma, and notin would then exclude nothing.
+			values[i] = strings.TrimSpace(values[i])
+			if strings.ContainsFunc(values[i], unicode.IsSpace) {
 				return Requirement{}, false
 			}
 		}
@@ -88,8 +92,7 @@ func (s Selector) Matches(values map[string]string) bool {
 	return true
 }
 
-// Equalities returns the pairs that every match must have, for a store to narrow
-// its search by.
+// Equalities returns the pairs that every match must have, which a store can use to narrow its search.
 func (s Selector) Equalities() map[string]string {
 	pairs := map[string]string{}
 	for _, r := range s {

@@ -22,7 +22,7 @@ func TestMatchesAsKubernetesDoes(t *testing.T) {
 	}
 }
 
-// A selector that was read loosely could pick more than was meant for a delete.
+// A selector that is parsed leniently could select more resources for a delete than was meant.
 func TestParseRefusesWhatItCannotRead(t *testing.T) {
 	for _, text := range []string{",", "a=b,", "=b", "!", "a=b=c", "a b", "a in b", "a in (b", "a>1", "!a=b", "a=\x00"} {
 		if s, err := selector.Parse(text); err == nil {

@@ -1,8 +1,7 @@
-// Package sweep divides a kind into slices that are checked for drift in turn.
+// Package sweep divides the resources of a kind into slices that are checked for drift in turn.
 //
-// A slice is named by its kind, the poll interval that its resources ask for, and
-// a digit of their UIDs. It exists only while it has resources, so a kind that no
-// one uses costs nothing.
+// A slice is identified by its kind, the poll interval that its resources ask for, and the last digit of their UIDs.
+// It exists only while it has resources, so an unused kind costs nothing.
 package sweep
 
 import (
@@ -14,12 +13,12 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
-// digits are those that a UID can end in.
+// digits are the characters that a UID can end in.
 const digits = "0123456789abcdef"
 
-// ID returns the slice of a resource, given its kind, its poll-interval annotation and its UID. Resources whose
-// ProviderConfig has a rate limit are slow to check, so they have a slice to themselves. For those, limitedConfig is
-// the UID of that ProviderConfig.
+// ID returns the slice of a resource, given its kind, its poll-interval annotation and its UID. The resources of a
+// ProviderConfig with a rate limit are slow to check, so they get a slice of their own. For those, limitedConfig is
+// the UID of the ProviderConfig.
 func ID(kind, interval, uid, limitedConfig string) work.ID {
 	if d, err := time.ParseDuration(interval); err == nil {
 		interval = d.String()
@@ -44,16 +43,16 @@ func split(id work.ID) (kind, interval, digit string) {
 	return kind, interval, digit
 }
 
-// Limited reports whether a slice is that of a ProviderConfig with a rate limit.
+// Limited reports whether a slice belongs to a ProviderConfig with a rate limit.
 func Limited(id work.ID) bool { return strings.Count(id.Subject, "/") > 2 }
 
 // Schedule says when slices are due.
 type Schedule struct {
-	// Poll is the operator's interval. When it is zero, each kind's own applies.
+	// Poll is the interval that the operator has set. If it is zero, each kind's own interval applies.
 	Poll time.Duration
 }
 
-// DefaultPoll is the interval where no one has chosen another.
+// DefaultPoll is the interval if the operator, the kind and the resource set none.
 const DefaultPoll = time.Minute
 
 // The bounds of the interval that a resource or a kind may ask for. The lower one keeps a sweep from being a busy loop.
@@ -62,11 +61,11 @@ const (
 	MaxPollInterval = 365 * 24 * time.Hour
 )
 
-// ShortestPoll is for an operator who wants sweeps to follow each other without a rest.
+// ShortestPoll is the shortest interval that an operator may set, to run sweeps back to back.
 const ShortestPoll = 10 * time.Millisecond
 
-// Next returns when a slice is next due. Each has a fixed place in its interval,
-// which spreads the load and keeps a slow sweep from delaying the next.
+// Next returns when a slice is next due. Each slice has a fixed offset in its interval, which spreads the checks out
+// and keeps a slow sweep from delaying the next one.
 func (s Schedule) Next(id work.ID, kinds *catalog.Catalog, now time.Time) time.Time {
 	kind, _, digit := split(id)
 	interval := s.Interval(id, kinds)
@@ -74,8 +73,8 @@ func (s Schedule) Next(id work.ID, kinds *catalog.Catalog, now time.Time) time.T
 	width := max(1, interval/time.Duration(len(digits)))
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(kind))
-	place := width*time.Duration(strings.Index(digits, digit)) + time.Duration(h.Sum64()>>1)%width
-	return now.Add(-place).Truncate(interval).Add(place + interval)
+	offset := width*time.Duration(strings.Index(digits, digit)) + time.Duration(h.Sum64()>>1)%width
+	return now.Add(-offset).Truncate(interval).Add(offset + interval)
 }
 
 // Interval returns how often a slice is due.

@@ -53,7 +53,7 @@ func TestInterval(t *testing.T) {
 	}
 }
 
-func TestSlicesSpreadOverTheIntervalAndKeepTheirPlaces(t *testing.T) {
+func TestSlicesSpreadOverTheIntervalAndKeepTheirOffsets(t *testing.T) {
 	var s sweep.Schedule
 	quarters := map[time.Duration]int{}
 	for _, digit := range "0123456789abcdef" {
@@ -70,7 +70,8 @@ func TestSlicesSpreadOverTheIntervalAndKeepTheirPlaces(t *testing.T) {
 }
 
 func TestEqualIntervalsShareASlice(t *testing.T) {
-	if a, b := sweep.ID(role, "60s", "uid-1", ""), sweep.ID(role, "1m", "other-1", ""); a != b || work.Parse(a.String()).Type != work.Sweep {
+	a, b := sweep.ID(role, "60s", "uid-1", ""), sweep.ID(role, "1m", "other-1", "")
+	if a != b || work.Parse(a.String()).Type != work.Sweep {
 		t.Errorf("got %s and %s", a, b)
 	}
 }

@@ -1,4 +1,5 @@
-// Package work names the items of the work queue.
+// Package work identifies the items of the work queue. An ID's string form is stored and sent to workers, so it must
+// stay the same from one release to the next.
 package work
 
 import "strings"
@@ -10,7 +11,7 @@ type Type string
 const (
 	// Pass reconciles one resource. Its subject is the resource's UID.
 	Pass Type = "pass"
-	// Sweep checks a slice of a kind for drift. Package sweep spells its subject.
+	// Sweep checks a slice of a kind for drift. Package sweep defines the format of its subject.
 	Sweep Type = "sweep"
 	// Hints keeps a provider's stream of hints open. Its subject is the UID of a ProviderConfig.
 	Hints Type = "hints"
@@ -43,7 +44,8 @@ func (id ID) String() string {
 
 // Parse is the inverse of ID.String.
 func Parse(text string) ID {
-	if workType, subject, typed := strings.Cut(text, "/"); typed {
+	// No pass is stored with its type, so "pass/x" must not be read as the pass of x.
+	if workType, subject, typed := strings.Cut(text, "/"); typed && Type(workType) != Pass {
 		return ID{Type(workType), subject}
 	}
 	return PassOf(text)
