@@ -14,20 +14,20 @@ import (
 )
 
 const (
-	// slotPatience is how long a worker keeps a wake-up that it has no room for.
-	slotPatience = bus.AckWait / 3
-	// claimPause keeps a wake-up from circling while the state service is away.
+	// maxSlotWait is how long a worker keeps a wake-up for which it has no free slot.
+	maxSlotWait = bus.AckWait / 3
+	// claimPause keeps a wake-up from being redelivered in a tight loop while the state service is unavailable.
 	claimPause = 250 * time.Millisecond
 )
 
-// pull takes a lane's wake-ups until ctx ends, whenever there is a slot for one.
-// What it starts runs until draining ends.
+// pull receives a lane's wake-ups whenever a slot is free, until ctx ends. The work that it starts runs until
+// draining ends.
 func (w *worker) pull(ctx, draining context.Context, lane workerv1.Lane, queue *bus.Queue) {
 	loop.Repeat(ctx, w.log, "pull "+bus.LaneName(lane)+" work", 0, func(ctx context.Context) error {
 		if !w.lease.Await(ctx) || w.lanes.Take(ctx, lane, 1) == 0 {
 			return nil
 		}
-		// Keeping the slot through an idle wait would take it from the other lanes.
+		// Holding the slot while the queue is empty would keep it from the other lanes.
 		w.lanes.Give(lane, 1)
 		delivery, err := queue.Next(ctx)
 		if delivery != nil {
@@ -37,16 +37,17 @@ func (w *worker) pull(ctx, draining context.Context, lane workerv1.Lane, queue *
 	})
 }
 
-// dispatch claims a wake-up's items as slots come free. It does not wait for the
-// claims, so that the next wake-up can join the same commit.
+// dispatch claims a wake-up's items as slots become free. It does not wait for the claims, so that the next
+// wake-up's claims can join the same commit.
 func (w *worker) dispatch(ctx, draining context.Context, lane workerv1.Lane, delivery *bus.Delivery) {
 	var claiming sync.WaitGroup
 	var failed atomic.Bool
 	items := delivery.Items
 	for len(items) > 0 {
-		waiting, cancel := context.WithTimeout(ctx, slotPatience)
+		waiting, cancel := context.WithTimeout(ctx, maxSlotWait)
 		taken := w.lanes.Take(waiting, lane, len(items))
-		if cancel(); taken == 0 {
+		cancel()
+		if taken == 0 {
 			break
 		}
 		part := items[:taken]
@@ -55,13 +56,15 @@ func (w *worker) dispatch(ctx, draining context.Context, lane workerv1.Lane, del
 				failed.Store(true)
 			}
 		})
-		if items = items[taken:]; len(items) > 0 {
+		items = items[taken:]
+		if len(items) > 0 {
 			delivery.Keep()
 		}
 	}
 	w.working.Go(func() {
-		// Once claimed, the work is the store's to remember, and the wake-up can go.
-		if claiming.Wait(); failed.Load() {
+		// Once the work is claimed, the store tracks it, and the wake-up can be acknowledged.
+		claiming.Wait()
+		if failed.Load() {
 			loop.Sleep(ctx, claimPause)
 		}
 		if failed.Load() || len(items) > 0 {
@@ -72,16 +75,19 @@ func (w *worker) dispatch(ctx, draining context.Context, lane workerv1.Lane, del
 	})
 }
 
-// claim starts the work that items name, in the slots that were taken for them.
+// claim claims the items and starts them in the slots that were taken for them. It reports whether the request
+// succeeded.
 func (w *worker) claim(ctx, draining context.Context, lane workerv1.Lane, items []*workerv1.WakeupItem) bool {
-	ids, traceparents := make([]string, len(items)), map[string]string{}
+	ids := make([]string, len(items))
+	traceparents := map[string]string{}
 	for i, item := range items {
-		if ids[i] = item.GetId(); item.GetTraceparent() != "" {
+		ids[i] = item.GetId()
+		if item.GetTraceparent() != "" {
 			traceparents[item.GetId()] = item.GetTraceparent()
 		}
 	}
 	began := time.Now()
-	claimed, err := w.desk.Claim(draining, lane, ids)
+	claimed, err := w.client.Claim(draining, lane, ids)
 	w.lanes.Give(lane, len(items)-len(claimed))
 	if err != nil {
 		w.log.DebugContext(ctx, "cannot claim work", "error", err)
@@ -90,19 +96,20 @@ func (w *worker) claim(ctx, draining context.Context, lane workerv1.Lane, items 
 		if c.GetManaged() != nil {
 			failpoint.Hit("worker/after-claim")
 		}
-		// The trace runs through the bus, unless a newer cause has taken its place.
+		// Continue the trace from the bus message, unless a newer request has replaced it as the cause.
 		parent := c.GetTraceparent()
 		if viaBus := traceparents[c.GetId()]; viaBus != "" && telemetry.TraceID(viaBus) == telemetry.TraceID(parent) {
 			parent = viaBus
 		}
 		w.working.Go(func() {
-			// A stream of hints lasts for days, and is idle for most of them.
+			// A stream of hints lasts for days and is mostly idle, so it does not keep its slot.
 			if c.GetHints() != nil {
 				w.lanes.Give(lane, 1)
 			} else {
 				defer w.lanes.Give(lane, 1)
 			}
-			w.work(telemetry.WithParent(draining, parent), job{Claim: c, began: began, woken: traceparents[c.GetId()], stopping: ctx})
+			j := job{Claim: c, began: began, woken: traceparents[c.GetId()], stopping: ctx}
+			w.work(telemetry.WithParent(draining, parent), j)
 		})
 	}
 	return err == nil

@@ -15,23 +15,24 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// The bounds on a pause that a provider asks for.
+// The bounds of the delay that a provider can ask for.
 const (
 	shortestRequeue = 100 * time.Millisecond
 	longestRequeue  = 24 * time.Hour
 )
 
-// sync is the pass of a composite resource. The state service makes children of the answer.
+// sync runs the pass of a composite resource. The state service applies the children in the answer.
 func (w *worker) sync(ctx context.Context, j job) *workerv1.Report {
 	c := j.GetComposite()
-	leave := w.targets.Enter(j.stopping, j.Lane, c.GetAddress())
-	if leave == nil {
+	release := w.targets.Enter(j.stopping, j.Lane, c.GetAddress())
+	if release == nil {
 		w.meter.Pass(ctx, c.GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}
 	}
-	defer leave()
+	defer release()
 
-	began, outcome := time.Now(), meter.Converged
+	began := time.Now()
+	outcome := meter.Converged
 	called, span := providers.StartSpan(ctx, w.tracer, "sync", c.GetAddress())
 	if parent := c.GetParent(); parent != nil {
 		parent.Traceparent = telemetry.Traceparent(called)

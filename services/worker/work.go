@@ -23,21 +23,21 @@ import (
 )
 
 const (
-	// deferral is the pause for work that could not be started or finished.
+	// deferral is the delay before work that could not be started or finished is tried again.
 	deferral = time.Second
 	// describeInterval is how soon an upgraded provider's kinds are noticed.
 	describeInterval = 30 * time.Second
-	// longestDescribePause is short, since all of a provider's kinds wait on it.
+	// longestDescribePause is short, because all of a provider's kinds depend on its description.
 	longestDescribePause = 2 * time.Second
-	// longestHintPause is short, since a target that is back should be heard again soon.
+	// longestHintPause is short, so that hints resume soon after a target has recovered.
 	longestHintPause = 5 * time.Second
 )
 
-// job is a claim with how it came about.
+// job is a claim together with the circumstances in which it was taken.
 type job struct {
 	*claims.Claim
 	began time.Time
-	// woken is the cause of the wake-up, which may be older than the claim's.
+	// woken is the trace context of the wake-up, which may be older than the claim's.
 	woken string
 	// stopping ends when the worker is asked to stop.
 	stopping context.Context
@@ -45,7 +45,7 @@ type job struct {
 
 // work carries out a claim and reports it.
 func (w *worker) work(ctx context.Context, j job) {
-	// Routine checks make no spans. A drift repair has no parent, and starts its own trace.
+	// Routine checks create no spans. A drift repair has no parent span, so it starts a new trace.
 	if j.GetManaged() != nil || j.GetComposite() != nil || j.GetTraceparent() != "" && j.GetHints() == nil {
 		var span trace.Span
 		ctx, span = w.startSpan(ctx, j)
@@ -79,7 +79,7 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 	if !span.IsRecording() {
 		return ctx, span
 	}
-	// A pass has one parent, and may serve other changes too.
+	// A pass has one parent span but may apply other changes too, so it links to their traces.
 	linked := map[trace.TraceID]bool{span.SpanContext().TraceID(): true}
 	for _, cause := range []string{j.GetOrigin(), j.woken} {
 		if other := telemetry.SpanOf(cause); other.IsValid() && !linked[other.TraceID()] {
@@ -107,23 +107,29 @@ func (w *worker) startSpan(ctx context.Context, j job) (context.Context, trace.S
 }
 
 func (w *worker) reconcile(ctx context.Context, j job) *workerv1.Report {
-	leave := w.targets.Enter(j.stopping, j.Lane, j.GetManaged().GetRoute().GetConfigKey())
-	if leave == nil {
+	release := w.targets.Enter(j.stopping, j.Lane, j.GetManaged().GetRoute().GetConfigKey())
+	if release == nil {
 		w.meter.Pass(ctx, j.GetManaged().GetRoute().GetProvider(), meter.Deferred, time.Since(j.began))
 		return &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}
 	}
-	defer leave()
+	defer release()
 	return w.runner.Run(ctx, j.stopping, j.Claim, j.Lane)
 }
 
 func (w *worker) describe(ctx context.Context, j job) *workerv1.Report {
-	described := &workerv1.Described{Generation: j.GetRegistration().GetGeneration(), Provider: j.GetRegistration().GetProvider()}
-	report := &workerv1.Report{Result: &workerv1.Report_Described{Described: described}, AgainAfter: durationpb.New(describeInterval)}
+	described := &workerv1.Described{
+		Generation: j.GetRegistration().GetGeneration(), Provider: j.GetRegistration().GetProvider(),
+	}
+	report := &workerv1.Report{
+		Result: &workerv1.Report_Described{Described: described}, AgainAfter: durationpb.New(describeInterval),
+	}
 	var err error
 	if described.Description, err = w.providers.Describe(ctx, j.GetRegistration()); err != nil {
-		w.meter.Failure(described.GetProvider(), "describe", &providerv1.Error{Class: providerv1.ErrorClass_ERROR_CLASS_RETRY})
+		w.meter.Failure(described.GetProvider(), "describe",
+			&providerv1.Error{Class: providerv1.ErrorClass_ERROR_CLASS_RETRY})
 		described.Error = strings.ToValidUTF8(err.Error(), "")
-		report.AgainAfter, report.Attempts = durationpb.New(min(pass.Backoff(j.GetAttempts()), longestDescribePause)), j.GetAttempts()+1
+		report.AgainAfter = durationpb.New(min(pass.Backoff(j.GetAttempts()), longestDescribePause))
+		report.Attempts = j.GetAttempts() + 1
 	}
 	return report
 }
@@ -136,7 +142,7 @@ func (w *worker) sweep(ctx context.Context, j job) *workerv1.Report {
 	return &workerv1.Report{}
 }
 
-// follow holds a stream of hints until it breaks, its config changes or the worker stops.
+// follow keeps a stream of hints open until it breaks, its config changes or the worker stops.
 func (w *worker) follow(j job) *workerv1.Report {
 	heard, err := w.sweeper.Follow(j.stopping, j.Claim.Claim)
 	if j.stopping.Err() != nil || errors.Is(err, sweep.ErrOutdated) {
@@ -147,5 +153,7 @@ func (w *worker) follow(j job) *workerv1.Report {
 	if heard {
 		attempts = 0
 	}
-	return &workerv1.Report{AgainAfter: durationpb.New(min(pass.Backoff(attempts), longestHintPause)), Attempts: attempts + 1}
+	return &workerv1.Report{
+		AgainAfter: durationpb.New(min(pass.Backoff(attempts), longestHintPause)), Attempts: attempts + 1,
+	}
 }

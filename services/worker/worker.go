@@ -1,8 +1,7 @@
-// Package worker is the worker service: it claims work under a lease, moves each
-// resource toward its spec through its provider, and reports. Any number may run,
-// and none leads.
+// Package worker is the worker service. It claims work under a lease, moves each resource toward its spec through
+// its provider, and reports the result. Any number of workers may run, and there is no leader.
 //
-// It serves Setpoint's own commands and is not a public API.
+// It exists for Setpoint's own commands and is not a public API.
 package worker
 
 import (
@@ -26,11 +25,11 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/rpc"
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
-	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/claims"
 	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/pass"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
+	"github.com/setpoint/setpoint/services/worker/internal/ratelimit"
 	"github.com/setpoint/setpoint/services/worker/internal/slots"
 	"github.com/setpoint/setpoint/services/worker/internal/sweep"
 )
@@ -39,16 +38,16 @@ const (
 	defaultSlots = 512
 	defaultLease = 5 * time.Second
 	minLease     = 500 * time.Millisecond
-	// drainTimeout is how long passes under way get to finish after a stop.
+	// drainTimeout is how long running passes have to finish after a stop.
 	drainTimeout = 10 * time.Second
 )
 
-// Config is what a worker needs.
+// Config configures a worker.
 type Config struct {
 	// Health, which may be nil, serves /healthz, /readyz and /metrics.
 	Health net.Listener
 
-	// Server is the state service, and Token its worker token.
+	// Server is the address of the state service, and Token is the worker token for it.
 	Server string
 	Token  string
 	// ProviderToken is presented to every provider.
@@ -58,8 +57,8 @@ type Config struct {
 	NATSURL  string
 	NATS     bus.Security
 
-	// Slots bounds the passes that run at once, and TargetSlots those against one
-	// ProviderConfig. They and Lease have defaults, for which zero stands.
+	// Slots limits the passes that run at once, and TargetSlots limits those for one ProviderConfig. For these two
+	// and for Lease, zero selects the default.
 	Slots       int
 	TargetSlots int
 	Lease       time.Duration
@@ -69,7 +68,8 @@ type Config struct {
 }
 
 func (c *Config) complete() error {
-	c.Slots, c.Lease = cmp.Or(c.Slots, defaultSlots), cmp.Or(c.Lease, defaultLease)
+	c.Slots = cmp.Or(c.Slots, defaultSlots)
+	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.TargetSlots = cmp.Or(c.TargetSlots, max(1, c.Slots/2))
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	if c.TracerProvider == nil {
@@ -87,8 +87,7 @@ func (c *Config) complete() error {
 	}
 }
 
-// Run works until ctx ends, and then lets the passes under way finish. It closes
-// the listener.
+// Run works until ctx ends, and then lets the running passes finish. It closes the listener.
 func Run(ctx context.Context, config Config) error {
 	if config.Health != nil {
 		defer func() { _ = config.Health.Close() }()
@@ -107,22 +106,27 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer queues.Close()
 
-	// Passes and the lease outlive ctx, until the drain ends.
+	// Passes and the lease continue after ctx has ended, until the drain is over.
 	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
 	defer drained()
 	state := workerv1.NewWorkServiceClient(conn)
-	lease, pool := claims.NewLease(state, config.Lease, config.Log), providers.NewPool(draining, config.ProviderToken, config.Security)
+	lease := claims.NewLease(state, config.Lease, config.Log)
+	pool := providers.NewPool(draining, config.ProviderToken, config.Security)
 	tracer := config.TracerProvider.Tracer(telemetry.Scope)
-	calls := &budget.Budget{State: state}
+	calls := &ratelimit.Limiter{State: state}
 	registry := metrics.New()
 	measured := meter.New(registry)
 	w := &worker{
-		meter: measured, state: state, log: config.Log, tracer: tracer, lease: lease, desk: claims.NewDesk(draining, lease), providers: pool,
+		meter: measured, state: state, log: config.Log, tracer: tracer, lease: lease,
+		client: claims.NewClient(draining, lease), providers: pool,
 		lanes: slots.NewLanes(config.Slots), targets: slots.NewTargets(config.TargetSlots),
-		runner:  &pass.Runner{Providers: pool, Budget: calls, Log: config.Log, Tracer: tracer, Meter: measured},
-		sweeper: &sweep.Sweeper{State: state, Providers: pool, Budget: calls, Log: config.Log, Meter: measured, Window: sweep.NewWindow(runtime.GOMAXPROCS(0))},
+		runner: &pass.Runner{Providers: pool, RateLimits: calls, Log: config.Log, Tracer: tracer, Meter: measured},
+		sweeper: &sweep.Sweeper{
+			State: state, Providers: pool, RateLimits: calls, Log: config.Log, Meter: measured,
+			Window: sweep.NewWindow(runtime.GOMAXPROCS(0)),
+		},
 	}
-	w.expose(registry, config.Slots, queues)
+	w.registerMetrics(registry, config.Slots, queues)
 
 	var renewing, pulling sync.WaitGroup
 	renewing.Go(func() { lease.Run(draining) })
@@ -131,8 +135,9 @@ func Run(ctx context.Context, config Config) error {
 	for _, lane := range bus.Lanes() {
 		pulling.Go(func() { w.pull(ctx, draining, lane, queues.Queue(lane)) })
 	}
-	pulling.Go(func() { conn.ServeQueries(ctx, config.Log, w.attend) })
-	err = endpoint.ServeHealth(ctx, config.Health, func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) }, registry.Handler())
+	pulling.Go(func() { conn.ServeQueries(ctx, config.Log, w.serveQueries) })
+	ready := func(context.Context) error { return cmp.Or(lease.Ready(), queues.Ready()) }
+	err = endpoint.ServeHealth(ctx, config.Health, ready, registry.Handler())
 
 	stop()
 	defer time.AfterFunc(drainTimeout, drained).Stop()
@@ -141,7 +146,7 @@ func Run(ctx context.Context, config Config) error {
 	w.sweeper.Wait()
 	drained()
 	renewing.Wait()
-	w.desk.Wait()
+	w.client.Wait()
 	pool.Close()
 	return err
 }
@@ -151,7 +156,7 @@ type worker struct {
 	log       *slog.Logger
 	tracer    trace.Tracer
 	lease     *claims.Lease
-	desk      *claims.Desk
+	client    *claims.Client
 	providers *providers.Pool
 	lanes     *slots.Lanes
 	targets   *slots.Targets
@@ -162,11 +167,15 @@ type worker struct {
 	working sync.WaitGroup
 }
 
-// expose registers what is read from the worker's parts at each scrape.
-func (w *worker) expose(r metrics.Registry, slots int, queues *bus.Bus) {
-	r.Gauge("worker_slots", "How many resources this worker may work on at once.", func() float64 { return float64(slots) })
-	r.Gauge("worker_slots_used", "How many it works on.", func() float64 { return float64(w.lanes.Used()) })
-	r.Gauge("oldest_check_seconds", "How long its oldest check for drift has been under way.", func() float64 { return w.sweeper.Oldest().Seconds() })
+// registerMetrics registers the metrics that are read from the worker's parts at each scrape.
+func (w *worker) registerMetrics(r metrics.Registry, slots int, queues *bus.Bus) {
+	r.Gauge("worker_slots", "How many resources this worker may work on at once.",
+		func() float64 { return float64(slots) })
+	r.Gauge("worker_slots_used", "How many resources this worker is working on.",
+		func() float64 { return float64(w.lanes.Used()) })
+	r.Gauge("oldest_check_seconds", "How long this worker's oldest drift check has been running.",
+		func() float64 { return w.sweeper.Oldest().Seconds() })
 	r.Flag("bus_connected", "Whether this process can reach NATS.", queues.Ready)
-	r.CounterFunc("worker_leases_lost_total", "How often this worker's lease has run out.", func() float64 { return float64(w.lease.Lapses()) })
+	r.CounterFunc("worker_leases_lost_total", "How often this worker's lease has expired.",
+		func() float64 { return float64(w.lease.Lapses()) })
 }

@@ -39,7 +39,7 @@ func TestReplacingNeedsThePolicyAndConsent(t *testing.T) {
 	sp.Equal("the crates, with the old one orphaned", d.Addresses(), "b/box c/box d/box")
 	sp.Apply(e2e.CrateManifest("box",
 		"replacePolicy: Replace, deletionPolicy: Orphan, forProvider: {shape: cube, zone: d}"))
-	sp.Mentions(sp.AwaitSynced("crate/box", "ReconcileError"), "its policies keep the thing")
+	sp.Mentions(sp.AwaitSynced("crate/box", "ReconcileError"), "its policies keep the external resource")
 }
 
 func TestReplacementIsNotRepeatedForADifferenceThatItCannotClose(t *testing.T) {

@@ -82,8 +82,8 @@ func (s *Store) RotateKey(ctx context.Context, reseal func() error) error {
 // same lock, so afterwards no writer uses the old key and no replica starts without the new one.
 func (s *Store) switchKey(ctx context.Context, tx pgx.Tx) error {
 	identity := s.beforeRead()
-	if err := tx.QueryRow(ctx, `SELECT `+identityColumns+` FROM store FOR UPDATE`).
-		Scan(identity.columns()...); err != nil {
+	const query = `SELECT ` + identityColumns + ` FROM store FOR UPDATE`
+	if err := tx.QueryRow(ctx, query).Scan(identity.columns()...); err != nil {
 		return err
 	}
 	if err := s.checkIdentity(identity); err != nil || identity.sealKey == s.keys.Newest() {

@@ -1,5 +1,5 @@
-// Package batch turns many callers' items into few calls, without making a lone
-// item wait: what arrives during one call goes into the next. Only a crowd waits a moment for its rest.
+// Package batch combines the items of many callers into few calls. A single item is sent at once, and the items that
+// arrive during one call go into the next. Only a burst of items waits briefly for the rest of the burst.
 package batch
 
 import (
@@ -9,23 +9,22 @@ import (
 )
 
 const (
-	// maxItems keeps a commit of marks or reports short, since an edit may have to wait for it.
+	// maxItems keeps a commit of marks or reports short, because an edit may have to wait for it.
 	maxItems = 128
 	maxBytes = 2 << 20
-	// lull is how long no item must come for a crowd to count as complete, and crowd how few items are none.
-	lull  = time.Millisecond
-	crowd = 4
-	// maxLulls bounds the wait for a crowd that keeps coming.
-	maxLulls = 5
+	// A burst is at least minBurst items. It is complete once no item has arrived for burstGap.
+	burstGap = time.Millisecond
+	minBurst = 4
+	// maxBurstWaits limits how long a continuing burst is waited for.
+	maxBurstWaits = 5
 )
 
-// Batcher gathers items that share a key.
+// Batcher combines items that have the same key.
 type Batcher[K comparable, T any] struct {
-	// Send makes one call. It must itself hand each item's result to whoever waits.
+	// Send makes one call. It is responsible for delivering each item's result to its caller.
 	Send func(key K, items []T)
-	// Patience is how long the next call waits for the one before it, so that a
-	// slow item holds up no others.
-	Patience time.Duration
+	// MaxWait is the longest that a call waits for the previous one, so that a slow item does not hold up others.
+	MaxWait time.Duration
 
 	mu      sync.Mutex
 	queues  map[K][]entry[T]
@@ -37,7 +36,7 @@ type entry[T any] struct {
 	bytes int
 }
 
-// Add queues an item of about that many bytes.
+// Add queues an item, given its approximate size.
 func (b *Batcher[K, T]) Add(key K, item T, bytes int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -45,7 +44,8 @@ func (b *Batcher[K, T]) Add(key K, item T, bytes int) {
 		b.queues = map[K][]entry[T]{}
 	}
 	queue, draining := b.queues[key]
-	if b.queues[key] = append(queue, entry[T]{item, bytes}); !draining {
+	b.queues[key] = append(queue, entry[T]{item, bytes})
+	if !draining {
 		b.running.Go(func() { b.drain(key) })
 	}
 }
@@ -55,9 +55,9 @@ func (b *Batcher[K, T]) Wait() { b.running.Wait() }
 
 func (b *Batcher[K, T]) drain(key K) {
 	for {
-		// Callers that became runnable together get to add their items first.
+		// Let the callers that became runnable at the same time add their items first.
 		runtime.Gosched()
-		b.awaitCrowd(key)
+		b.awaitBurst(key)
 		items, full := b.take(key)
 		if len(items) == 0 {
 			return
@@ -70,15 +70,15 @@ func (b *Batcher[K, T]) drain(key K) {
 		if !full {
 			select {
 			case <-sent:
-			case <-time.After(b.Patience):
+			case <-time.After(b.MaxWait):
 			}
 		}
 	}
 }
 
-// awaitCrowd waits while many items keep coming, since a call costs as much as a dozen of them.
-func (b *Batcher[K, T]) awaitCrowd(key K) {
-	for lulls, before := 0, crowd-1; lulls < maxLulls; lulls++ {
+// awaitBurst waits while a burst of items is still arriving, because a call costs as much as a dozen items.
+func (b *Batcher[K, T]) awaitBurst(key K) {
+	for waits, before := 0, minBurst-1; waits < maxBurstWaits; waits++ {
 		b.mu.Lock()
 		waiting := len(b.queues[key])
 		b.mu.Unlock()
@@ -86,11 +86,11 @@ func (b *Batcher[K, T]) awaitCrowd(key K) {
 			return
 		}
 		before = waiting
-		time.Sleep(lull)
+		time.Sleep(burstGap)
 	}
 }
 
-// take returns the next batch, and whether it left items behind.
+// take returns the next batch, and whether more items are waiting.
 func (b *Batcher[K, T]) take(key K) (items []T, full bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -100,7 +100,8 @@ func (b *Batcher[K, T]) take(key K) (items []T, full bool) {
 		return nil, false
 	}
 	for bytes := 0; len(queue) > 0 && len(items) < maxItems && bytes < maxBytes; queue = queue[1:] {
-		items, bytes = append(items, queue[0].item), bytes+queue[0].bytes
+		items = append(items, queue[0].item)
+		bytes = bytes + queue[0].bytes
 	}
 	b.queues[key] = queue
 	return items, len(queue) > 0

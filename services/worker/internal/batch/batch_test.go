@@ -20,27 +20,27 @@ type call struct {
 }
 
 func TestBatcher(t *testing.T) {
-	const ms, patience = time.Millisecond, 50 * time.Millisecond
+	const ms, maxWait = time.Millisecond, 50 * time.Millisecond
 	for _, c := range []struct {
 		name string
-		// While a first call for the key "a" takes this long, the items are added.
+		// The items are added while a first call, for the key "a", is running. Each call takes this long.
 		takes        time.Duration
 		key          string
 		items, bytes int
 		want         []call
 	}{
 		{"what arrives during a call goes into the next", 10 * ms, "a", 3, 1, []call{{"a", 3, 10 * ms}}},
-		{"a slow call holds up others only briefly", time.Hour, "a", 2, 1, []call{{"a", 2, patience}}},
-		{"another key waits for nothing", time.Hour, "b", 1, 1, []call{{"b", 1, 0}}},
+		{"a slow call holds up others only briefly", time.Hour, "a", 2, 1, []call{{"a", 2, maxWait}}},
+		{"another key does not wait", time.Hour, "b", 1, 1, []call{{"b", 1, 0}}},
 		{"a call is bounded in items", 10 * ms, "a", 228, 1, []call{{"a", 128, 10 * ms}, {"a", 100, 11 * ms}}},
-		{"a crowd waits for its stragglers", time.Hour, "b", 4, 1, []call{{"b", 4, ms}}},
+		{"a burst waits briefly for more items", time.Hour, "b", 4, 1, []call{{"b", 4, ms}}},
 		{"a call is bounded in bytes", 10 * ms, "a", 3, 1 << 20, []call{{"a", 2, 10 * ms}, {"a", 1, 10 * ms}}},
-		{"an outsize item still goes", 10 * ms, "a", 1, 1 << 30, []call{{"a", 1, 10 * ms}}},
+		{"an oversized item is still sent", 10 * ms, "a", 1, 1 << 30, []call{{"a", 1, 10 * ms}}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				start, ended := time.Now(), make(chan call, 1000)
-				b := batch.Batcher[string, int]{Patience: patience, Send: func(key string, items []int) {
+				b := batch.Batcher[string, int]{MaxWait: maxWait, Send: func(key string, items []int) {
 					sent := call{key, len(items), time.Since(start)}
 					time.Sleep(c.takes)
 					ended <- sent

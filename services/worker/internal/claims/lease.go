@@ -1,5 +1,5 @@
-// Package claims is a worker's side of the state service: its lease, and the
-// claims that it holds under that lease.
+// Package claims is a worker's client of the state service. It keeps the worker's lease, and takes, marks and
+// reports claims under that lease. A claim never counts as live after the lease has lapsed.
 package claims
 
 import (
@@ -23,7 +23,7 @@ import (
 
 const beatsPerLease = 5
 
-// Lease is a worker's standing with the store.
+// Lease is a worker's lease in the store. The worker's claims are valid only while the lease is.
 type Lease struct {
 	client   workerv1.WorkServiceClient
 	log      *slog.Logger
@@ -31,26 +31,29 @@ type Lease struct {
 	duration time.Duration
 
 	mu sync.Mutex
-	// until is when the lease ends at the earliest, by this machine's clock.
+	// until is the earliest time at which the lease may expire, by this machine's clock.
 	until time.Time
-	// term rises after each lapse, since claims from before it may have passed on.
+	// term increases after each lapse, because earlier claims may have been given to another worker.
 	term    int
 	tokens  map[string]bool
 	renewed chan struct{}
 }
 
-// NewLease returns a lease that Run has yet to take.
+// NewLease returns a lease that is not valid until Run has acquired it.
 func NewLease(client workerv1.WorkServiceClient, duration time.Duration, log *slog.Logger) *Lease {
-	return &Lease{client: client, log: log, worker: workerID(), duration: duration, tokens: map[string]bool{}, renewed: make(chan struct{})}
+	return &Lease{
+		client: client, log: log, worker: workerID(), duration: duration,
+		tokens: map[string]bool{}, renewed: make(chan struct{}),
+	}
 }
 
-// workerID is new for each start, and tells people where the worker runs.
+// workerID returns an id that is new for each start, and that tells people where the worker runs.
 func workerID() string {
-	host, _ := os.Hostname() // The rest is an id by itself.
+	host, _ := os.Hostname() // The random part is unique without it.
 	return strings.TrimPrefix(strings.ToValidUTF8(host, "")+"-"+strings.ToLower(rand.Text()[:10]), "-")
 }
 
-// Lapses returns how often the lease has run out.
+// Lapses returns how many times the lease has expired.
 func (l *Lease) Lapses() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -60,13 +63,13 @@ func (l *Lease) Lapses() int {
 	return l.term
 }
 
-// Run renews the lease until ctx ends, and then gives it up.
+// Run renews the lease until ctx ends, and then releases it.
 func (l *Lease) Run(ctx context.Context) {
 	loop.Repeat(ctx, l.log, "renew the lease", l.duration/beatsPerLease, l.renew)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	// If this fails, the lease runs out instead.
+	// If this fails, the lease expires on its own.
 	_, _ = l.client.Heartbeat(ctx, &workerv1.HeartbeatRequest{Worker: l.worker, Lease: durationpb.New(0)})
 }
 
@@ -78,7 +81,8 @@ func (l *Lease) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, l.duration/2)
 	defer cancel()
 	sent := time.Now()
-	if _, err := l.client.Heartbeat(ctx, &workerv1.HeartbeatRequest{Worker: l.worker, Lease: durationpb.New(l.duration), Tokens: tokens}); err != nil {
+	request := &workerv1.HeartbeatRequest{Worker: l.worker, Lease: durationpb.New(l.duration), Tokens: tokens}
+	if _, err := l.client.Heartbeat(ctx, request); err != nil {
 		return fmt.Errorf("send a heartbeat: %w", err)
 	}
 	l.mu.Lock()
@@ -87,11 +91,13 @@ func (l *Lease) renew(ctx context.Context) error {
 		l.term++
 	}
 	close(l.renewed)
-	l.until, l.renewed = sent.Add(l.duration), make(chan struct{})
+	l.until = sent.Add(l.duration)
+	l.renewed = make(chan struct{})
 	return nil
 }
 
-// state returns the present term, or 0 while the lease does not hold.
+// state returns the current term, or 0 while the lease is not valid, and a channel that is closed at the next
+// renewal.
 func (l *Lease) state() (term int, renewed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -101,7 +107,7 @@ func (l *Lease) state() (term int, renewed <-chan struct{}) {
 	return term, l.renewed
 }
 
-// Ready returns nil while the lease holds.
+// Ready returns nil while the lease is valid.
 func (l *Lease) Ready() error {
 	if term, _ := l.state(); term == 0 {
 		return errors.New("the worker has no lease from the state service")
@@ -109,7 +115,7 @@ func (l *Lease) Ready() error {
 	return nil
 }
 
-// Await waits until the lease holds, and reports false if ctx ends first.
+// Await waits until the lease is valid. It returns false if ctx ends first.
 func (l *Lease) Await(ctx context.Context) bool {
 	for {
 		term, renewed := l.state()
@@ -124,10 +130,16 @@ func (l *Lease) Await(ctx context.Context) bool {
 	}
 }
 
-func (l *Lease) list(token string, held bool) {
+// track adds a claim's token to the heartbeats.
+func (l *Lease) track(token string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.tokens[token] = true; !held {
-		delete(l.tokens, token)
-	}
+	l.tokens[token] = true
+}
+
+// untrack removes a claim's token from the heartbeats, which releases the claim.
+func (l *Lease) untrack(token string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.tokens, token)
 }

@@ -1,7 +1,7 @@
 // Package decide picks the next step that moves a resource toward its spec.
 //
-// It does no I/O and reads no clock, so whoever holds the same inputs reaches the
-// same answer.
+// It does no I/O and reads no clock, so a pass, a plan and a drift check that have the same inputs reach the same
+// answer.
 package decide
 
 import (
@@ -18,51 +18,51 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Action is a sort of step.
+// Action is the type of a step.
 type Action string
 
 // The actions.
 const (
-	// Observe is needed before anything more can be said.
+	// Observe reads the external resource, which is needed before anything else can be decided.
 	Observe Action = "observe"
-	// Bind makes a thing that exists the resource's own.
+	// Bind records that the resource owns an existing external resource.
 	Bind   Action = "bind"
 	Create Action = "create"
 	Update Action = "update"
 	Delete Action = "delete"
-	// Release lets go of the bound thing, so that another can take its place.
+	// Release unbinds the external resource, so that another can take its place.
 	Release Action = "release"
-	// Forget ends a delete: the record can go.
+	// Forget completes a delete, so that the record can be removed.
 	Forget Action = "forget"
-	// Rest means that nothing is left that may be changed.
+	// Rest means that nothing is left that Setpoint is allowed to change.
 	Rest Action = "rest"
-	// Wait is for the outside world, which is to be looked at again soon.
+	// Wait means that the external resource is still changing, and should be observed again soon.
 	Wait Action = "wait"
-	// Halt is until something else changes: the spec, a dependency or the thing.
+	// Halt stops until the spec, a dependency or the external resource changes.
 	Halt Action = "halt"
-	// Fail is a problem that may pass by itself.
+	// Fail reports a problem that may be temporary, so the pass is retried.
 	Fail Action = "fail"
 )
 
-// Step is the one thing to do now.
+// Step is the one action to take now.
 type Step struct {
 	Action Action
-	// Origin says, for Bind, how the thing comes to be the resource's own.
+	// Origin says, for Bind, how the resource came to own the external resource.
 	Origin workerv1.Origin
-	// LeftBehind says, for Forget and Release, that the thing stays.
+	// LeftBehind is true, for Forget and Release, if the external resource stays in place.
 	LeftBehind bool
-	// Replace says, for Delete, that a create is to follow.
+	// Replace is true, for Delete, if a create is to follow.
 	Replace bool
-	// Reason is Synced's, for Halt. Message says why, for Halt, Wait and Fail.
+	// Reason is the reason of the condition Synced, for Halt. Message explains a Halt, a Wait or a Fail.
 	Reason  string
 	Message string
 }
 
-// Next returns the step to take. Got is nil until the thing has been observed; a
-// failed observation must never be passed as absence. Now must be no later than
-// the start of that observation, and m's ledger must have no call outstanding.
+// Next returns the step to take. Got is nil until the external resource has been observed, and a failed observation
+// must never be passed as absence. Now must be no later than the start of that observation, and m's ledger must have
+// no call outstanding.
 func Next(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
-	step := unfrozen(m, got, now)
+	step := nextIgnoringFreeze(m, got, now)
 	switch {
 	case m.GetFrozen() == "":
 		return step
@@ -75,24 +75,26 @@ func Next(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step 
 	}
 }
 
-func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
+// nextIgnoringFreeze returns the step to take if no freeze is in force.
+func nextIgnoringFreeze(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
 	l := m.GetLedger()
 	switch {
-	case m.GetDeleting() && !m.GetCancelling() && (m.GetOrphan() || !hasThing(l)):
-		return forget(l, now, hasThing(l))
+	case m.GetDeleting() && !m.GetCancelling() && (m.GetOrphan() || !hasExternal(l)):
+		return forget(l, now, hasExternal(l))
 	case m.GetProblem() != "":
 		return Step{Action: Fail, Message: m.GetProblem()}
 	case got != nil && !SameTarget(l, got):
-		// This goes before any wait, so that one rebind covers a resource and what it waits for.
+		// This is checked before any wait, so that one rebind covers both a resource and the resources that it waits
+		// for.
 		return TargetChanged(m, got)
 	case m.GetWaiting() != "" && (got != nil || !m.GetObservable()):
 		return Waiting(m, now)
 	case got == nil:
 		return Step{Action: Observe}
 	case !got.GetExists():
-		return unlessRefused(got, absent(m, got, now))
+		return unlessRefused(got, whenAbsent(m, got, now))
 	}
-	switch origin := Whose(m, got); {
+	switch origin := Ownership(m, got); {
 	case origin == watched:
 		return restOnceSettled(got)
 	case failpoint.Planted(failpoint.DeleteByName) && origin == none && m.GetDeleting():
@@ -104,12 +106,12 @@ func unfrozen(m *workerv1.Managed, got *providerv1.Observation, now time.Time) S
 	case origin != l.GetOrigin() || !bound(m, got):
 		return Step{Action: Bind, Origin: origin}
 	default:
-		return unlessRefused(got, own(m, got))
+		return unlessRefused(got, whenOwned(m, got))
 	}
 }
 
-// unlessRefused stops a step toward a spec that the provider knows to be of no use.
-// Above all, nothing is deleted for a replacement that could not be created.
+// unlessRefused replaces a step toward a spec that the provider has refused with a failure. Most importantly,
+// nothing is deleted for a replacement that could not be created.
 func unlessRefused(got *providerv1.Observation, step Step) Step {
 	toward := step.Action == Create || step.Action == Update || step.Replace || step.Action == Release && step.LeftBehind
 	switch {
@@ -122,36 +124,40 @@ func unlessRefused(got *providerv1.Observation, step Step) Step {
 	}
 }
 
-// bound reports whether the ledger holds the thing as it was observed.
+// bound reports whether the ledger is bound to the external resource exactly as it was observed.
 func bound(m *workerv1.Managed, got *providerv1.Observation) bool {
 	l := m.GetLedger()
 	return l.GetTarget() != "" && l.GetIdentity() == Identity(m, got) && l.GetIncarnation() == got.GetIncarnation() &&
 		slices.Equal(l.GetParts(), Parts(m, got)) && l.GetLocation() == Location(m)
 }
 
-// forget keeps the record, and with it the identity and the dependencies, for as
-// long as a call that was never answered may still land.
+// forget completes a delete. While an unanswered call may still take effect, it waits instead, so that the record
+// keeps its binding and its dependencies.
 func forget(l *workerv1.Ledger, now time.Time, leftBehind bool) Step {
 	if Before(now, l.GetHoldUntil()) {
-		return Step{Action: Wait, Message: "a call to the provider was never answered, and may land until " + l.GetHoldUntil().AsTime().Format(time.RFC3339)}
+		until := l.GetHoldUntil().AsTime().Format(time.RFC3339)
+		return Step{Action: Wait, Message: "a call to the provider was never answered, and may take effect until " + until}
 	}
 	return Step{Action: Forget, LeftBehind: leftBehind}
 }
 
-func absent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
-	l, foundBy := m.GetLedger(), m.GetRoute().GetTraits().GetFoundBy()
-	lost, doubtUntil := l.GetCreateUnresolved() && foundBy == providerv1.FoundBy_FOUND_BY_NOTHING, l.GetDoubtAbsenceUntil()
+// whenAbsent decides about an external resource that was observed not to exist.
+func whenAbsent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
+	l := m.GetLedger()
+	foundBy := m.GetRoute().GetTraits().GetFoundBy()
+	lost := l.GetCreateUnresolved() && foundBy == providerv1.FoundBy_FOUND_BY_NOTHING
+	doubtUntil := l.GetDoubtAbsenceUntil()
 	if lost {
 		doubtUntil = l.GetCreateVisibleTime()
 	}
 	switch {
 	case lost && got.GetRefusal() != "" && l.GetIdentity() != "" && l.GetIdentity() == got.GetIdentity():
-		// The look has failed, and the next may work.
+		// The search for the lost create's result failed, and the next one may succeed.
 		return Step{Action: Fail, Message: got.GetRefusal()}
 	case lost && (!got.GetWouldBeFound() || l.GetIdentity() != got.GetIdentity()):
 		return createOutcomeUnknown(m, got)
 	case Before(now, doubtUntil):
-		return Step{Action: Wait, Message: "waiting for the new thing to show"}
+		return Step{Action: Wait, Message: "waiting for the new external resource to become visible"}
 	case m.GetDeleting():
 		return forget(l, now, false)
 	case m.GetPolicy().GetNoCreate():
@@ -161,14 +167,14 @@ func absent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Ste
 	case staysMissing(m, got):
 		return missing(m)
 	case l.GetRestored() && m.GetExternalName() == "":
-		// Nothing would stop a second thing with a generated id.
+		// If the target chooses the id, nothing would prevent a duplicate.
 		return createdSinceBackup(m, got)
 	case moved(m) && l.GetCreateUnresolved():
-		return Step{Action: Wait, Message: "a create was never answered, and may yet land where the thing was to be"}
+		return Step{Action: Wait, Message: "an earlier create was never answered and may still complete at the old location"}
 	case moved(m):
 		return Step{Action: Release}
 	case l.GetOrigin() == none && m.GetExternalName() != "" && foundBy != providerv1.FoundBy_FOUND_BY_NAME:
-		// A new thing would get another id than the one that the user asked for.
+		// A new external resource would get a different id than the one that the user asked for.
 		return missing(m)
 	default:
 		return Step{Action: Create}
@@ -188,21 +194,23 @@ func staysMissing(m *workerv1.Managed, got *providerv1.Observation) bool {
 }
 
 func restOnceSettled(got *providerv1.Observation) Step {
-	if a := got.GetAvailability(); a == providerv1.Availability_AVAILABILITY_CREATING || a == providerv1.Availability_AVAILABILITY_DELETING {
+	switch got.GetAvailability() {
+	case providerv1.Availability_AVAILABILITY_CREATING, providerv1.Availability_AVAILABILITY_DELETING:
 		return Step{Action: Wait}
+	default:
+		return Step{Action: Rest}
 	}
-	return Step{Action: Rest}
 }
 
-// own decides about a thing that exists and is bound to the resource.
-func own(m *workerv1.Managed, got *providerv1.Observation) Step {
+// whenOwned decides about an external resource that exists and is bound to the resource.
+func whenOwned(m *workerv1.Managed, got *providerv1.Observation) Step {
 	differences := Differences(m, got)
 	immutable := slices.IndexFunc(differences, (*providerv1.Difference).GetRequiresReplace)
 	switch availability := got.GetAvailability(); {
 	case availability == providerv1.Availability_AVAILABILITY_DELETING:
 		return Step{Action: Wait}
 	case m.GetCancelling():
-		return Step{Action: Wait, Message: "the delete is cancelled, but one that was sent may yet be carried out"}
+		return Step{Action: Wait, Message: "the delete is cancelled, but one that was sent may still be carried out"}
 	case m.GetDeleting():
 		return Step{Action: Delete}
 	case availability == providerv1.Availability_AVAILABILITY_CREATING:
@@ -218,23 +226,25 @@ func own(m *workerv1.Managed, got *providerv1.Observation) Step {
 	}
 }
 
-// replace decides about a difference that only a new thing could close.
+// replace decides about a difference that only a replacement could remove.
 func replace(m *workerv1.Managed, got *providerv1.Observation, d *providerv1.Difference) Step {
 	sameName := !moved(m) && m.GetRoute().GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME
 	switch {
 	case !m.GetPolicy().GetReplace():
 		return cannotReplace(d, "change the spec back, or set spec.replacePolicy to Replace")
-	case bytes.Equal(m.GetLedger().GetBornWith(), Unmendable(m, got)):
-		return halt(status.NotConverging, "%s; the thing was created with this difference, so a replacement would have it too", Describe(d))
+	case bytes.Equal(m.GetLedger().GetBornWith(), ReplacementDigest(m, got)):
+		return halt(status.NotConverging,
+			"%s; the external resource was created with this difference, so a replacement would have it too", Describe(d))
 	case m.GetPolicy().GetNoCreate():
 		return cannotReplace(d, "a replacement needs Create in spec.managementPolicies")
 	case m.GetOrphan() && m.GetLedger().GetRestored() && !m.GetReplaceData():
-		// This replacement deletes nothing, so no Mark would hold it.
-		return cannotReplace(d, "the store was restored, so the spec may be older than the thing; apply the current spec, or to replace the thing, apply with --delete-data")
+		// This replacement deletes nothing, so the Mark would not hold it for approval.
+		return cannotReplace(d, "the store was restored, so the spec may be older than the external resource; "+
+			"apply the current spec, or to replace the external resource, apply with --delete-data")
 	case m.GetOrphan() && sameName:
-		return cannotReplace(d, "its policies keep the thing, whose name a replacement would need")
+		return cannotReplace(d, "its policies keep the external resource, whose name a replacement would need")
 	case m.GetOrphan() && m.GetRoute().GetTraits().GetCreateMayOverwrite():
-		return cannotReplace(d, "its policies keep the thing, which a replacement might overwrite")
+		return cannotReplace(d, "its policies keep the external resource, which a replacement might overwrite")
 	case m.GetOrphan():
 		return Step{Action: Release, LeftBehind: true}
 	default:
@@ -242,25 +252,27 @@ func replace(m *workerv1.Managed, got *providerv1.Observation, d *providerv1.Dif
 	}
 }
 
-// Identity names the observed thing within its target, or is "" for one that has
-// no id yet.
+// Identity identifies the observed external resource within its target. It is "" if the external resource has no id
+// yet.
 func Identity(m *workerv1.Managed, got *providerv1.Observation) string {
 	return cmp.Or(got.GetIdentity(), ExternalName(m, got))
 }
 
-// Parts returns the parts of the observed thing that the resource is to hold. They
-// stay as they are on the way out, when the spec may be incomplete or meant for another place.
+// Parts returns the parts of the observed external resource that the resource should be bound to. The bound parts
+// are kept while the resource is being deleted, or while its spec is incomplete or names another location.
 func Parts(m *workerv1.Managed, got *providerv1.Observation) []string {
-	// Until a thing with a generated id is bound as it was observed, it may yet prove to be another's.
+	// An external resource with a generated id may turn out to belong to another resource, until it is bound as it
+	// was observed.
 	l := m.GetLedger()
-	unproven := m.GetRoute().GetTraits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME && l.GetIdentity() != Identity(m, got)
-	if hasThing(l) && !unproven && (m.GetDeleting() || m.GetPartial() || moved(m)) {
+	unproven := m.GetRoute().GetTraits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME &&
+		l.GetIdentity() != Identity(m, got)
+	if hasExternal(l) && !unproven && (m.GetDeleting() || m.GetPartial() || moved(m)) {
 		return l.GetParts()
 	}
 	return got.GetParts()
 }
 
-// ExternalName returns the name or id of the observed thing.
+// ExternalName returns the name or id of the observed external resource.
 func ExternalName(m *workerv1.Managed, got *providerv1.Observation) string {
 	if namesake(m, got) {
 		return got.GetExternalName()
@@ -268,12 +280,12 @@ func ExternalName(m *workerv1.Managed, got *providerv1.Observation) string {
 	return cmp.Or(m.GetExternalName(), got.GetExternalName())
 }
 
-// SameTarget reports whether an observation counts for a ledger.
+// SameTarget reports whether an observation is from the ledger's target, or the ledger has no target yet.
 func SameTarget(l *workerv1.Ledger, got *providerv1.Observation) bool {
 	return l.GetTarget() == "" || l.GetTarget() == got.GetTarget()
 }
 
-// Before reports whether there is a limit, and now is before it.
+// Before reports whether limit is set and now is before it.
 func Before(now time.Time, limit *timestamppb.Timestamp) bool {
 	return limit != nil && now.Before(limit.AsTime())
 }

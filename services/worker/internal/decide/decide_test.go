@@ -25,11 +25,11 @@ const (
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// world is what Next is given. It starts as a new resource whose thing is absent.
+// world holds the inputs of Next. It starts as a new resource whose external resource is absent.
 type world struct {
 	*workerv1.Managed
 	got *providerv1.Observation
-	// consents says that the Mark would let a destructive write through.
+	// consents is true if the Mark would allow a destructive write.
 	consents bool
 }
 
@@ -41,7 +41,7 @@ func next(foundBy providerv1.FoundBy, facts ...fact) decide.Step {
 		Ledger: &workerv1.Ledger{}, Route: &workerv1.Route{Traits: &providerv1.Traits{FoundBy: foundBy}},
 	}}
 	if foundBy == byName {
-		w.ExternalName = "thing"
+		w.ExternalName = "app"
 	}
 	for _, f := range facts {
 		f(w)
@@ -49,7 +49,7 @@ func next(foundBy providerv1.FoundBy, facts ...fact) decide.Step {
 	return atTheMark(w.Managed, w.got, decide.Next(w.Managed, w.got, now), w.consents)
 }
 
-// atTheMark returns what becomes of a step once the state service has judged its intent.
+// atTheMark returns what becomes of a step once the state service has checked its intent for consent.
 func atTheMark(m *workerv1.Managed, got *providerv1.Observation, step decide.Step, consents bool) decide.Step {
 	if !consents && effect.Destructive(decide.Intent(m, got, step), m.GetRoute().GetTraits(), m.GetLedger()) {
 		return halt(status.AwaitingApproval)
@@ -61,7 +61,7 @@ func atTheMark(m *workerv1.Managed, got *providerv1.Observation, step decide.Ste
 func deleting(w *world)     { w.Deleting = true }
 func orphan(w *world)       { w.Orphan = true }
 func consent(w *world)      { w.consents = true }
-func adopt(w *world)        { w.Adopt, w.ExternalName = true, "thing" }
+func adopt(w *world)        { w.Adopt, w.ExternalName = true, "app" }
 func waiting(w *world)      { w.Waiting = "waiting for role/other" }
 func broken(w *world)       { w.Problem = "cannot be read" }
 func rotated(w *world)      { w.InputVersions = map[string]string{"password": "2"} }
@@ -70,30 +70,54 @@ func alwaysStamps(w *world) { w.Route.Traits.StampsAtomically = true }
 
 // Facts about its ledger.
 func weCreated(w *world) {
-	w.ExternalName = "thing"
-	w.Ledger = &workerv1.Ledger{Target: "server", Identity: "thing", ExternalName: "thing", Origin: created, Established: true}
+	w.ExternalName = "app"
+	w.Ledger = &workerv1.Ledger{Target: "server", Identity: "app", ExternalName: "app", Origin: created, Established: true}
 }
-func weAdopted(w *world)  { weCreated(w); w.Ledger.Origin = adopted }
-func unresolved(w *world) { w.Ledger = &workerv1.Ledger{Target: "server", CreateUnresolved: true} }
-func rebound(w *world)    { w.Ledger.Target, w.Ledger.Identity = "", "" }
-func inGrace(w *world)    { w.Ledger.DoubtAbsenceUntil = timestamppb.New(now.Add(time.Nanosecond)) }
-func pastGrace(w *world)  { w.Ledger.DoubtAbsenceUntil = timestamppb.New(now) }
-func mayLand(w *world)    { w.Ledger.HoldUntil = timestamppb.New(now.Add(time.Nanosecond)) }
-func settled(w *world)    { w.Ledger.HoldUntil = timestamppb.New(now) }
+func weAdopted(w *world) {
+	weCreated(w)
+	w.Ledger.Origin = adopted
+}
+
+func unresolved(w *world)    { w.Ledger = &workerv1.Ledger{Target: "server", CreateUnresolved: true} }
+func rebound(w *world)       { w.Ledger.Target, w.Ledger.Identity = "", "" }
+func inGrace(w *world)       { w.Ledger.DoubtAbsenceUntil = timestamppb.New(now.Add(time.Nanosecond)) }
+func pastGrace(w *world)     { w.Ledger.DoubtAbsenceUntil = timestamppb.New(now) }
+func mayTakeEffect(w *world) { w.Ledger.HoldUntil = timestamppb.New(now.Add(time.Nanosecond)) }
+func settled(w *world)       { w.Ledger.HoldUntil = timestamppb.New(now) }
 
 // Facts about the observation.
 func unobserved(w *world) { w.got = nil }
-func exists(w *world)     { w.got.Exists, w.got.ExternalName = true, "thing" }
-func stamped(w *world)    { exists(w); w.got.Stamp = "uid" }
-func strangers(w *world)  { exists(w); w.got.Stamp = "another uid" }
-func replaced(w *world)   { exists(w); w.Ledger.Incarnation, w.got.Incarnation = "1", "2" }
-func sameRow(w *world)    { exists(w); w.Ledger.Incarnation, w.got.Incarnation = "1", "1" }
-func elsewhere(w *world)  { w.got.Target = "another server" }
-func starting(w *world)   { w.got.Availability = providerv1.Availability_AVAILABILITY_CREATING }
-func stopping(w *world)   { w.got.Availability = providerv1.Availability_AVAILABILITY_DELETING }
-func differs(w *world)    { w.got.Differences = []*providerv1.Difference{{Path: "size"}} }
+func exists(w *world)     { w.got.Exists, w.got.ExternalName = true, "app" }
+func stamped(w *world) {
+	exists(w)
+	w.got.Stamp = "uid"
+}
+
+func foreignStamp(w *world) {
+	exists(w)
+	w.got.Stamp = "another uid"
+}
+
+func replaced(w *world) {
+	exists(w)
+	w.Ledger.Incarnation = "1"
+	w.got.Incarnation = "2"
+}
+
+func sameRow(w *world) {
+	exists(w)
+	w.Ledger.Incarnation = "1"
+	w.got.Incarnation = "1"
+}
+
+func elsewhere(w *world) { w.got.Target = "another server" }
+func starting(w *world)  { w.got.Availability = providerv1.Availability_AVAILABILITY_CREATING }
+func stopping(w *world)  { w.got.Availability = providerv1.Availability_AVAILABILITY_DELETING }
+func differs(w *world)   { w.got.Differences = []*providerv1.Difference{{Path: "size"}} }
 func immutable(w *world) {
-	w.got.Differences = append(w.got.Differences, &providerv1.Difference{Path: "encoding", Desired: `"UTF8"`, Observed: `"C"`, RequiresReplace: true})
+	w.got.Differences = append(w.got.Differences, &providerv1.Difference{
+		Path: "encoding", Desired: `"UTF8"`, Observed: `"C"`, RequiresReplace: true,
+	})
 }
 
 func do(action decide.Action) decide.Step { return decide.Step{Action: action} }
@@ -114,7 +138,8 @@ func checkRules(t *testing.T, ways []providerv1.FoundBy, rules []rule) {
 		for _, foundBy := range ways {
 			t.Run(r.name+"/"+foundBy.String(), func(t *testing.T) {
 				got := next(foundBy, r.facts...)
-				if got.Message = ""; got != r.want {
+				got.Message = ""
+				if got != r.want {
 					t.Errorf("got %+v, want %+v", got, r.want)
 				}
 			})
@@ -122,7 +147,7 @@ func checkRules(t *testing.T, ways []providerv1.FoundBy, rules []rule) {
 	}
 }
 
-func TestNextHoweverAThingIsFound(t *testing.T) {
+func TestNextForEveryFoundBy(t *testing.T) {
 	leave := decide.Step{Action: decide.Forget, LeftBehind: true}
 	checkRules(t, []providerv1.FoundBy{byName, byKey, byNothing}, []rule{
 		{"observes before anything else", []fact{weCreated, unobserved}, do(decide.Observe)},
@@ -132,18 +157,18 @@ func TestNextHoweverAThingIsFound(t *testing.T) {
 		{"rests on a match", []fact{weCreated, stamped}, do(decide.Rest)},
 		{"repairs drift", []fact{weCreated, stamped, differs}, do(decide.Update)},
 		{"writes a rotated secret", []fact{weCreated, stamped, rotated}, do(decide.Update)},
-		{"lets a new thing finish", []fact{weCreated, stamped, differs, starting}, do(decide.Wait)},
+		{"waits for a create to finish", []fact{weCreated, stamped, differs, starting}, do(decide.Wait)},
 		{"never replaces by itself", []fact{weCreated, stamped, differs, immutable}, halt(status.ReconcileError)},
 
-		{"leaves a stranger's thing", []fact{exists, differs}, halt(status.AlreadyExists)},
-		{"adopts on request", []fact{adopt, strangers}, bind(adopted)},
-		{"knows its thing by its stamp", []fact{unresolved, stamped}, bind(created)},
-		{"knows its thing by its incarnation", []fact{weCreated, alwaysStamps, sameRow}, do(decide.Rest)},
+		{"leaves what someone else created", []fact{exists, differs}, halt(status.AlreadyExists)},
+		{"adopts on request", []fact{adopt, foreignStamp}, bind(adopted)},
+		{"recognises its own by its stamp", []fact{unresolved, stamped}, bind(created)},
+		{"recognises its own by its incarnation", []fact{weCreated, alwaysStamps, sameRow}, do(decide.Rest)},
 		{"leaves a later namesake", []fact{weCreated, replaced}, halt(status.AlreadyExists)},
-		{"leaves the namesake of an adopted thing", []fact{weAdopted, replaced}, halt(status.AlreadyExists)},
+		{"leaves the namesake of what it adopted", []fact{weAdopted, replaced}, halt(status.AlreadyExists)},
 
-		{"creates a vanished thing again", []fact{weCreated}, do(decide.Create)},
-		{"holds a vanished adopted thing", []fact{weAdopted}, halt(status.Missing)},
+		{"recreates what has vanished", []fact{weCreated}, do(decide.Create)},
+		{"parks if what it adopted has vanished", []fact{weAdopted}, halt(status.Missing)},
 		{"doubts absence during the grace", []fact{weCreated, inGrace}, do(decide.Wait)},
 		{"believes absence after the grace", []fact{weCreated, pastGrace}, do(decide.Create)},
 		{"creates nothing on another target", []fact{weCreated, elsewhere}, halt(status.TargetChanged)},
@@ -153,65 +178,68 @@ func TestNextHoweverAThingIsFound(t *testing.T) {
 
 		{"deletes its own", []fact{weCreated, stamped, deleting}, do(decide.Delete)},
 		{"deletes despite an immutable difference", []fact{weCreated, stamped, immutable, deleting}, do(decide.Delete)},
-		{"keeps the record while the thing goes", []fact{weCreated, stamped, stopping, deleting}, do(decide.Wait)},
-		{"looks before it forgets", []fact{weCreated, unobserved, deleting}, do(decide.Observe)},
+		{"keeps the record during a slow delete", []fact{weCreated, stamped, stopping, deleting}, do(decide.Wait)},
+		{"observes before it forgets", []fact{weCreated, unobserved, deleting}, do(decide.Observe)},
 		{"forgets what is gone", []fact{weCreated, deleting}, do(decide.Forget)},
 		{"forgets at once what was never created", []fact{unobserved, broken, deleting}, do(decide.Forget)},
 		{"never adopts in order to delete", []fact{adopt, exists, deleting, consent}, do(decide.Forget)},
 		{"never deletes a namesake", []fact{weCreated, replaced, adopt, deleting, consent}, do(decide.Forget)},
-		{"counts no absence from another target", []fact{weCreated, elsewhere, deleting}, halt(status.TargetChanged)},
+		{"does not trust absence on another target", []fact{weCreated, elsewhere, deleting}, halt(status.TargetChanged)},
 		{"keeps the record during the grace", []fact{weCreated, inGrace, deleting}, do(decide.Wait)},
-		{"keeps the record while a call may land", []fact{weCreated, mayLand, deleting}, do(decide.Wait)},
-		{"forgets once no call can land", []fact{weCreated, settled, deleting}, do(decide.Forget)},
+		{"keeps the record while a call may take effect", []fact{weCreated, mayTakeEffect, deleting}, do(decide.Wait)},
+		{"forgets once no call can take effect", []fact{weCreated, settled, deleting}, do(decide.Forget)},
 
 		{"protects data", []fact{weCreated, stamped, holdsData, deleting}, halt(status.AwaitingApproval)},
 		{"protects what it adopted", []fact{weAdopted, exists, deleting}, halt(status.AwaitingApproval)},
-		{"protects an adopted thing with its stamp", []fact{weAdopted, stamped, deleting}, halt(status.AwaitingApproval)},
+		{"protects what it adopted despite its stamp", []fact{weAdopted, stamped, deleting}, halt(status.AwaitingApproval)},
 		{"destroys data with consent", []fact{weAdopted, exists, holdsData, deleting, consent}, do(decide.Delete)},
 		{"orphans despite consent", []fact{weCreated, stamped, deleting, consent, orphan}, leave},
 		{"orphans without its provider", []fact{weCreated, unobserved, waiting, deleting, orphan}, leave},
-		{"orphans only once no call can land", []fact{weCreated, mayLand, deleting, orphan}, do(decide.Wait)},
+		{"orphans only once no call can take effect", []fact{weCreated, mayTakeEffect, deleting, orphan}, do(decide.Wait)},
 	})
 }
 
-func TestNextForThingsFoundByName(t *testing.T) {
+func TestNextForKindsFoundByName(t *testing.T) {
 	checkRules(t, []providerv1.FoundBy{byName}, []rule{
 		{"creates under a chosen name", []fact{adopt}, do(decide.Create)},
 		{"resends a lost create", []fact{unresolved}, do(decide.Create)},
 		{"a pending mark proves only intent", []fact{unresolved, exists}, bind(adopted)},
-		{"a missing stamp proves a stranger", []fact{unresolved, exists, alwaysStamps}, halt(status.AlreadyExists)},
-		{"another's stamp proves a stranger", []fact{unresolved, strangers}, halt(status.AlreadyExists)},
-		{"keeps its thing where nothing is stamped", []fact{weCreated, exists}, do(decide.Rest)},
-		{"never deletes what another has stamped", []fact{weCreated, strangers, deleting, consent}, do(decide.Forget)},
-		{"leaves an unstamped namesake after a rebind", []fact{weCreated, rebound, exists, elsewhere}, halt(status.AlreadyExists)},
+		{"a missing stamp proves another owner", []fact{unresolved, exists, alwaysStamps}, halt(status.AlreadyExists)},
+		{"a foreign stamp proves another owner", []fact{unresolved, foreignStamp}, halt(status.AlreadyExists)},
+		{"keeps its own where nothing is stamped", []fact{weCreated, exists}, do(decide.Rest)},
+		{"never deletes what another has stamped", []fact{weCreated, foreignStamp, deleting, consent}, do(decide.Forget)},
+		{"leaves an unstamped namesake after a rebind", []fact{weCreated, rebound, exists, elsewhere},
+			halt(status.AlreadyExists)},
 	})
 }
 
-func TestNextForThingsWhoseIDTheTargetChooses(t *testing.T) {
+func TestNextForKindsWhoseIDTheTargetChooses(t *testing.T) {
 	checkRules(t, []providerv1.FoundBy{byKey, byNothing}, []rule{
 		{"cannot create the id that was asked for", []fact{adopt}, halt(status.Missing)},
-		{"knows its thing by its id", []fact{weCreated, exists}, do(decide.Rest)},
+		{"recognises its own by its id", []fact{weCreated, exists}, do(decide.Rest)},
 	})
 	checkRules(t, []providerv1.FoundBy{byKey}, []rule{
 		{"recovers by the key", []fact{unresolved, exists}, bind(created)},
 		{"doubts absence after a lost create", []fact{unresolved, inGrace}, do(decide.Wait)},
-		{"resends once the first cannot land", []fact{unresolved, pastGrace}, do(decide.Create)},
+		{"resends once the first cannot take effect", []fact{unresolved, pastGrace}, do(decide.Create)},
 	})
 	checkRules(t, []providerv1.FoundBy{byNothing}, []rule{
 		{"never creates twice", []fact{unresolved, pastGrace}, halt(status.CreateOutcomeUnknown)},
-		{"never leaks in silence", []fact{unresolved, settled, deleting}, halt(status.CreateOutcomeUnknown)},
+		{"never leaks silently", []fact{unresolved, settled, deleting}, halt(status.CreateOutcomeUnknown)},
 	})
 }
 
 // Ids such as 1, 2, 3 recur from one target to the next.
-func TestSameIDOnAnotherTargetIsAStrangers(t *testing.T) {
+func TestSameIDOnAnotherTargetBelongsToSomeoneElse(t *testing.T) {
 	checkRules(t, []providerv1.FoundBy{byKey, byNothing}, []rule{
 		{"unstamped", []fact{weCreated, rebound, exists, elsewhere}, halt(status.AlreadyExists)},
-		{"with another's stamp, during a delete", []fact{weCreated, rebound, strangers, elsewhere, deleting}, do(decide.Forget)},
+		{"with another's stamp, during a delete", []fact{
+			weCreated, rebound, foreignStamp, elsewhere, deleting,
+		}, do(decide.Forget)},
 	})
 }
 
-func TestHaltNamesTheWayOut(t *testing.T) {
+func TestHaltMessagesSayHowToContinue(t *testing.T) {
 	awkward := func(w *world) { w.Namespace, w.ExternalName = "team", "it's" }
 	for want, step := range map[string]decide.Step{
 		`setpoint resolve role/app --external-name 'it'\''s' -n team`: next(byName, exists, awkward),
@@ -233,28 +261,30 @@ func TestARefusedSpecStopsAllButADelete(t *testing.T) {
 	watches := func(w *world) { w.Policy = &workerv1.Policy{NoUpdate: true} }
 	checkRules(t, []providerv1.FoundBy{byName, byKey, byNothing}, []rule{
 		{"creates nothing", []fact{refused}, do(decide.Fail)},
-		{"does not pass for a match", []fact{weCreated, stamped, refused}, do(decide.Fail)},
+		{"does not count as a match", []fact{weCreated, stamped, refused}, do(decide.Fail)},
 		{"deletes nothing for a replacement", []fact{weCreated, stamped, immutable, replaces, refused}, do(decide.Fail)},
-		{"is no trouble without updates", []fact{weCreated, stamped, watches, refused}, do(decide.Rest)},
-		{"holds up no delete", []fact{weCreated, stamped, deleting, refused}, do(decide.Delete)},
+		{"is harmless without updates", []fact{weCreated, stamped, watches, refused}, do(decide.Rest)},
+		{"does not block a delete", []fact{weCreated, stamped, deleting, refused}, do(decide.Delete)},
 	})
 }
 
 func TestALostCreateIsSentAgainOnlyIfItWouldHaveBeenFound(t *testing.T) {
 	lost := func(w *world) {
 		unresolved(w)
-		w.Ledger.Identity, w.got.Identity = "name", "name"
-		w.Ledger.DoubtAbsenceUntil, w.Ledger.CreateVisibleTime = timestamppb.New(now.Add(time.Hour)), timestamppb.New(now)
+		w.Ledger.Identity = "name"
+		w.got.Identity = "name"
+		w.Ledger.DoubtAbsenceUntil = timestamppb.New(now.Add(time.Hour))
+		w.Ledger.CreateVisibleTime = timestamppb.New(now)
 	}
 	findable := func(w *world) { w.got.WouldBeFound = true }
 	early := func(w *world) { w.Ledger.CreateVisibleTime = timestamppb.New(now.Add(time.Second)) }
 	renamed := func(w *world) { w.got.Identity = "another name" }
-	blind := func(w *world) { w.got.Refusal = "the look failed" }
+	searchFails := func(w *world) { w.got.Refusal = "the look failed" }
 	checkRules(t, []providerv1.FoundBy{byNothing}, []rule{
-		{"parks what cannot be looked for", []fact{lost}, halt(status.CreateOutcomeUnknown)},
+		{"parks what cannot be searched for", []fact{lost}, halt(status.CreateOutcomeUnknown)},
 		{"does not wait for the deadline", []fact{lost, findable}, do(decide.Create)},
 		{"waits for the grace", []fact{lost, findable, early}, do(decide.Wait)},
 		{"parks if it looked for another name", []fact{lost, findable, renamed}, halt(status.CreateOutcomeUnknown)},
-		{"looks again after a failed look", []fact{lost, blind}, do(decide.Fail)},
+		{"retries a failed search", []fact{lost, searchFails}, do(decide.Fail)},
 	})
 }

@@ -14,9 +14,10 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Differences returns those of an observation that count, after any in where the thing is.
+// Differences returns the differences that count: those in the external resource's location, followed by the
+// observed ones that are not ignored.
 func Differences(m *workerv1.Managed, got *providerv1.Observation) []*providerv1.Difference {
-	differences := displacements(m)
+	differences := locationDifferences(m)
 	for _, d := range got.GetDifferences() {
 		if !Ignored(m).Covers(d.GetPath()) && !onlyInIgnored(m, d) {
 			differences = append(differences, d)
@@ -25,23 +26,25 @@ func Differences(m *workerv1.Managed, got *providerv1.Observation) []*providerv1
 	return differences
 }
 
-// Ignored returns the paths that are left to others.
+// Ignored returns the paths that other systems manage.
 func Ignored(m *workerv1.Managed) ignore.Paths { return m.GetPolicy().GetIgnored() }
 
-// onlyInIgnored reports whether a list that was compared whole differs only in what is ignored in its elements.
+// onlyInIgnored reports whether a list that was compared as a whole differs only in ignored fields of its elements.
 func onlyInIgnored(m *workerv1.Managed, d *providerv1.Difference) bool {
 	paths := Ignored(m).InLists()
-	// Where the provider has left those out, what differs may be a secret that the values do not show.
+	// If the provider has already excluded the ignored fields, the difference may be in a secret that the values do
+	// not show.
 	if !paths.Reaches(d.GetPath()) || m.GetRoute().GetTraits().GetKeepsIgnored() {
 		return false
 	}
 	desired, desiredErr := jsondoc.Parse(d.GetDesired())
 	observed, observedErr := jsondoc.Parse(d.GetObserved())
-	return desiredErr == nil && observedErr == nil && jsondoc.Encode(paths.Keep(d.GetPath(), desired, observed)) == jsondoc.Encode(observed)
+	return desiredErr == nil && observedErr == nil &&
+		jsondoc.Encode(paths.Keep(d.GetPath(), desired, observed)) == jsondoc.Encode(observed)
 }
 
-// ForUpdate returns the spec that an update is told. A list is written whole, so it has the
-// observed values of what is ignored in its elements. No observation has those of secrets.
+// ForUpdate returns the spec to send in an update. A list is written as a whole, so the ignored fields of its
+// elements get their observed values. Secrets are the exception, because an observation never contains them.
 func ForUpdate(m *workerv1.Managed, got *providerv1.Observation) string {
 	spec := ForProvider(m, false)
 	paths := slices.DeleteFunc(Ignored(m).InLists(), func(path string) bool {
@@ -53,8 +56,8 @@ func ForUpdate(m *workerv1.Managed, got *providerv1.Observation) string {
 	return jsondoc.Encode(paths.Keep("", object(spec), object(got.GetAtProvider())))
 }
 
-// displacements compares where the spec puts the thing with where it is.
-func displacements(m *workerv1.Managed) []*providerv1.Difference {
+// locationDifferences compares the location in the spec with the external resource's actual location.
+func locationDifferences(m *workerv1.Managed) []*providerv1.Difference {
 	if m.GetPartial() || Location(m) == m.GetLocation() {
 		return nil
 	}
@@ -63,7 +66,10 @@ func displacements(m *workerv1.Managed) []*providerv1.Difference {
 	maps.Copy(both, wanted)
 	var differences []*providerv1.Difference
 	for _, name := range slices.Sorted(maps.Keys(both)) {
-		d := &providerv1.Difference{Path: fieldpath.Key("", name), Desired: jsondoc.Text(wanted[name]), Observed: jsondoc.Text(is[name]), RequiresReplace: true}
+		d := &providerv1.Difference{
+			Path: fieldpath.Key("", name), Desired: jsondoc.Text(wanted[name]),
+			Observed: jsondoc.Text(is[name]), RequiresReplace: true,
+		}
 		if d.GetDesired() != d.GetObserved() && !slices.Contains(m.GetPolicy().GetIgnored(), d.GetPath()) {
 			differences = append(differences, d)
 		}
@@ -71,23 +77,24 @@ func displacements(m *workerv1.Managed) []*providerv1.Difference {
 	return differences
 }
 
-// moved reports whether the spec puts the thing elsewhere than it is.
-func moved(m *workerv1.Managed) bool { return len(displacements(m)) > 0 }
+// moved reports whether the spec gives a different location than the external resource has.
+func moved(m *workerv1.Managed) bool { return len(locationDifferences(m)) > 0 }
 
-// Location returns the identity fields by which the resource's thing is found.
+// Location returns the identity fields by which the resource's external resource is found, as JSON text.
 func Location(m *workerv1.Managed) string {
-	if l := m.GetLedger(); hasThing(l) && l.GetLocation() != "" && !spellsOut(m) {
+	if l := m.GetLedger(); hasExternal(l) && l.GetLocation() != "" && !onlyAddsIdentity(m) {
 		return l.GetLocation()
 	}
 	return m.GetLocation()
 }
 
-// spellsOut reports whether the spec only adds identity fields, with the values that the thing has.
-func spellsOut(m *workerv1.Managed) bool {
+// onlyAddsIdentity reports whether the spec only adds identity fields, with the values that the external resource
+// already has.
+func onlyAddsIdentity(m *workerv1.Managed) bool {
 	if m.GetLedger().GetLocation() == m.GetLocation() {
 		return false
 	}
-	known, _ := status.Parse(m.GetStatus()) // What cannot be read has no values.
+	known, _ := status.Parse(m.GetStatus()) // A status that cannot be parsed has no values.
 	is, observed := object(m.GetLedger().GetLocation()), object(string(known.AtProvider))
 	for name := range object(m.GetLocation()) {
 		if is[name] == nil {
@@ -97,8 +104,8 @@ func spellsOut(m *workerv1.Managed) bool {
 	return jsondoc.Encode(is) == m.GetLocation()
 }
 
-// ForProvider returns the spec that a provider is told. It leads to the thing that
-// the resource has, and only in a create does it hold what is left to others.
+// ForProvider returns the spec to send to a provider. Its identity fields are those of the external resource that
+// the resource has. It includes the withheld fields only in a create.
 func ForProvider(m *workerv1.Managed, creating bool) string {
 	withheld := m.GetPolicy().GetWithheld()
 	if creating {
@@ -120,10 +127,11 @@ func ForProvider(m *workerv1.Managed, creating bool) string {
 	return jsondoc.Encode(spec)
 }
 
-// Unwritten returns the sensitive paths whose values have changed, come or gone since
-// they were written. No observation shows those.
+// Unwritten returns the sensitive paths whose values have been changed, added or removed since they were last
+// written. An observation cannot show such differences.
 func Unwritten(m *workerv1.Managed) []string {
-	wanted, written := m.GetInputVersions(), m.GetLedger().GetInputVersions()
+	wanted := m.GetInputVersions()
+	written := m.GetLedger().GetInputVersions()
 	var paths []string
 	for _, versions := range []map[string]string{wanted, written} {
 		for path := range versions {
@@ -136,13 +144,13 @@ func Unwritten(m *workerv1.Managed) []string {
 	return slices.Compact(paths)
 }
 
-// Rotated returns those of Unwritten that the spec declares.
+// Rotated returns the paths in Unwritten that the spec still declares.
 func Rotated(m *workerv1.Managed) []string {
 	return slices.DeleteFunc(Unwritten(m), func(path string) bool { return m.GetInputVersions()[path] == "" })
 }
 
-// Unmendable sums up the differences that only a new thing could close, or is nil if there are none.
-func Unmendable(m *workerv1.Managed, got *providerv1.Observation) []byte {
+// ReplacementDigest returns a digest of the differences that require a replacement, or nil if there are none.
+func ReplacementDigest(m *workerv1.Managed, got *providerv1.Observation) []byte {
 	var all []byte
 	for _, d := range Differences(m, got) {
 		if d.GetRequiresReplace() {

@@ -23,12 +23,12 @@ const (
 	longGrace   = 5 * time.Second
 )
 
-// history is one resource's life, with decide and ledger joined as a pass joins them.
-// It is judged by what is true of the target, never by the ledger.
+// history simulates one resource's life, using decide and ledger as a pass does. Its checks use the true state of
+// the target, never the ledger.
 type history struct {
 	*rapid.T
 	target
-	// stored is what outlives a crash.
+	// stored is the state that survives a crash.
 	stored *workerv1.Managed
 	wanted spec
 	// answers are what the provider still knows about its operations.
@@ -36,25 +36,30 @@ type history struct {
 	calls   int
 	gone    bool
 
-	// calm ends the faults.
-	calm bool
-	// invited says that a user has asked for an adoption, and swapped that a thing of
-	// ours has been removed, so that another could take its place.
-	invited, swapped bool
-	// blind says that the answer to a create has been lost.
-	blind bool
-	// consents says that the Mark lets destructive writes through.
+	// faultsOff stops the injection of faults.
+	faultsOff bool
+	// adoptionAsked is true once a user has asked for an adoption. swapped is true once one of our external
+	// resources has been removed, so that another could take its place.
+	adoptionAsked, swapped bool
+	// createLost is true once the answer to a create has been lost.
+	createLost bool
+	// consents is true if the Mark allows destructive writes.
 	consents bool
 }
 
 func newHistory(t *rapid.T) *history {
 	h := &history{T: t, answers: map[string]func(*workerv1.Ledger){}}
-	h.now, h.stamps, h.incarnations = now, either(t, "stamps"), either(t, "incarnations")
+	h.now = now
+	h.stamps = either(t, "stamps")
+	h.incarnations = either(t, "incarnations")
 	h.traits = &providerv1.Traits{
-		FoundBy: oneOf(t, "found by", byName, byKey, byNothing), HoldsData: either(t, "holds data"), StampsAtomically: h.stamps,
+		FoundBy:   oneOf(t, "found by", byName, byKey, byNothing),
+		HoldsData: either(t, "holds data"), StampsAtomically: h.stamps,
 		Timeout: durationpb.New(callTimeout), Grace: durationpb.New(oneOf(t, "grace", 0, longGrace)),
 	}
-	h.stored = &workerv1.Managed{Uid: "uid", Generation: 1, Ledger: &workerv1.Ledger{}, Route: &workerv1.Route{Traits: h.traits}}
+	h.stored = &workerv1.Managed{
+		Uid: "uid", Generation: 1, Ledger: &workerv1.Ledger{}, Route: &workerv1.Route{Traits: h.traits},
+	}
 	h.stored.Policy, h.stored.Orphan = anyPolicy(t)
 	return h
 }
@@ -67,7 +72,7 @@ func (h *history) never(broken bool, what string) {
 }
 
 func (h *history) fault(label string) bool {
-	return !h.calm && sometimes(h.T, label)
+	return !h.faultsOff && sometimes(h.T, label)
 }
 
 func (h *history) upTo(longest time.Duration, label string) time.Duration {
@@ -75,16 +80,19 @@ func (h *history) upTo(longest time.Duration, label string) time.Duration {
 }
 
 func (h *history) setLedger(m *workerv1.Managed, l *workerv1.Ledger) {
-	if m.Ledger = l; l.GetTarget() != "" {
+	m.Ledger = l
+	if l.GetTarget() != "" {
 		m.ExternalName = l.GetExternalName()
 	} else if h.traits.GetFoundBy() == byName {
-		m.ExternalName = "thing"
+		m.ExternalName = "app"
 	}
 }
 
 func (h *history) mark(m *workerv1.Managed, l *workerv1.Ledger) {
 	h.setLedger(m, l)
-	h.stored.Ledger, h.stored.Adopt, m.Adopt = proto.CloneOf(l), false, false
+	h.stored.Ledger = proto.CloneOf(l)
+	h.stored.Adopt = false
+	m.Adopt = false
 }
 
 // pass returns its last step, which is the zero Step if the worker died or a call failed.
@@ -98,19 +106,22 @@ func (h *history) pass() decide.Step {
 	if step.Action == decide.Rest {
 		ledger.Rest(m, nil, h.now)
 	}
-	if h.stored.Ledger, h.gone = m.GetLedger(), step.Action == decide.Forget; h.gone {
-		h.never(len(h.pending) > 0, "the record went while a call could still land")
-		h.never(!step.LeftBehind && h.find(h.knowable) != nil, "the record went, and its thing leaked")
+	h.stored.Ledger = m.GetLedger()
+	h.gone = step.Action == decide.Forget
+	if h.gone {
+		h.never(len(h.pending) > 0, "the record was removed while a call could still take effect")
+		h.never(!step.LeftBehind && h.find(h.knowable) != nil, "the record was removed, and its external resource leaked")
 	}
 	return step
 }
 
-func managedThing(th *thing) bool { return th.ours && !th.kept }
+func isManaged(ext *external) bool { return ext.ours && !ext.kept }
 
-// knowable leaves out one thing of ours: without stamps, a create that lands after another
-// thing of its name has come and gone cannot be told from a stranger's, and is left alone.
-func (h *history) knowable(th *thing) bool {
-	return managedThing(th) && (h.stamps || h.traits.GetFoundBy() != byName || !h.blind || h.made == 1)
+// knowable reports whether one of our external resources can be recognised as ours. There is one exception: without
+// stamps, a create that completes after another external resource of the same name has come and gone cannot be told
+// from someone else's, and is left alone.
+func (h *history) knowable(ext *external) bool {
+	return isManaged(ext) && (h.stamps || h.traits.GetFoundBy() != byName || !h.createLost || h.made == 1)
 }
 
 func (h *history) steps(m *workerv1.Managed) decide.Step {
@@ -118,13 +129,13 @@ func (h *history) steps(m *workerv1.Managed) decide.Step {
 		if answer := h.answers[call.GetOperationId()]; answer != nil && !h.fault("the provider has forgotten") {
 			answer(m.GetLedger())
 		} else {
-			h.blind = h.blind || call.GetVerb() == workerv1.Verb_VERB_CREATE
+			h.createLost = h.createLost || call.GetVerb() == workerv1.Verb_VERB_CREATE
 			ledger.Unanswered(m.GetLedger(), h.traits)
 		}
 		h.setLedger(m, m.GetLedger())
 	}
 	var got *providerv1.Observation
-	var seen *thing
+	var seen *external
 	began, done := h.now, map[decide.Action]bool{}
 	for range 20 {
 		step := atTheMark(m, got, decide.Next(m, got, began), h.consents)
@@ -151,36 +162,42 @@ func (h *history) steps(m *workerv1.Managed) decide.Step {
 			if done[step.Action] || !h.write(m, got, seen, step.Action) {
 				return decide.Step{}
 			}
-			got, done[step.Action] = nil, true
+			got = nil
+			done[step.Action] = true
 		default:
-			// A thing that was let go of in a pass that was never reported is bound still.
+			// An external resource that was released in a pass that was never reported is still bound.
 			if seen != nil && got != nil && step.Action == decide.Rest {
 				seen.kept = false
 			}
 			return step
 		}
 	}
-	h.Fatal("a pass goes round in circles")
+	h.Fatal("a pass does not terminate")
 	return decide.Step{}
 }
 
-// write reports whether the call is known to have worked.
-func (h *history) write(m *workerv1.Managed, got *providerv1.Observation, seen *thing, action decide.Action) bool {
-	h.judge(m, seen, action)
+// write reports whether the call is known to have succeeded.
+func (h *history) write(m *workerv1.Managed, got *providerv1.Observation, seen *external, action decide.Action) bool {
+	h.checkHarmless(m, seen, action)
 	h.calls++
 	id, wanted := fmt.Sprint("call-", h.calls), h.wanted
 	verb := map[decide.Action]workerv1.Verb{
-		decide.Create: workerv1.Verb_VERB_CREATE, decide.Update: workerv1.Verb_VERB_UPDATE, decide.Delete: workerv1.Verb_VERB_DELETE,
+		decide.Create: workerv1.Verb_VERB_CREATE, decide.Update: workerv1.Verb_VERB_UPDATE,
+		decide.Delete: workerv1.Verb_VERB_DELETE,
 	}[action]
 	l := m.GetLedger()
 	ledger.Begin(l, m, got, verb, id, h.now)
 	h.mark(m, l)
 
-	name, key, hidden := m.GetExternalName(), l.GetIdempotencyKey(), h.upTo(h.traits.GetGrace().AsDuration(), "hidden for")
-	land := func() (*providerv1.Done, bool) {
+	name := m.GetExternalName()
+	key := l.GetIdempotencyKey()
+	hidden := h.upTo(h.traits.GetGrace().AsDuration(), "hidden for")
+	apply := func() (*providerv1.Done, bool) {
 		switch action {
 		case decide.Create:
-			return h.add(&thing{spec: wanted, name: name, key: key, stamp: textIf(h.stamps, "uid"), shows: h.now.Add(hidden), ours: true})
+			return h.add(&external{
+				spec: wanted, name: name, key: key, stamp: textIf(h.stamps, "uid"), shows: h.now.Add(hidden), ours: true,
+			})
 		case decide.Update:
 			seen.size = wanted.size
 		default:
@@ -190,15 +207,15 @@ func (h *history) write(m *workerv1.Managed, got *providerv1.Observation, seen *
 		return &providerv1.Done{}, true
 	}
 	switch {
-	case h.fault("the call goes astray"):
-		if either(h.T, "it lands") {
-			h.pending = append(h.pending, landing{h.now.Add(h.upTo(callTimeout, "late by")), action == decide.Create, land})
+	case h.fault("the call is lost"):
+		if either(h.T, "it takes effect") {
+			h.pending = append(h.pending, delayedCall{h.now.Add(h.upTo(callTimeout, "late by")), action == decide.Create, apply})
 		}
 		return false
 	case h.fault("the call is refused"):
-		land = func() (*providerv1.Done, bool) { return nil, false }
+		apply = func() (*providerv1.Done, bool) { return nil, false }
 	}
-	done, worked := land()
+	done, worked := apply()
 	h.answers[id] = func(l *workerv1.Ledger) {
 		if worked {
 			ledger.Done(l, h.traits, done, h.now)
@@ -214,25 +231,26 @@ func (h *history) write(m *workerv1.Managed, got *providerv1.Observation, seen *
 	return worked
 }
 
-// judge fails if a write that is about to be sent could do harm.
-func (h *history) judge(m *workerv1.Managed, seen *thing, action decide.Action) {
+// checkHarmless fails the test if a write that is about to be sent could do harm.
+func (h *history) checkHarmless(m *workerv1.Managed, seen *external, action decide.Action) {
 	h.never(m.GetFrozen() != "", "a write during a freeze")
 	if action == decide.Create {
 		h.never(m.GetPolicy().GetNoCreate(), "a create against the policies")
-		onItsWay := slices.ContainsFunc(h.pending, func(l landing) bool { return l.create })
-		h.never(h.traits.GetFoundBy() != byName && (onItsWay || h.find(managedThing) != nil), "a second create, while the first may have made a thing")
+		inFlight := slices.ContainsFunc(h.pending, func(l delayedCall) bool { return l.create })
+		mayExist := inFlight || h.find(isManaged) != nil
+		h.never(h.traits.GetFoundBy() != byName && mayExist, "a second create, while the first may have succeeded")
 		return
 	}
 	deletes := action == decide.Delete
 	h.never(deletes && m.GetOrphan() || !deletes && m.GetPolicy().GetNoUpdate(), "a write against the policies")
 	h.never(deletes && h.traits.GetHoldsData() && !h.consents, "data is destroyed without consent")
-	// With neither stamps nor incarnations, nothing tells our thing from one that took its place.
+	// Without stamps or incarnations, our external resource cannot be told from one that took its place.
 	if seen.ours || !h.stamps && !h.incarnations && h.swapped && seen.stamp == "" {
 		return
 	}
-	h.never(deletes && !h.consents, "a stranger's thing is deleted without consent")
+	h.never(deletes && !h.consents, "someone else's external resource is deleted without consent")
 	// Without stamps, what is found after a lost create counts as adopted.
-	h.never(!h.invited && (h.stamps || !h.blind), "a stranger's thing is written to")
+	h.never(!h.adoptionAsked && (h.stamps || !h.createLost), "someone else's external resource is written to")
 }
 
 func (h *history) edit(change func(m *workerv1.Managed)) {
@@ -240,9 +258,10 @@ func (h *history) edit(change func(m *workerv1.Managed)) {
 	change(h.stored)
 }
 
-// next lets one thing happen.
+// next simulates one event.
 func (h *history) next() {
-	switch event := oneOf(h.T, "event", "pass", "time", "pass", "pass", "time", "spec", "pass", "outsider", "user"); event {
+	event := oneOf(h.T, "event", "pass", "time", "pass", "pass", "time", "spec", "pass", "outsider", "user")
+	switch event {
 	case "pass":
 		h.pass()
 	case "time":
@@ -250,22 +269,22 @@ func (h *history) next() {
 	case "spec":
 		h.edit(func(*workerv1.Managed) { h.wanted = spec{oneOf(h.T, "size", 0, 1, 2), oneOf(h.T, "shape", 0, 1)} })
 	case "outsider":
-		h.meddle()
+		h.outsideChange()
 	default:
 		h.command()
 	}
 }
 
-func (h *history) meddle() {
+func (h *history) outsideChange() {
 	switch act := oneOf(h.T, "outsider", "creates", "removes", "changes"); {
 	case act == "creates":
-		h.add(&thing{name: "thing", stamp: oneOf(h.T, "stamp", "", "other"), spec: spec{size: 9}})
-	case len(h.things) == 0:
+		h.add(&external{name: "app", stamp: oneOf(h.T, "stamp", "", "other"), spec: spec{size: 9}})
+	case len(h.externals) == 0:
 	case act == "removes":
-		h.swapped = h.swapped || h.things[0].ours
-		h.remove(h.things[0])
+		h.swapped = h.swapped || h.externals[0].ours
+		h.remove(h.externals[0])
 	default:
-		h.things[0].size = 7
+		h.externals[0].size = 7
 	}
 }
 
@@ -279,16 +298,18 @@ func (h *history) command() {
 		case "freezes":
 			m.Frozen = textIf(m.GetFrozen() == "", "a freeze")
 		case "adopts":
-			m.Adopt, h.invited = true, true
+			m.Adopt = true
+			h.adoptionAsked = true
 		default:
 			m.Policy, m.Orphan = anyPolicy(h.T)
 		}
 	})
 }
 
-// settle ends the faults, and checks that the resource comes to rest or is parked with cause.
+// settle stops the faults, and checks that the resource converges or is parked for a valid reason.
 func (h *history) settle() {
-	h.calm, h.stored.Frozen = true, ""
+	h.faultsOff = true
+	h.stored.Frozen = ""
 	var step decide.Step
 	for i := 0; i < 6 && !h.gone; i++ {
 		step = h.pass()
@@ -300,24 +321,26 @@ func (h *history) settle() {
 	m, calls := h.stored, h.calls
 	h.never(h.pass() != step || h.calls != calls, "a further pass does something")
 	h.setLedger(m, m.GetLedger())
-	_, th := h.observe(m.GetExternalName(), m.GetLedger().GetIdempotencyKey(), h.wanted)
+	_, ext := h.observe(m.GetExternalName(), m.GetLedger().GetIdempotencyKey(), h.wanted)
 	policy := m.GetPolicy()
 	switch {
 	case step.Action == decide.Rest:
-		h.never(th == nil || m.GetDeleting() || th.spec != h.wanted && !policy.GetNoUpdate(), "it rests, and does not match")
+		h.never(ext == nil || m.GetDeleting() || ext.spec != h.wanted &&
+			!policy.GetNoUpdate(), "it rests, and does not match")
 	case step.Reason == status.CreateOutcomeUnknown:
-		h.never(h.traits.GetFoundBy() != byNothing || !h.blind, "it is parked, though the outcome can be known")
+		h.never(h.traits.GetFoundBy() != byNothing || !h.createLost, "it is parked, though the outcome can be known")
 	case step.Reason == status.AlreadyExists:
-		h.never(th == nil || h.knowable(th), "it takes its own thing for a stranger's")
+		h.never(ext == nil || h.knowable(ext), "it takes its own external resource for someone else's")
 	case step.Reason == status.Missing:
-		h.never(th != nil || h.find(managedThing) != nil, "it is parked as missing, and its thing exists")
+		h.never(ext != nil || h.find(isManaged) != nil, "it is parked as missing, and its external resource exists")
 	case step.Reason == status.NotConverging:
-		// What took the place of a new thing before it was seen passes for that thing.
-		h.never(th == nil || th.ours && !h.swapped, "it blames the target for a difference that an older spec made")
+		// An external resource that replaced ours before ours was first observed is mistaken for ours.
+		h.never(ext == nil || ext.ours && !h.swapped, "it blames the target for a difference that an older spec made")
 	case step.Reason == status.ReconcileError:
-		h.never(th == nil || th.shape == h.wanted.shape, "it is halted with nothing in its way")
+		h.never(ext == nil || ext.shape == h.wanted.shape, "it is halted with nothing in its way")
 	case step.Reason == status.AwaitingApproval:
-		h.never(th == nil || h.consents || th.shape == h.wanted.shape && !m.GetDeleting(), "it is held with nothing to destroy")
+		h.never(ext == nil || h.consents || ext.shape == h.wanted.shape &&
+			!m.GetDeleting(), "it is held with nothing to destroy")
 	default:
 		h.Fatalf("it never gets past %+v\nresource: %v", step, m)
 	}

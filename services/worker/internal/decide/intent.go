@@ -14,8 +14,8 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Intent describes the write of a step, or returns nil if the step makes none. Whether the
-// write may go ahead is decided at its Mark. The observation's secrets must have been masked.
+// Intent describes the write that a step makes, or returns nil if it makes none. The Mark decides whether the write
+// is allowed. The observation's secrets must have been masked.
 func Intent(m *workerv1.Managed, got *providerv1.Observation, step Step) *workerv1.Intent {
 	switch {
 	case step.Action == Create:
@@ -35,17 +35,17 @@ func createIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.In
 	l := m.GetLedger()
 	// A create removes data if it sets an expiry on what exists, as a bucket's lifecycle rule does.
 	trim := trimIntent(m, got.GetConsequences())
-	// The Mark of a replacement's delete has judged whether its create may overwrite something.
+	// For a replacement, the Mark of the delete has already checked whether the create may overwrite something.
 	replacing := l.GetReplacing() && l.GetReplaceGeneration() == m.GetGeneration()
 	overwrites := mayOverwrite(m, got) && !replacing
 	switch {
 	case l.GetOrigin() != none && !l.GetReplacing():
 		return cmp.Or(trim, &workerv1.Intent{Effect: effect.Recreate})
 	case replacing && m.GetRoute().GetTraits().GetHoldsData():
-		// That delete needed consent, and its loss included this one.
+		// The delete needed consent, and the loss that was shown for it included this create's.
 		return &workerv1.Intent{Effect: effect.Create}
 	case trim != nil:
-		// The ledger does not yet say which external resource this is about.
+		// The ledger does not identify the external resource yet, so the id has to.
 		trim.Id = effect.ID(effect.Trim, nil, trim.GetId(), got.GetTarget(), m.GetExternalName(), maskedSpec(m))
 		if overwrites {
 			trim.Overwrites = true
@@ -72,7 +72,7 @@ func maskedSpec(m *workerv1.Managed) string {
 }
 
 func updateIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
-	// Our own create would have matched the spec.
+	// If our own create had made the external resource, it would match the spec.
 	if all := Differences(m, got); m.GetLedger().GetUnproven() && len(all) > 0 {
 		intent := intentFor(effect.Overwrite, m, all)
 		intent.Loss = fmt.Sprintf("settings of %q, which was found after a lost create and may be someone else's (%s)",
@@ -87,7 +87,8 @@ func updateIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.In
 
 // trimIntent returns nil if none of the differences is destructive.
 func trimIntent(m *workerv1.Managed, differences []*providerv1.Difference) *workerv1.Intent {
-	trims := slices.DeleteFunc(slices.Clone(differences), func(d *providerv1.Difference) bool { return !d.GetDestructive() })
+	trims := slices.DeleteFunc(slices.Clone(differences),
+		func(d *providerv1.Difference) bool { return !d.GetDestructive() })
 	if len(trims) == 0 {
 		return nil
 	}
@@ -99,9 +100,12 @@ func trimIntent(m *workerv1.Managed, differences []*providerv1.Difference) *work
 }
 
 func replaceIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.Intent {
-	forcing := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool { return !d.GetRequiresReplace() })
+	forcing := slices.DeleteFunc(Differences(m, got), func(d *providerv1.Difference) bool {
+		return !d.GetRequiresReplace()
+	})
 	intent := intentFor(effect.Replace, m, forcing)
-	intent.Loss = fmt.Sprintf("%s (%s)", effect.Loss(m.GetRoute().GetTraits(), m.GetLedger()), summarize(forcing, Describe))
+	intent.Loss = fmt.Sprintf("%s (%s)", effect.Loss(m.GetRoute().GetTraits(), m.GetLedger()),
+		summarize(forcing, Describe))
 	if trim := trimIntent(m, got.GetConsequences()); trim != nil {
 		intent.Id = effect.ID(effect.Replace, nil, intent.GetId(), trim.GetId())
 		intent.Loss += ", and " + trim.GetLoss()
@@ -114,8 +118,8 @@ func replaceIntent(m *workerv1.Managed, got *providerv1.Observation) *workerv1.I
 	return intent
 }
 
-// intentFor returns the intent to close some differences. Its id leaves out their losses,
-// since a count of messages may change faster than a person can approve it.
+// intentFor returns the intent to remove some differences. Its id does not depend on their losses, because a count
+// of messages may change faster than a person can approve it.
 func intentFor(e apiv1.Effect, m *workerv1.Managed, differences []*providerv1.Difference) *workerv1.Intent {
 	intent := &workerv1.Intent{Effect: e, ReferencesChanged: referencesChanged(m)}
 	var details []string

@@ -14,14 +14,18 @@ import (
 
 func trims(observed, loss string) fact {
 	return func(w *world) {
-		w.got.Differences = []*providerv1.Difference{{Path: "limit", Desired: "10", Observed: observed, Destructive: true, Loss: loss}}
+		w.got.Differences = []*providerv1.Difference{
+			{Path: "limit", Desired: "10", Observed: observed, Destructive: true, Loss: loss},
+		}
 	}
 }
-func cannotLook(w *world)  { w.Route.Traits.CreateMayOverwrite = true }
-func nameIsFree(w *world)  { w.got.NameIsFree = true }
-func mayRecreate(w *world) { w.got.MayRecreate = true }
+func cannotCheckName(w *world) { w.Route.Traits.CreateMayOverwrite = true }
+func nameIsFree(w *world)      { w.got.NameIsFree = true }
+func mayRecreate(w *world)     { w.got.MayRecreate = true }
 func halfReplaced(w *world) {
-	w.Generation, w.Ledger.Replacing, w.Ledger.ReplaceGeneration = 2, true, 2
+	w.Generation = 2
+	w.Ledger.Replacing = true
+	w.Ledger.ReplaceGeneration = 2
 }
 func expiresData(w *world) {
 	w.got.Consequences = []*providerv1.Difference{{Path: "rule", Desired: "1", Destructive: true, Loss: "old objects"}}
@@ -40,11 +44,11 @@ func TestEveryWriteHasAnEffect(t *testing.T) {
 		want  apiv1.Effect
 	}{
 		"a first create":                        {nil, effect.Create},
-		"a create that has looked":              {[]fact{cannotLook, nameIsFree}, effect.Create},
-		"a create that cannot look":             {[]fact{cannotLook}, effect.Overwrite},
-		"a create of our own that has vanished": {[]fact{weCreated, cannotLook}, effect.Recreate},
-		"the second half of a replacement":      {[]fact{weCreated, cannotLook, halfReplaced}, effect.Create},
-		"that half after another edit":          {[]fact{weCreated, cannotLook, halfReplaced, edited}, effect.Overwrite},
+		"a create that has checked its name":    {[]fact{cannotCheckName, nameIsFree}, effect.Create},
+		"a create that cannot check its name":   {[]fact{cannotCheckName}, effect.Overwrite},
+		"a create of our own that has vanished": {[]fact{weCreated, cannotCheckName}, effect.Recreate},
+		"the second half of a replacement":      {[]fact{weCreated, cannotCheckName, halfReplaced}, effect.Create},
+		"that half after another edit":          {[]fact{weCreated, cannotCheckName, halfReplaced, edited}, effect.Overwrite},
 		"a harmless update":                     {[]fact{weCreated, stamped, differs}, effect.Update},
 		"an update that removes data":           {[]fact{weCreated, stamped, trims("100", "90 messages")}, effect.Trim},
 		"a replacement":                         {[]fact{weCreated, stamped, immutable, mayReplace}, effect.Replace},
@@ -64,7 +68,7 @@ func TestACreateThatRemovesDataIsATrim(t *testing.T) {
 		overwrites bool
 	}{
 		"a first create":                   {nil, effect.Trim, false},
-		"one that also cannot look":        {[]fact{cannotLook}, effect.Trim, true},
+		"one that cannot check its name":   {[]fact{cannotCheckName}, effect.Trim, true},
 		"one of what has vanished":         {[]fact{weCreated}, effect.Trim, false},
 		"after an unprotected replacement": {[]fact{weCreated, halfReplaced}, effect.Trim, false},
 		"after a protected replacement":    {[]fact{weCreated, holdsData, halfReplaced}, effect.Create, false},
@@ -91,10 +95,12 @@ func TestAnIntentKeepsItsIDWhileOnlyTheLossChanges(t *testing.T) {
 	}
 }
 
-func TestAReplacementThatCannotLookIsHeldBeforeItsDelete(t *testing.T) {
+func TestAReplacementThatCannotCheckItsNameIsHeldBeforeItsDelete(t *testing.T) {
 	checkRules(t, []providerv1.FoundBy{byNothing}, []rule{
-		{"cannot look", []fact{weCreated, stamped, immutable, mayReplace, cannotLook}, halt(status.AwaitingApproval)},
-		{"has looked", []fact{weCreated, stamped, immutable, mayReplace, cannotLook, nameIsFree}, decide.Step{Action: decide.Delete, Replace: true}},
+		{"cannot check", []fact{weCreated, stamped, immutable, mayReplace, cannotCheckName}, halt(status.AwaitingApproval)},
+		{"has checked", []fact{
+			weCreated, stamped, immutable, mayReplace, cannotCheckName, nameIsFree,
+		}, decide.Step{Action: decide.Delete, Replace: true}},
 	})
 }
 
@@ -103,8 +109,9 @@ func TestWhatHeldDataIsNotCreatedAgain(t *testing.T) {
 		{"parks by default", []fact{weCreated, holdsData}, halt(status.Missing)},
 		{"parks after a rebind", []fact{weCreated, holdsData, rebound, elsewhere}, halt(status.Missing)},
 		{"is created again on request", []fact{weCreated, holdsData, recreate}, do(decide.Create)},
-		{"is created again if it is not known to have held any", []fact{weCreated, holdsData, mayRecreate}, do(decide.Create)},
-		{"parks all the same if it was adopted", []fact{weAdopted, holdsData, mayRecreate}, halt(status.Missing)},
+		{"is created again if it is not known to have held any",
+			[]fact{weCreated, holdsData, mayRecreate}, do(decide.Create)},
+		{"parks anyway if it was adopted", []fact{weAdopted, holdsData, mayRecreate}, halt(status.Missing)},
 		{"is created for a replacement", []fact{weCreated, holdsData, halfReplaced}, do(decide.Create)},
 	})
 }

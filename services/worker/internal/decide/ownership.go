@@ -16,11 +16,11 @@ const (
 	watched = workerv1.Origin_ORIGIN_WATCHED
 )
 
-func hasThing(l *workerv1.Ledger) bool { return l.GetOrigin() != none || l.GetCreateUnresolved() }
+func hasExternal(l *workerv1.Ledger) bool { return l.GetOrigin() != none || l.GetCreateUnresolved() }
 
-// Whose says how a thing that exists is the resource's own, or that it is only
-// watched, or neither. Names are reused, so a matching name alone proves nothing.
-func Whose(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin {
+// Ownership says how the resource owns an existing external resource, or that it only observes it, or neither. Names
+// are reused, so a matching name alone proves nothing.
+func Ownership(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin {
 	if origin := recognise(m, got); origin != none {
 		return origin
 	}
@@ -36,16 +36,18 @@ func Whose(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin {
 	}
 }
 
-// namesake reports whether an external resource was found by a name in the spec, and not by the resource's id.
+// namesake reports whether an external resource was found by a name in the spec rather than by the resource's id.
 func namesake(m *workerv1.Managed, got *providerv1.Observation) bool {
 	generatedID := m.GetRoute().GetTraits().GetFoundBy() == providerv1.FoundBy_FOUND_BY_NOTHING
 	return generatedID && got.GetExternalName() != "" && got.GetExternalName() != m.GetExternalName()
 }
 
+// recognise returns the origin of an external resource that the evidence shows to be the resource's own, or none.
 func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin {
-	l, traits := m.GetLedger(), m.GetRoute().GetTraits()
+	l := m.GetLedger()
+	traits := m.GetRoute().GetTraits()
 	byName := traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME
-	// A thing of our own making could lack the stamp only if stamping is a second step.
+	// An external resource that we created can lack the stamp only if stamping is a separate step.
 	couldBeOurs := got.GetStamp() == "" && !traits.GetStampsAtomically()
 	switch {
 	case got.GetStamp() == m.GetUid():
@@ -53,10 +55,11 @@ func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin
 	case CarriedOver(m, got):
 		return l.GetOrigin()
 	case l.GetTarget() == "":
-		// Nothing has been done on this target, or a rebind has moved the resource
-		// here. Whatever has its name or id without its stamp is a stranger's.
+		// Nothing has been done on this target, or a rebind has moved the resource here. Anything that has its name
+		// or id without its stamp belongs to someone else.
 		return none
-	case namesake(m, got) && l.GetCreateUnresolved() && l.GetIdentity() == cmp.Or(got.GetIdentityWhenAbsent(), got.GetIdentity()):
+	case namesake(m, got) && l.GetCreateUnresolved() &&
+		l.GetIdentity() == cmp.Or(got.GetIdentityWhenAbsent(), got.GetIdentity()):
 		// It has the name that our create reserved, which does not prove that the create made it.
 		return adopted
 	case namesake(m, got):
@@ -68,13 +71,14 @@ func recognise(m *workerv1.Managed, got *providerv1.Observation) workerv1.Origin
 		return none
 	case l.GetOrigin() == adopted:
 		return adopted
-	case !byName && hasThing(l) && got.GetStamp() == "":
+	case !byName && hasExternal(l) && got.GetStamp() == "":
 		// It was found by the id that our create returned, or by that create's key.
 		return created
 	case l.GetOrigin() == created && couldBeOurs:
 		return created
 	case l.GetCreateUnresolved() && couldBeOurs:
-		// A pending mark proves intent, not ownership. As adopted, it is protected.
+		// An unresolved create proves intent, not ownership. Counting the external resource as adopted protects it
+		// from deletion.
 		return adopted
 	default:
 		return none
@@ -90,7 +94,7 @@ func onCopy(m *workerv1.Managed, got *providerv1.Observation) bool {
 	return known != nil && known.GetOriginal() == lastTarget(m.GetLedger()) && known.GetCopy() == got.GetTarget()
 }
 
-// NewCopy returns the copy of a target that an observation is the first to show, or nil.
+// NewCopy returns the copy of a target that an observation reveals for the first time, or nil.
 func NewCopy(m *workerv1.Managed, got *providerv1.Observation) *workerv1.TargetCopy {
 	last := lastTarget(m.GetLedger())
 	if got.GetStamp() != m.GetUid() || last == "" || last == got.GetTarget() || onCopy(m, got) {
@@ -99,10 +103,11 @@ func NewCopy(m *workerv1.Managed, got *providerv1.Observation) *workerv1.TargetC
 	return &workerv1.TargetCopy{Original: last, Copy: got.GetTarget()}
 }
 
-// CarriedOver reports whether an external resource that never had the resource's stamp is its own
-// after a rebind. The stamps of others must have shown the target to be a copy of the former one.
+// CarriedOver reports whether an external resource that never had the resource's stamp still belongs to it after a
+// rebind. The stamps of other resources must have shown that the target is a copy of the former one.
 func CarriedOver(m *workerv1.Managed, got *providerv1.Observation) bool {
-	l, traits := m.GetLedger(), m.GetRoute().GetTraits()
+	l := m.GetLedger()
+	traits := m.GetRoute().GetTraits()
 	switch {
 	case l.GetTarget() != "" || l.GetOrigin() == none || namesake(m, got):
 		return false
@@ -113,12 +118,13 @@ func CarriedOver(m *workerv1.Managed, got *providerv1.Observation) bool {
 	case l.GetOrigin() == created && got.GetStamp() != "":
 		return false
 	case l.GetOrigin() == created && !traits.GetStampsAtomically() && !traits.GetHoldsData():
-		// It has no place for a stamp and nothing to lose, as a privilege has not.
+		// It has no place for a stamp and no data to lose. A privilege is an example.
 		return true
 	default:
-		// The copy may be partial, and the name a stranger's. So it must also look as it did.
-		looks, err := jsondoc.CanonicalObject(got.GetAtProvider())
-		looked, _ := jsondoc.CanonicalObject(status.AtProviderOf(m.GetStatus())) // What cannot be read matches nothing.
-		return err == nil && looks == looked
+		// The copy may be partial, and someone else may have taken the name. So the observed state must also be
+		// unchanged.
+		current, err := jsondoc.CanonicalObject(got.GetAtProvider())
+		previous, _ := jsondoc.CanonicalObject(status.AtProviderOf(m.GetStatus())) // An invalid status matches nothing.
+		return err == nil && current == previous
 	}
 }

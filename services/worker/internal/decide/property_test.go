@@ -20,7 +20,7 @@ func oneOf[T any](t *rapid.T, label string, values ...T) T {
 
 func either(t *rapid.T, label string) bool { return rapid.Bool().Draw(t, label) }
 
-// sometimes holds one time in four. Rapid's numbers lean to the small, and its booleans do not.
+// sometimes is true one time in four. It uses booleans, because rapid's numbers are biased toward small values.
 func sometimes(t *rapid.T, label string) bool { return either(t, label) && either(t, label+", really") }
 
 // seldom is for facts that would otherwise decide most cases on their own.
@@ -38,31 +38,38 @@ func textIf(holds bool, text string) string {
 func anyPolicy(t *rapid.T) (policy *workerv1.Policy, orphan bool) {
 	policy = &workerv1.Policy{
 		NoCreate: seldom(t, "no create"), NoUpdate: seldom(t, "no update"), Replace: either(t, "replace"),
-		IfMissing: oneOf(t, "if missing", workerv1.IfMissing_IF_MISSING_UNSPECIFIED, workerv1.IfMissing_IF_MISSING_RECREATE, workerv1.IfMissing_IF_MISSING_HOLD),
+		IfMissing: oneOf(t, "if missing", workerv1.IfMissing_IF_MISSING_UNSPECIFIED,
+			workerv1.IfMissing_IF_MISSING_RECREATE, workerv1.IfMissing_IF_MISSING_HOLD),
 	}
 	if seldom(t, "observe only") {
-		policy.NoCreate, policy.NoUpdate, policy.ObserveOnly = true, true, true
+		policy.NoCreate = true
+		policy.NoUpdate = true
+		policy.ObserveOnly = true
 	}
 	return policy, policy.GetObserveOnly() || sometimes(t, "orphan")
 }
 
-// anyState returns states whether or not a history leads to them.
+// anyState draws any state, whether or not some history could lead to it.
 func anyState(t *rapid.T) (*workerv1.Managed, *providerv1.Observation) {
 	limit := func(label string) *timestamppb.Timestamp {
 		return oneOf(t, label, nil, nil, timestamppb.New(now), timestamppb.New(now.Add(time.Second)))
 	}
 	l := &workerv1.Ledger{
-		Target: textIf(!seldom(t, "unbound"), "server"), Identity: "thing", Incarnation: oneOf(t, "bound incarnation", "1", ""),
+		Target: textIf(!seldom(t, "unbound"), "server"), Identity: "app", Incarnation: oneOf(t, "bound incarnation", "1", ""),
 		Origin: oneOf(t, "origin", created, adopted, workerv1.Origin_ORIGIN_UNSPECIFIED), Location: `{"zone":"a"}`,
-		CreateUnresolved: seldom(t, "unresolved"), Replacing: seldom(t, "replacing"), HoldUntil: limit("hold"), DoubtAbsenceUntil: limit("doubt"),
+		CreateUnresolved: seldom(t, "unresolved"), Replacing: seldom(t, "replacing"),
+		HoldUntil: limit("hold"), DoubtAbsenceUntil: limit("doubt"),
 	}
 	m := &workerv1.Managed{
-		Uid: "uid", ExternalName: textIf(!seldom(t, "nameless"), "thing"), Ledger: l, Location: oneOf(t, "location", `{"zone":"a"}`, `{"zone":"a"}`, `{"zone":"b"}`),
+		Uid: "uid", ExternalName: textIf(!seldom(t, "nameless"), "app"), Ledger: l,
+		Location: oneOf(t, "location", `{"zone":"a"}`, `{"zone":"a"}`, `{"zone":"b"}`),
 		Route: &workerv1.Route{Traits: &providerv1.Traits{
-			FoundBy: oneOf(t, "found by", byName, byKey, byNothing), HoldsData: either(t, "holds data"), StampsAtomically: either(t, "stamps"),
+			FoundBy: oneOf(t, "found by", byName, byKey, byNothing), HoldsData: either(t, "holds data"),
+			StampsAtomically: either(t, "stamps"),
 		}},
 		Adopt: seldom(t, "adopt"), Deleting: either(t, "deleting"), Observable: either(t, "observable"),
-		Frozen: textIf(seldom(t, "frozen"), "a freeze"), Waiting: textIf(seldom(t, "waiting"), "a role"), Problem: textIf(seldom(t, "broken"), "a problem"),
+		Frozen: textIf(seldom(t, "frozen"), "a freeze"), Waiting: textIf(seldom(t, "waiting"), "a role"),
+		Problem: textIf(seldom(t, "broken"), "a problem"),
 	}
 	m.Cancelling = m.GetDeleting() && seldom(t, "cancelling")
 	m.Policy, m.Orphan = anyPolicy(t)
@@ -71,10 +78,13 @@ func anyState(t *rapid.T) (*workerv1.Managed, *providerv1.Observation) {
 	}
 	got := &providerv1.Observation{Target: "server" + textIf(seldom(t, "elsewhere"), "2"), Exists: either(t, "exists")}
 	if got.GetExists() {
-		got.Stamp, got.Incarnation = oneOf(t, "stamp", "uid", "", "other"), oneOf(t, "incarnation", l.GetIncarnation(), "2")
-		got.Differences = oneOf(t, "differences", []*providerv1.Difference{{Path: "size"}}, []*providerv1.Difference{{Path: "shape", RequiresReplace: true}}, nil)
+		got.Stamp = oneOf(t, "stamp", "uid", "", "other")
+		got.Incarnation = oneOf(t, "incarnation", l.GetIncarnation(), "2")
+		got.Differences = oneOf(t, "differences", []*providerv1.Difference{{Path: "size"}},
+			[]*providerv1.Difference{{Path: "shape", RequiresReplace: true}}, nil)
 		if seldom(t, "unsettled") {
-			got.Availability = oneOf(t, "availability", providerv1.Availability_AVAILABILITY_CREATING, providerv1.Availability_AVAILABILITY_DELETING)
+			got.Availability = oneOf(t, "availability", providerv1.Availability_AVAILABILITY_CREATING,
+				providerv1.Availability_AVAILABILITY_DELETING)
 		}
 	}
 	return m, got
@@ -94,25 +104,33 @@ func TestPropertyNoStateLeadsToAForbiddenStep(t *testing.T) {
 		}
 		never(!proto.Equal(m, before) || decide.Next(m, got, now) != step, "is not a pure function of its inputs")
 
-		l, policy, traits := m.GetLedger(), m.GetPolicy(), m.GetRoute().GetTraits()
-		creates, updates, deletes := step.Action == decide.Create, step.Action == decide.Update, step.Action == decide.Delete
+		l := m.GetLedger()
+		policy := m.GetPolicy()
+		traits := m.GetRoute().GetTraits()
+		creates := step.Action == decide.Create
+		updates := step.Action == decide.Update
+		deletes := step.Action == decide.Delete
 		if creates || updates || deletes {
 			never(m.GetFrozen() != "", "writes during a freeze")
 			never(m.GetWaiting() != "" || m.GetProblem() != "", "writes from an incomplete spec")
 			never(got == nil || got.GetExists() == creates, "writes without an observation that calls for it")
 			never(l.GetTarget() != "" && l.GetTarget() != got.GetTarget(), "writes to another target")
-			never(m.GetDeleting() && !deletes || m.GetCancelling(), "writes on the way out")
+			never(m.GetDeleting() && !deletes || m.GetCancelling(), "writes during a delete")
 		}
-		never(creates && policy.GetNoCreate() || updates && policy.GetNoUpdate() || deletes && m.GetOrphan(), "is against the policies")
+		never(creates && policy.GetNoCreate() || updates && policy.GetNoUpdate() ||
+			deletes && m.GetOrphan(), "is against the policies")
 		if updates || deletes {
-			never(l.GetTarget() == "" || l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED || l.GetIncarnation() != got.GetIncarnation(), "touches a thing that is not bound")
-			stamped := got.GetStamp() == "other" || got.GetStamp() == "" && traits.GetStampsAtomically() && traits.GetFoundBy() == byName
+			never(l.GetTarget() == "" || l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED ||
+				l.GetIncarnation() != got.GetIncarnation(), "touches an external resource that is not bound")
+			stamped := got.GetStamp() == "other" || got.GetStamp() == "" &&
+				traits.GetStampsAtomically() && traits.GetFoundBy() == byName
 			never(stamped && l.GetOrigin() == created && l.GetIncarnation() == "", "touches a namesake")
 		}
 		if deletes {
 			unasked := atTheMark(m, got, step, false) == step
-			never((traits.GetHoldsData() || l.GetOrigin() == adopted) && unasked, "destroys a protected thing")
-			never(!m.GetDeleting() && (!policy.GetReplace() || policy.GetNoCreate() || policy.GetNoUpdate()), "deletes what no one asked to delete or replace")
+			never((traits.GetHoldsData() || l.GetOrigin() == adopted) && unasked, "destroys protected data")
+			never(!m.GetDeleting() && (!policy.GetReplace() || policy.GetNoCreate() || policy.GetNoUpdate()),
+				"deletes what no one asked to delete or replace")
 		}
 		if creates {
 			never(l.GetCreateUnresolved() && traits.GetFoundBy() == byNothing, "repeats a create that may have worked")
@@ -123,11 +141,14 @@ func TestPropertyNoStateLeadsToAForbiddenStep(t *testing.T) {
 		}
 		if step.Action == decide.Forget {
 			never(!m.GetDeleting() || decide.Before(now, l.GetHoldUntil()), "drops a record that is still needed")
-			never(!m.GetOrphan() && l.GetOrigin() == created && (got == nil || got.GetStamp() == "uid"), "leaks a thing")
+			never(!m.GetOrphan() && l.GetOrigin() == created && (got == nil || got.GetStamp() == "uid"),
+				"leaks an external resource")
 		}
 		never(step.Action == decide.Halt && (step.Reason == "" || step.Message == ""), "halts without a reason")
 	})
-	for _, action := range []decide.Action{decide.Bind, decide.Create, decide.Update, decide.Delete, decide.Release, decide.Forget} {
+	for _, action := range []decide.Action{
+		decide.Bind, decide.Create, decide.Update, decide.Delete, decide.Release, decide.Forget,
+	} {
 		if taken[action] == 0 {
 			t.Errorf("no state led to %s, so nothing was checked about it", action)
 		}

@@ -16,13 +16,17 @@ func TestNextAfterARestore(t *testing.T) {
 	checkRules(t, []providerv1.FoundBy{byName, byKey, byNothing}, []rule{
 		{"does not bring back what may have been deleted since", []fact{weCreated, restored, recreate}, halt(status.Missing)},
 		{"repairs drift", []fact{weCreated, restored, stamped, differs}, do(decide.Update)},
-		{"knows a thing that was created since by its stamp", []fact{restored, stamped}, bind(created)},
-		{"leaves nothing behind on the word of an old spec", []fact{weCreated, restored, stamped, immutable, mayReplace, orphan}, refused},
-		{"replaces when told again", []fact{weCreated, restored, stamped, immutable, mayReplace, freshConsent}, decide.Step{Action: decide.Delete, Replace: true}},
+		{"recognises what was created since by its stamp", []fact{restored, stamped}, bind(created)},
+		{"orphans nothing because of an old spec", []fact{
+			weCreated, restored, stamped, immutable, mayReplace, orphan,
+		}, refused},
+		{"replaces when told again", []fact{
+			weCreated, restored, stamped, immutable, mayReplace, freshConsent,
+		}, decide.Step{Action: decide.Delete, Replace: true}},
 		{"deletes when told again", []fact{weCreated, restored, stamped, deleting}, do(decide.Delete)},
 	})
 	checkRules(t, []providerv1.FoundBy{byName}, []rule{
-		{"creates what a name keeps from being doubled", []fact{restored}, do(decide.Create)},
+		{"creates if the name prevents a duplicate", []fact{restored}, do(decide.Create)},
 	})
 	checkRules(t, []providerv1.FoundBy{byKey, byNothing}, []rule{
 		{"parks a create that may have been sent since", []fact{restored}, halt(status.CreateOutcomeUnknown)},

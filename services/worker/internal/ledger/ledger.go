@@ -1,7 +1,7 @@
-// Package ledger keeps the books on a resource's outside thing: what has been
-// sent, what was answered, and what may still land.
+// Package ledger maintains the record of a resource's external resource: which calls have been sent, which were
+// answered, and which may still take effect.
 //
-// Its functions change the ledger that they are given. They do no I/O and read no clock.
+// Its functions modify the ledger that they are given. They do no I/O and read no clock.
 package ledger
 
 import (
@@ -30,92 +30,134 @@ func Timeout(traits *providerv1.Traits) time.Duration {
 	return cmp.Or(max(0, traits.GetTimeout().AsDuration()), defaultTimeout)
 }
 
-// Settled returns when a call that is never answered can no longer land.
+// Settled returns the time after which an unanswered call can no longer take effect.
 func Settled(call *workerv1.Call, traits *providerv1.Traits) time.Time {
 	return call.GetDeadline().AsTime().Add(traits.GetGrace().AsDuration())
 }
 
-// Bind makes an observed thing the resource's own.
+// Bind records that the resource owns an observed external resource.
 func Bind(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation, origin workerv1.Origin, now time.Time) {
 	switch {
 	case l.GetCreateUnresolved() && origin == workerv1.Origin_ORIGIN_CREATED:
 		l.CreateSucceededTime = timestamppb.New(now)
-		// If only one call went unanswered, this is where it landed.
+		// If only one call was unanswered, this is its result, and nothing else can still take effect.
 		if l.GetUnansweredCalls() == 1 {
-			l.HoldUntil, l.UnansweredCalls = nil, 0
+			l.HoldUntil = nil
+			l.UnansweredCalls = 0
 		}
-	case Stranger(m, got, origin):
-		l.InputVersions, l.Deleted, l.Replacing, l.UnseenGeneration, l.BornWith = nil, false, false, 0, nil
+	case TakesOver(m, got, origin):
+		l.InputVersions = nil
+		l.Deleted = false
+		l.Replacing = false
+		l.UnseenGeneration = 0
+		l.BornWith = nil
 	}
-	l.Parts, l.Location, l.Watched, l.FormerTarget = decide.Parts(m, got), decide.Location(m), "", ""
-	l.Target, l.Identity, l.ExternalName = got.GetTarget(), decide.Identity(m, got), decide.ExternalName(m, got)
-	l.Incarnation, l.Origin, l.Established, l.CreateUnresolved = got.GetIncarnation(), origin, true, false
+	l.Parts = decide.Parts(m, got)
+	l.Location = decide.Location(m)
+	l.Watched = ""
+	l.FormerTarget = ""
+	l.Target = got.GetTarget()
+	l.Identity = decide.Identity(m, got)
+	l.ExternalName = decide.ExternalName(m, got)
+	l.Incarnation = got.GetIncarnation()
+	l.Origin = origin
+	l.Established = true
+	l.CreateUnresolved = false
 }
 
-// Release lets go of the thing. The resource stays bound to its target.
+// Release unbinds the external resource. The resource stays bound to its target.
 func Release(l *workerv1.Ledger, traits *providerv1.Traits) {
 	if traits.GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
 		l.ExternalName = ""
 	}
-	l.Origin, l.Identity, l.Parts, l.Location, l.Incarnation = workerv1.Origin_ORIGIN_UNSPECIFIED, "", nil, "", ""
-	l.IdempotencyKey, l.DoubtAbsenceUntil, l.Deleted, l.Replacing, l.Restored = "", nil, false, false, false
+	l.Origin = workerv1.Origin_ORIGIN_UNSPECIFIED
+	l.Identity = ""
+	l.Parts = nil
+	l.Location = ""
+	l.Incarnation = ""
+	l.IdempotencyKey = ""
+	l.DoubtAbsenceUntil = nil
+	l.Deleted = false
+	l.Replacing = false
+	l.Restored = false
 }
 
-// Stranger reports whether binding a thing takes over one that no call of this
-// resource can have made, so that none of its secrets are known.
-func Stranger(m *workerv1.Managed, got *providerv1.Observation, origin workerv1.Origin) bool {
+// TakesOver reports whether binding an external resource adopts one that none of this resource's calls can have
+// created, so that none of its secrets are known.
+func TakesOver(m *workerv1.Managed, got *providerv1.Observation, origin workerv1.Origin) bool {
 	l := m.GetLedger()
 	same := l.GetTarget() != "" && (l.GetIncarnation() == "" || l.GetIncarnation() == got.GetIncarnation())
 	known := l.GetOrigin() == origin && (same || got.GetStamp() == m.GetUid() || decide.CarriedOver(m, got))
 	return origin == workerv1.Origin_ORIGIN_ADOPTED && !known && !l.GetCreateUnresolved()
 }
 
-// Begin notes a call that is about to be sent. For a create it reserves the
-// thing's identity. Id must be new; it names the call, and the create if it is the first try.
-func Begin(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation, verb workerv1.Verb, id string, now time.Time) {
+// Begin records a call that is about to be sent. For a create, it reserves the external resource's identity. The id
+// must be new. It identifies the call, and becomes the idempotency key of a first create attempt.
+func Begin(
+	l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation, verb workerv1.Verb, id string, now time.Time,
+) {
 	traits := m.GetRoute().GetTraits()
 	l.Call = &workerv1.Call{
 		Verb: verb, OperationId: id, Deadline: timestamppb.New(now.Add(Timeout(traits))),
 		Generation: m.GetGeneration(), InputVersions: m.GetInputVersions(),
 	}
-	// An update says nothing about whether a replacement is still wanted.
+	// An update does not show that a replacement is still wanted, so it does not clear Restored.
 	l.Restored = l.GetRestored() && verb == workerv1.Verb_VERB_UPDATE
 	if verb == workerv1.Verb_VERB_UPDATE {
 		l.Call.InputVersions = updatedInputs(l, m)
 	}
 	if verb == workerv1.Verb_VERB_DELETE {
-		l.Call.FollowsUnresolved, l.DeleteUnresolved, l.Replacing = l.GetDeleteUnresolved(), true, !m.GetDeleting()
+		l.Call.FollowsUnresolved = l.GetDeleteUnresolved()
+		l.DeleteUnresolved = true
+		l.Replacing = !m.GetDeleting()
 	}
 	if verb != workerv1.Verb_VERB_CREATE {
 		return
 	}
 	if l.GetIdempotencyKey() == "" || l.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED {
-		l.IdempotencyKey, l.CreatePendingTime, l.CreateSucceededTime, l.CreateFailedTime = id, timestamppb.New(now), nil, nil
+		l.IdempotencyKey = id
+		l.CreatePendingTime = timestamppb.New(now)
+		l.CreateSucceededTime = nil
+		l.CreateFailedTime = nil
 	}
-	// If an earlier attempt is the one that lands, the thing has that one's secrets.
-	if l.Call.FollowsUnresolved = l.GetCreateUnresolved(); !l.GetCreateUnresolved() {
+	// If an earlier attempt is the one that takes effect, the external resource has that attempt's secrets.
+	l.Call.FollowsUnresolved = l.GetCreateUnresolved()
+	if !l.GetCreateUnresolved() {
 		l.InputVersions = m.GetInputVersions()
 	}
-	l.Target, l.Identity, l.ExternalName, l.Parts, l.Location = got.GetTarget(), "", "", got.GetParts(), decide.Location(m)
+	l.Target = got.GetTarget()
+	l.Identity = ""
+	l.ExternalName = ""
+	l.Parts = got.GetParts()
+	l.Location = decide.Location(m)
 	if traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
-		l.Identity, l.ExternalName = decide.Identity(m, got), m.GetExternalName()
+		l.Identity = decide.Identity(m, got)
+		l.ExternalName = m.GetExternalName()
 	} else if traits.GetCreateMayOverwrite() {
-		// The id is yet to be chosen, but no other resource may create under the name that the spec gives.
+		// The id has not been chosen yet, but no other resource may create anything under the name that the spec
+		// gives.
 		l.Identity = got.GetIdentity()
 	}
-	// The thing may also come from an earlier attempt, and so from an earlier spec.
+	// The external resource may also come from an earlier attempt, and so from an earlier spec.
 	if l.GetCreateUnresolved() && l.GetUnseenGeneration() != m.GetGeneration() {
 		l.UnseenGeneration = 0
 	} else {
 		l.UnseenGeneration = m.GetGeneration()
 	}
-	l.Deleted, l.Replacing, l.BornWith, l.Watched, l.Loss = false, false, nil, "", ""
-	l.Origin, l.Incarnation, l.CreateUnresolved = workerv1.Origin_ORIGIN_UNSPECIFIED, "", true
+	l.Deleted = false
+	l.Replacing = false
+	l.BornWith = nil
+	l.Watched = ""
+	l.Loss = ""
+	l.Origin = workerv1.Origin_ORIGIN_UNSPECIFIED
+	l.Incarnation = ""
+	l.CreateUnresolved = true
 }
 
-// updatedInputs returns the versions that an update leaves. It writes no secret that is left to others.
+// updatedInputs returns the input versions after an update. An update does not write ignored secrets.
 func updatedInputs(l *workerv1.Ledger, m *workerv1.Managed) map[string]string {
-	versions, ignored := map[string]string{}, decide.Ignored(m)
+	versions := map[string]string{}
+	ignored := decide.Ignored(m)
 	for path, version := range m.GetInputVersions() {
 		if !ignored.Covers(path) {
 			versions[path] = version
@@ -129,12 +171,14 @@ func updatedInputs(l *workerv1.Ledger, m *workerv1.Managed) map[string]string {
 	return versions
 }
 
-// Done notes that the outstanding call worked.
+// Done records that the outstanding call has succeeded.
 func Done(l *workerv1.Ledger, traits *providerv1.Traits, done *providerv1.Done, now time.Time) {
 	call := l.GetCall()
 	l.Call = nil
 	if call.GetVerb() == workerv1.Verb_VERB_DELETE {
-		l.DoubtAbsenceUntil, l.DeleteUnresolved, l.Deleted = nil, false, true
+		l.DoubtAbsenceUntil = nil
+		l.DeleteUnresolved = false
+		l.Deleted = true
 		return
 	}
 	l.InputVersions = call.GetInputVersions()
@@ -147,33 +191,39 @@ func Done(l *workerv1.Ledger, traits *providerv1.Traits, done *providerv1.Done, 
 	}
 	l.ExternalName = cmp.Or(l.GetExternalName(), done.GetExternalName())
 	l.Identity = cmp.Or(l.GetIdentity(), l.GetExternalName())
-	l.Incarnation, l.Origin, l.Established, l.CreateUnresolved = done.GetIncarnation(), workerv1.Origin_ORIGIN_CREATED, true, false
-	l.CreateSucceededTime, l.DoubtAbsenceUntil, l.UnseenGeneration = timestamppb.New(now), nil, call.GetGeneration()
+	l.Incarnation = done.GetIncarnation()
+	l.Origin = workerv1.Origin_ORIGIN_CREATED
+	l.Established = true
+	l.CreateUnresolved = false
+	l.CreateSucceededTime = timestamppb.New(now)
+	l.DoubtAbsenceUntil = nil
+	l.UnseenGeneration = call.GetGeneration()
 	if grace := traits.GetGrace().AsDuration(); grace > 0 {
 		l.DoubtAbsenceUntil = timestamppb.New(now.Add(grace))
 	}
 }
 
-// Updated notes what an update has done, even if it then failed. It may have put a new incarnation in place of the old.
+// Updated records the effect of an update, even if it then failed. An update may have produced a new incarnation.
 func Updated(l *workerv1.Ledger, done *providerv1.Done) {
 	l.Incarnation = cmp.Or(done.GetIncarnation(), l.GetIncarnation())
 }
 
-// Begun notes that the outstanding create made its thing and then failed, perhaps
-// before it had written the secrets.
-func Begun(l *workerv1.Ledger, traits *providerv1.Traits, partial *providerv1.Done, now time.Time) {
+// PartlyCreated records that the outstanding create made its external resource and then failed, possibly before it
+// had written the secrets.
+func PartlyCreated(l *workerv1.Ledger, traits *providerv1.Traits, partial *providerv1.Done, now time.Time) {
 	call := l.GetCall()
 	Done(l, traits, partial, now)
 	l.InputVersions = nil
 	doubtInputs(l, call)
 }
 
-// Refused notes that the outstanding call was turned down, or never sent.
+// Refused records that the outstanding call was refused or never sent.
 func Refused(l *workerv1.Ledger, now time.Time) {
 	call := l.GetCall()
 	l.Call = nil
 	if call.GetVerb() == workerv1.Verb_VERB_DELETE && !call.GetFollowsUnresolved() {
-		l.DeleteUnresolved, l.Replacing = false, l.GetReplacing() && l.GetDeleted()
+		l.DeleteUnresolved = false
+		l.Replacing = l.GetReplacing() && l.GetDeleted()
 	}
 	if call.GetVerb() != workerv1.Verb_VERB_CREATE {
 		return
@@ -182,22 +232,28 @@ func Refused(l *workerv1.Ledger, now time.Time) {
 		l.CreateFailedTime = timestamppb.New(now)
 	}
 	if !call.GetFollowsUnresolved() {
-		noCreateLanded(l)
+		releaseReservation(l)
 	}
 }
 
-// noCreateLanded gives up a reservation that nothing came of.
-func noCreateLanded(l *workerv1.Ledger) {
-	if l.CreateUnresolved = false; !l.GetEstablished() {
-		l.Target, l.Identity, l.ExternalName, l.Parts, l.Location = "", "", "", nil, ""
+// releaseReservation drops the identity that was reserved for a create which had no effect.
+func releaseReservation(l *workerv1.Ledger) {
+	l.CreateUnresolved = false
+	if !l.GetEstablished() {
+		l.Target = ""
+		l.Identity = ""
+		l.ExternalName = ""
+		l.Parts = nil
+		l.Location = ""
 	}
 }
 
-// Unanswered notes that no one will ever say what became of the outstanding call.
+// Unanswered records that the outcome of the outstanding call will never be reported.
 func Unanswered(l *workerv1.Ledger, traits *providerv1.Traits) {
 	call := l.GetCall()
 	settled := Settled(call, traits)
-	l.Call, l.UnansweredCalls = nil, l.GetUnansweredCalls()+1
+	l.Call = nil
+	l.UnansweredCalls = l.GetUnansweredCalls() + 1
 	if !decide.Before(settled, l.GetHoldUntil()) {
 		l.HoldUntil = timestamppb.New(settled)
 	}
@@ -207,33 +263,36 @@ func Unanswered(l *workerv1.Ledger, traits *providerv1.Traits) {
 	if call.GetVerb() != workerv1.Verb_VERB_CREATE {
 		return
 	}
-	// A second create under the same name cannot make a second thing, so it need
-	// only wait for the grace. Any other must wait until the first cannot land.
-	l.DoubtAbsenceUntil, l.CreateVisibleTime = timestamppb.New(settled), timestamppb.New(settled.Add(-Timeout(traits)))
+	// A second create under the same name cannot make a duplicate, so it only has to wait for the grace period. Any
+	// other create must wait until the first can no longer take effect.
+	l.DoubtAbsenceUntil = timestamppb.New(settled)
+	l.CreateVisibleTime = timestamppb.New(settled.Add(-Timeout(traits)))
 	if traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME {
 		l.DoubtAbsenceUntil = l.GetCreateVisibleTime()
 	}
 }
 
-// Ended is Unanswered for a call that is known to be over.
+// Ended is like Unanswered, for a call that is known to have stopped running.
 func Ended(l *workerv1.Ledger, traits *providerv1.Traits, now time.Time) {
 	call := l.GetCall()
 	if decide.Before(now, call.GetDeadline()) {
 		call.Deadline = timestamppb.New(now)
 	}
-	if Unanswered(l, traits); call.GetVerb() == workerv1.Verb_VERB_CREATE {
+	Unanswered(l, traits)
+	if call.GetVerb() == workerv1.Verb_VERB_CREATE {
 		l.DoubtAbsenceUntil = timestamppb.New(Settled(call, traits))
 		l.CreateVisibleTime = l.GetDoubtAbsenceUntil()
 	}
 }
 
-// doubtInputs notes that each secret that a call would have changed may now have
-// either value, so that it is written again whichever the spec asks for next.
+// doubtInputs records that each secret that a call would have changed may now have either value, so that it is
+// written again whichever value the spec asks for next.
 func doubtInputs(l *workerv1.Ledger, call *workerv1.Call) {
 	doubted := map[string]string{}
 	for _, versions := range []map[string]string{l.GetInputVersions(), call.GetInputVersions()} {
 		for path, version := range versions {
-			if doubted[path] = version; l.GetInputVersions()[path] != call.GetInputVersions()[path] {
+			doubted[path] = version
+			if l.GetInputVersions()[path] != call.GetInputVersions()[path] {
 				doubted[path] = "unknown"
 			}
 		}
@@ -241,8 +300,8 @@ func doubtInputs(l *workerv1.Ledger, call *workerv1.Call) {
 	l.InputVersions = doubted
 }
 
-// Observed notes an observation that began at a time. One that began after every
-// unanswered call had settled shows all that those calls will ever do.
+// Observed records an observation that began at the given time. If every unanswered call had settled by then, the
+// observation shows their final effect.
 func Observed(m *workerv1.Managed, got *providerv1.Observation, began time.Time) {
 	l := m.GetLedger()
 	l.Digest = Digest(got)
@@ -251,48 +310,57 @@ func Observed(m *workerv1.Managed, got *providerv1.Observation, began time.Time)
 	}
 	origin := workerv1.Origin_ORIGIN_UNSPECIFIED
 	if got.GetExists() {
-		origin = decide.Whose(m, got)
+		origin = decide.Ownership(m, got)
 	}
-	if l.Watched = ""; origin == workerv1.Origin_ORIGIN_WATCHED {
+	l.Watched = ""
+	if origin == workerv1.Origin_ORIGIN_WATCHED {
 		l.Watched = status.Watched(got.GetTarget(), decide.Identity(m, got), got.GetParts())
 	}
-	landed := origin == workerv1.Origin_ORIGIN_CREATED || origin == workerv1.Origin_ORIGIN_ADOPTED
-	if landed {
+	owned := origin == workerv1.Origin_ORIGIN_CREATED || origin == workerv1.Origin_ORIGIN_ADOPTED
+	if owned {
 		l.Loss = got.GetLoss()
 		l.Unstamped = got.GetStamp() != m.GetUid()
 	}
-	if landed && l.GetUnseenGeneration() != 0 && got.GetAvailability() != providerv1.Availability_AVAILABILITY_CREATING {
+	if owned && l.GetUnseenGeneration() != 0 && got.GetAvailability() != providerv1.Availability_AVAILABILITY_CREATING {
 		if l.GetUnseenGeneration() == m.GetGeneration() && decide.Location(m) == m.GetLocation() {
-			l.BornWith = decide.Unmendable(m, got)
+			l.BornWith = decide.ReplacementDigest(m, got)
 		}
 		l.UnseenGeneration = 0
 	}
 	if decide.Before(began, l.GetHoldUntil()) {
 		return
 	}
-	l.HoldUntil, l.UnansweredCalls = nil, 0
+	l.HoldUntil = nil
+	l.UnansweredCalls = 0
 	if l.GetDeleteUnresolved() {
-		l.DeleteUnresolved, l.Deleted = false, !landed || got.GetAvailability() == providerv1.Availability_AVAILABILITY_DELETING
+		l.DeleteUnresolved = false
+		l.Deleted = !owned || got.GetAvailability() == providerv1.Availability_AVAILABILITY_DELETING
 	}
 	findable := m.GetRoute().GetTraits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NOTHING
-	if l.GetCreateUnresolved() && findable && !landed {
-		noCreateLanded(l)
+	if l.GetCreateUnresolved() && findable && !owned {
+		releaseReservation(l)
 	}
 }
 
-// Digest sums up an observation, so that a sweep can tell whether it is the one
-// that the last pass acted on. A failed observation is nil. Secrets are left out,
-// since a digest is stored unsealed.
+// Digest returns a digest of an observation, so that a sweep can tell whether the last pass acted on the same one. A
+// failed observation is passed as nil. Secrets are omitted, because the digest is stored unencrypted.
 func Digest(got *providerv1.Observation) []byte {
 	if got == nil {
 		return []byte{0}
 	}
-	const usualBytes = 1 << 10 // So many stay on the stack.
+	const usualBytes = 1 << 10 // A buffer of this size stays on the stack.
 	encoded := make([]byte, 0, usualBytes)
-	for _, number := range [...]uint64{protowire.EncodeBool(got.GetExists()), uint64(got.GetAvailability()), uint64(len(got.GetParts()))} {
+	numbers := [...]uint64{
+		protowire.EncodeBool(got.GetExists()), uint64(got.GetAvailability()), uint64(len(got.GetParts())),
+	}
+	for _, number := range numbers {
 		encoded = protowire.AppendVarint(encoded, number)
 	}
-	for _, text := range append([]string{got.GetTarget(), got.GetIdentity(), got.GetStamp(), got.GetIncarnation(), got.GetMessage(), got.GetRefusal(), steady(got)}, got.GetParts()...) {
+	texts := []string{
+		got.GetTarget(), got.GetIdentity(), got.GetStamp(), got.GetIncarnation(), got.GetMessage(), got.GetRefusal(),
+		withoutVolatile(got),
+	}
+	for _, text := range append(texts, got.GetParts()...) {
 		encoded = protowire.AppendString(encoded, text)
 	}
 	if got.GetNameIsFree() {
@@ -312,8 +380,8 @@ func Digest(got *providerv1.Observation) []byte {
 	return sum[:digestBytes]
 }
 
-// steady returns an observation's atProvider without what changes by itself.
-func steady(got *providerv1.Observation) string {
+// withoutVolatile returns an observation's atProvider without the paths whose values change on their own.
+func withoutVolatile(got *providerv1.Observation) string {
 	if len(got.GetVolatile()) == 0 {
 		return got.GetAtProvider()
 	}

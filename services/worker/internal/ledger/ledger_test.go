@@ -20,8 +20,8 @@ const (
 	grace   = 5 * time.Second
 )
 
-// story plays the passes over one resource, with decide as the judge of its ledger.
-type story struct {
+// scenario simulates the passes over one resource, and checks its ledger by what decide makes of it.
+type scenario struct {
 	t     *testing.T
 	m     *workerv1.Managed
 	l     *workerv1.Ledger
@@ -29,11 +29,15 @@ type story struct {
 	calls int
 }
 
-func newStory(t *testing.T, foundBy providerv1.FoundBy) *story {
-	s := &story{t: t, l: &workerv1.Ledger{}, now: time.Unix(1e9, 0)}
-	s.m = &workerv1.Managed{Uid: "uid", Ledger: s.l, Route: &workerv1.Route{Traits: &providerv1.Traits{FoundBy: foundBy, Grace: durationpb.New(grace)}}}
+func newScenario(t *testing.T, foundBy providerv1.FoundBy) *scenario {
+	s := &scenario{t: t, l: &workerv1.Ledger{}, now: time.Unix(1e9, 0)}
+	s.m = &workerv1.Managed{
+		Uid: "uid", Ledger: s.l, Route: &workerv1.Route{
+			Traits: &providerv1.Traits{FoundBy: foundBy, Grace: durationpb.New(grace)},
+		},
+	}
 	if foundBy == providerv1.FoundBy_FOUND_BY_NAME {
-		s.m.ExternalName = "thing"
+		s.m.ExternalName = "app"
 	}
 	return s
 }
@@ -41,25 +45,25 @@ func newStory(t *testing.T, foundBy providerv1.FoundBy) *story {
 func absent() *providerv1.Observation { return &providerv1.Observation{Target: "server"} }
 
 func present(stamp string) *providerv1.Observation {
-	return &providerv1.Observation{Target: "server", Exists: true, ExternalName: "thing", Stamp: stamp}
+	return &providerv1.Observation{Target: "server", Exists: true, ExternalName: "app", Stamp: stamp}
 }
 
-func (s *story) send(verb workerv1.Verb) {
+func (s *scenario) send(verb workerv1.Verb) {
 	s.calls++
 	ledger.Begin(s.l, s.m, absent(), verb, strconv.Itoa(s.calls), s.now)
 }
 
-func (s *story) create()              { s.send(workerv1.Verb_VERB_CREATE) }
-func (s *story) refused()             { ledger.Refused(s.l, s.now) }
-func (s *story) unanswered()          { ledger.Unanswered(s.l, s.m.GetRoute().GetTraits()) }
-func (s *story) pass(d time.Duration) { s.now = s.now.Add(d) }
+func (s *scenario) create()              { s.send(workerv1.Verb_VERB_CREATE) }
+func (s *scenario) refused()             { ledger.Refused(s.l, s.now) }
+func (s *scenario) unanswered()          { ledger.Unanswered(s.l, s.m.GetRoute().GetTraits()) }
+func (s *scenario) pass(d time.Duration) { s.now = s.now.Add(d) }
 
-func (s *story) done() {
-	ledger.Done(s.l, s.m.GetRoute().GetTraits(), &providerv1.Done{ExternalName: "thing"}, s.now)
+func (s *scenario) done() {
+	ledger.Done(s.l, s.m.GetRoute().GetTraits(), &providerv1.Done{ExternalName: "app"}, s.now)
 }
 
-// sees observes, checks the next step, and takes it if it is to bind.
-func (s *story) sees(got *providerv1.Observation, want decide.Action) {
+// sees records an observation and checks the next step. If that step is Bind, it takes it.
+func (s *scenario) sees(got *providerv1.Observation, want decide.Action) {
 	s.t.Helper()
 	ledger.Observed(s.m, got, s.now)
 	step := decide.Next(s.m, got, s.now)
@@ -71,31 +75,36 @@ func (s *story) sees(got *providerv1.Observation, want decide.Action) {
 	}
 }
 
-func (s *story) holds(claim string, ok bool) {
+func (s *scenario) holds(claim string, ok bool) {
 	s.t.Helper()
 	if !ok {
 		s.t.Errorf("it should hold that %s; the ledger is %v", claim, s.l)
 	}
 }
 
-func TestStories(t *testing.T) {
-	const byName, byKey, byNothing = providerv1.FoundBy_FOUND_BY_NAME, providerv1.FoundBy_FOUND_BY_KEY, providerv1.FoundBy_FOUND_BY_NOTHING
+func TestScenarios(t *testing.T) {
+	const (
+		byName    = providerv1.FoundBy_FOUND_BY_NAME
+		byKey     = providerv1.FoundBy_FOUND_BY_KEY
+		byNothing = providerv1.FoundBy_FOUND_BY_NOTHING
+	)
 	every := []providerv1.FoundBy{byName, byKey, byNothing}
 	for _, c := range []struct {
 		name string
 		ways []providerv1.FoundBy
-		play func(*story)
+		play func(*scenario)
 	}{
-		{"a create is bracketed", every, func(s *story) {
+		{"a create is recorded before and after its call", every, func(s *scenario) {
 			s.create()
-			s.holds("the mark is complete", s.l.GetCreateUnresolved() && s.l.GetIdempotencyKey() != "" && s.l.GetTarget() == "server")
+			s.holds("the mark is complete", s.l.GetCreateUnresolved() &&
+				s.l.GetIdempotencyKey() != "" && s.l.GetTarget() == "server")
 			s.holds("the call has a deadline", s.l.GetCall().GetDeadline().AsTime().Equal(s.now.Add(timeout)))
 			s.done()
-			s.holds("the id is kept", s.l.GetExternalName() == "thing" && s.l.GetIdentity() == "thing" && s.l.GetCall() == nil)
+			s.holds("the id is kept", s.l.GetExternalName() == "app" && s.l.GetIdentity() == "app" && s.l.GetCall() == nil)
 			s.sees(absent(), decide.Wait)
 			s.sees(present("uid"), decide.Rest)
 		}},
-		{"a refused create reserves nothing and owns nothing", every, func(s *story) {
+		{"a refused create reserves nothing and owns nothing", every, func(s *scenario) {
 			s.create()
 			s.refused()
 			s.holds("nothing is reserved", s.l.GetTarget() == "" && s.l.GetIdentity() == "")
@@ -103,7 +112,7 @@ func TestStories(t *testing.T) {
 			s.m.Deleting = true
 			s.sees(nil, decide.Forget)
 		}},
-		{"a repeated refusal changes nothing", every, func(s *story) {
+		{"a repeated refusal changes nothing", every, func(s *scenario) {
 			s.create()
 			s.refused()
 			first := proto.CloneOf(s.l)
@@ -112,7 +121,7 @@ func TestStories(t *testing.T) {
 			s.refused()
 			s.holds("the ledger is as it was", proto.Equal(s.l, first))
 		}},
-		{"a vanished thing is created under a new key", every, func(s *story) {
+		{"what has vanished is created under a new key", every, func(s *scenario) {
 			s.create()
 			s.done()
 			first := s.l.GetIdempotencyKey()
@@ -121,7 +130,7 @@ func TestStories(t *testing.T) {
 			s.create()
 			s.holds("the key is new", s.l.GetIdempotencyKey() != first)
 		}},
-		{"an unanswered update keeps the record until deadline plus grace", every, func(s *story) {
+		{"an unanswered update keeps the record until deadline plus grace", every, func(s *scenario) {
 			s.create()
 			s.done()
 			s.send(workerv1.Verb_VERB_UPDATE)
@@ -132,7 +141,7 @@ func TestStories(t *testing.T) {
 			s.pass(1)
 			s.sees(absent(), decide.Forget)
 		}},
-		{"a secret counts as written only once its update has worked", every, func(s *story) {
+		{"a secret counts as written only once its update has worked", every, func(s *scenario) {
 			s.create()
 			s.done()
 			s.m.InputVersions = map[string]string{"password": "2"}
@@ -143,14 +152,14 @@ func TestStories(t *testing.T) {
 			}
 			s.sees(present("uid"), decide.Rest)
 		}},
-		{"a lost create that landed is recovered", []providerv1.FoundBy{byName, byKey}, func(s *story) {
+		{"a lost create that took effect is recovered", []providerv1.FoundBy{byName, byKey}, func(s *scenario) {
 			s.create()
 			s.unanswered()
 			s.sees(present("uid"), decide.Bind)
-			s.holds("it counts as created", s.l.GetOrigin() == workerv1.Origin_ORIGIN_CREATED && s.l.GetExternalName() == "thing")
+			s.holds("it counts as created", s.l.GetOrigin() == workerv1.Origin_ORIGIN_CREATED && s.l.GetExternalName() == "app")
 			s.sees(present("uid"), decide.Rest)
 		}},
-		{"a failed look or another target settles nothing", []providerv1.FoundBy{byName, byKey}, func(s *story) {
+		{"a failed observation or another target settles nothing", []providerv1.FoundBy{byName, byKey}, func(s *scenario) {
 			s.create()
 			s.unanswered()
 			s.pass(time.Hour)
@@ -158,7 +167,7 @@ func TestStories(t *testing.T) {
 			s.sees(&providerv1.Observation{Target: "another server"}, decide.Halt)
 			s.holds("the create is unresolved", s.l.GetCreateUnresolved())
 		}},
-		{"a refused resend does not disown the first attempt", []providerv1.FoundBy{byName}, func(s *story) {
+		{"a refused resend does not cancel the first attempt", []providerv1.FoundBy{byName}, func(s *scenario) {
 			s.create()
 			s.unanswered()
 			s.sees(absent(), decide.Wait)
@@ -171,7 +180,7 @@ func TestStories(t *testing.T) {
 			s.holds("it counts as adopted", s.l.GetOrigin() == workerv1.Origin_ORIGIN_ADOPTED)
 			s.sees(present(""), decide.Update) // It has the first attempt's password.
 		}},
-		{"a first attempt may land after its resend was deleted", []providerv1.FoundBy{byName}, func(s *story) {
+		{"a first attempt may complete after its resend was deleted", []providerv1.FoundBy{byName}, func(s *scenario) {
 			s.create()
 			s.unanswered()
 			s.pass(grace)
@@ -183,7 +192,7 @@ func TestStories(t *testing.T) {
 			s.sees(absent(), decide.Wait)
 			s.sees(present("uid"), decide.Delete)
 		}},
-		{"a resend waits until the first cannot land, and has its key", []providerv1.FoundBy{byKey}, func(s *story) {
+		{"a resend waits until the first cannot complete, and has its key", []providerv1.FoundBy{byKey}, func(s *scenario) {
 			s.create()
 			first := s.l.GetIdempotencyKey()
 			s.unanswered()
@@ -194,7 +203,7 @@ func TestStories(t *testing.T) {
 			s.create()
 			s.holds("the key is the same", s.l.GetIdempotencyKey() == first)
 		}},
-		{"a lost create is never resent", []providerv1.FoundBy{byNothing}, func(s *story) {
+		{"a lost create is never resent", []providerv1.FoundBy{byNothing}, func(s *scenario) {
 			s.create()
 			s.unanswered()
 			s.pass(24 * time.Hour)
@@ -202,20 +211,23 @@ func TestStories(t *testing.T) {
 		}},
 	} {
 		for _, foundBy := range c.ways {
-			t.Run(c.name+"/"+foundBy.String(), func(t *testing.T) { c.play(newStory(t, foundBy)) })
+			t.Run(c.name+"/"+foundBy.String(), func(t *testing.T) { c.play(newScenario(t, foundBy)) })
 		}
 	}
 }
 
-func TestDigestTellsChangesAndHoldsNoSecrets(t *testing.T) {
+func TestDigestDetectsChangesAndOmitsSecrets(t *testing.T) {
 	withSecrets, drifted := present("uid"), present("uid")
-	withSecrets.ConnectionDetails, withSecrets.PrivateState = map[string][]byte{"password": {1}}, []byte{1}
+	withSecrets.ConnectionDetails = map[string][]byte{"password": {1}}
+	withSecrets.PrivateState = []byte{1}
 	drifted.Differences = []*providerv1.Difference{{Path: "size"}}
 	if !bytes.Equal(ledger.Digest(withSecrets), ledger.Digest(present("uid"))) {
 		t.Error("secrets went into the digest")
 	}
 	seen := map[string]bool{}
-	for _, got := range []*providerv1.Observation{nil, absent(), {Target: "other"}, present("uid"), present("other"), drifted} {
+	for _, got := range []*providerv1.Observation{
+		nil, absent(), {Target: "other"}, present("uid"), present("other"), drifted,
+	} {
 		digest := string(ledger.Digest(got))
 		if seen[digest] {
 			t.Errorf("%v has the digest of another observation", got)

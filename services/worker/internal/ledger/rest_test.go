@@ -11,15 +11,15 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-func createdThing(t *testing.T) *story {
-	s := newStory(t, providerv1.FoundBy_FOUND_BY_NAME)
+func afterCreate(t *testing.T) *scenario {
+	s := newScenario(t, providerv1.FoundBy_FOUND_BY_NAME)
 	s.create()
 	s.done()
 	return s
 }
 
-func TestOnlyRepairsOfOneFieldWithinTheWindowAreAFight(t *testing.T) {
-	s := createdThing(t)
+func TestOnlyRepairsOfOneFieldWithinTheWindowMakeItContested(t *testing.T) {
+	s := afterCreate(t)
 	for _, step := range []struct {
 		after          time.Duration
 		repaired, want []string
@@ -40,7 +40,7 @@ func TestOnlyRepairsOfOneFieldWithinTheWindowAreAFight(t *testing.T) {
 }
 
 func TestSecretThatMayHaveBeenWrittenIsWrittenAgain(t *testing.T) {
-	s := createdThing(t)
+	s := afterCreate(t)
 	s.m.InputVersions = map[string]string{"password": "1"}
 	s.send(workerv1.Verb_VERB_UPDATE)
 	s.unanswered()
@@ -50,19 +50,21 @@ func TestSecretThatMayHaveBeenWrittenIsWrittenAgain(t *testing.T) {
 	}
 }
 
-func TestDeleteStaysUnresolvedUntilItCannotLand(t *testing.T) {
+func TestDeleteStaysUnresolvedUntilItCannotTakeEffect(t *testing.T) {
 	for name, last := range map[string]*providerv1.Observation{"it stayed": present("uid"), "it went": absent()} {
-		s := createdThing(t)
+		s := afterCreate(t)
 		s.m.Deleting = true
 		s.send(workerv1.Verb_VERB_DELETE)
 		s.unanswered()
 		s.send(workerv1.Verb_VERB_DELETE)
 		s.refused()
-		if ledger.Observed(s.m, present("uid"), s.now); !s.l.GetDeleteUnresolved() {
+		ledger.Observed(s.m, present("uid"), s.now)
+		if !s.l.GetDeleteUnresolved() {
 			t.Errorf("%s: a later refusal has settled the first delete", name)
 		}
 		s.pass(timeout + grace)
-		if ledger.Observed(s.m, last, s.now); s.l.GetDeleteUnresolved() || s.l.GetDeleted() == last.GetExists() {
+		ledger.Observed(s.m, last, s.now)
+		if s.l.GetDeleteUnresolved() || s.l.GetDeleted() == last.GetExists() {
 			t.Errorf("%s: the ledger ends as %v", name, s.l)
 		}
 	}

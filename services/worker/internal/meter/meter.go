@@ -1,4 +1,5 @@
-// Package meter measures what a worker does, for Prometheus.
+// Package meter defines a worker's Prometheus metrics. Their labels come from small, fixed sets and provider names,
+// so the number of series does not grow with the number of resources.
 package meter
 
 import (
@@ -13,20 +14,20 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Outcome is how a pass has ended.
+// Outcome is how a pass ended.
 type Outcome string
 
 // The outcomes.
 const (
-	// Converged left nothing to change. For a composite, its provider has answered.
+	// Converged means that nothing was left to change. For a composite, it means that its provider answered.
 	Converged Outcome = "converged"
 	Deleted   Outcome = "deleted"
-	// Waiting is for a dependency, a running operation or the end of a freeze.
+	// Waiting means that the pass waits for a dependency, a running operation or the end of a freeze.
 	Waiting Outcome = "waiting"
-	// Failed is tried again, and Parked is not until something changes.
+	// A Failed pass is retried. A Parked one is not, until something changes.
 	Failed Outcome = "failed"
 	Parked Outcome = "parked"
-	// Deferred was overtaken, or had to make way.
+	// Deferred means that the pass was interrupted, or was postponed by a limit.
 	Deferred Outcome = "deferred"
 )
 
@@ -36,32 +37,34 @@ type Meter struct {
 	waits, durations, calls                 metrics.Timer
 }
 
-// New registers them.
+// New registers the metrics.
 func New(r metrics.Registry) *Meter {
 	return &Meter{
-		passes:    r.Counter("passes_total", "Passes that have ended.", "provider", "outcome"),
-		errors:    r.Counter("provider_errors_total", "Errors that providers gave for one resource, or that kept them from answering.", "provider", "verb", "class"),
+		passes: r.Counter("passes_total", "Passes that have ended.", "provider", "outcome"),
+		errors: r.Counter("provider_errors_total",
+			"Errors that providers returned for one resource, or that kept them from answering.", "provider", "verb", "class"),
 		checks:    r.Counter("drift_checks_total", "Resources that sweeps and hints have observed.", "provider"),
-		found:     r.Counter("drift_found_total", "Things that were found changed or gone.", "provider"),
-		repaired:  r.Counter("drift_repaired_total", "Things that were put back.", "provider"),
-		waits:     r.Timer("queue_wait_seconds", "From when a pass came due until it was claimed.", "lane"),
-		durations: r.Timer("pass_duration_seconds", "From a pass's claim until it is ready to report.", "provider"),
-		calls:     r.Timer("provider_call_duration_seconds", "How long a pass waited for its provider's answer.", "provider", "verb"),
+		found:     r.Counter("drift_found_total", "External resources that were found changed or gone.", "provider"),
+		repaired:  r.Counter("drift_repaired_total", "External resources whose drift was repaired.", "provider"),
+		waits:     r.Timer("queue_wait_seconds", "Time from when a pass became due until it was claimed.", "lane"),
+		durations: r.Timer("pass_duration_seconds", "Time from a pass's claim until it is ready to report.", "provider"),
+		calls: r.Timer("provider_call_duration_seconds",
+			"How long a pass waited for its provider's answer.", "provider", "verb"),
 	}
 }
 
-// Queued counts the wait of a pass.
+// Queued records how long a pass waited to be claimed.
 func (m *Meter) Queued(ctx context.Context, lane string, wait time.Duration) {
 	m.waits.Observe(trace.SpanContextFromContext(ctx), wait, lane)
 }
 
-// Pass counts one that has ended.
+// Pass records a pass that has ended.
 func (m *Meter) Pass(ctx context.Context, provider string, outcome Outcome, took time.Duration) {
 	m.passes.WithLabelValues(provider, string(outcome)).Inc()
 	m.durations.Observe(trace.SpanContextFromContext(ctx), took, provider)
 }
 
-// Call counts a call for one resource, whose failure may be nil.
+// Call records a provider call for one resource. The failure may be nil.
 func (m *Meter) Call(ctx context.Context, provider, verb string, took time.Duration, failure *providerv1.Error) {
 	m.calls.Observe(trace.SpanContextFromContext(ctx), took, provider, verb)
 	m.Failure(provider, verb, failure)
@@ -74,7 +77,8 @@ func (m *Meter) Failure(provider, verb string, failure *providerv1.Error) {
 	}
 	// A provider may send any number as a class.
 	class := "unknown"
-	if c := failure.GetClass(); c == providerv1.ErrorClass_ERROR_CLASS_RETRY || c == providerv1.ErrorClass_ERROR_CLASS_TERMINAL {
+	switch c := failure.GetClass(); c {
+	case providerv1.ErrorClass_ERROR_CLASS_RETRY, providerv1.ErrorClass_ERROR_CLASS_TERMINAL:
 		class = strings.ToLower(strings.TrimPrefix(c.String(), "ERROR_CLASS_"))
 	}
 	m.errors.WithLabelValues(provider, verb, class).Inc()
@@ -85,13 +89,15 @@ func (m *Meter) Checked(provider string, count int) {
 	m.checks.WithLabelValues(provider).Add(float64(count))
 }
 
-// Drift counts what a pass has found and repaired. Each series exists from a provider's
-// first pass on, so that its first drift shows as an increase.
+// Drift counts the drift that a pass has found and repaired. Both series exist from a provider's first pass, so that
+// the first drift shows as an increase.
 func (m *Meter) Drift(provider string, found, repaired bool) {
-	if c := m.found.WithLabelValues(provider); found {
-		c.Inc()
+	foundTotal := m.found.WithLabelValues(provider)
+	if found {
+		foundTotal.Inc()
 	}
-	if c := m.repaired.WithLabelValues(provider); repaired {
-		c.Inc()
+	repairedTotal := m.repaired.WithLabelValues(provider)
+	if repaired {
+		repairedTotal.Inc()
 	}
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 )
 
-// show brings the conditions in line with an ending. What the pass could not
-// observe stays as it was.
-func (p *pass) show(end *ending) {
-	p.showReady(end)
-	p.showDrift(end)
+// setConditions updates the conditions for the way in which the pass ended. Conditions that the pass could not
+// observe stay as they were.
+func (p *pass) setConditions(end *ending) {
+	p.updateReady(end)
+	p.setDrift(end)
 	l := p.m.GetLedger()
 	switch end.Action {
 	case decide.Fail, decide.Halt:
@@ -21,7 +21,7 @@ func (p *pass) show(end *ending) {
 	case decide.Rest, decide.Forget:
 		p.setSynced(&p.status, status.ReconcileSuccess, "")
 	case decide.Wait:
-		// A slow retry leaves the last error showing until it has an answer.
+		// During a slow retry, the last error stays visible until the retry has an answer.
 		if synced := p.status.Get(status.Synced); l.GetCall() == nil || synced.ObservedGeneration != p.m.GetGeneration() ||
 			synced.Reason != status.ReconcileError && synced.Reason != status.NotConverging {
 			p.setSynced(&p.status, status.ReconcileSuccess, "")
@@ -29,7 +29,7 @@ func (p *pass) show(end *ending) {
 	}
 }
 
-func (p *pass) showReady(end *ending) {
+func (p *pass) updateReady(end *ending) {
 	var waitingFor string
 	if end.Action == decide.Wait {
 		waitingFor = end.Message
@@ -38,7 +38,7 @@ func (p *pass) showReady(end *ending) {
 	case p.m.GetDeleting():
 		p.setReady(&p.status, status.Deleting, waitingFor)
 	case end.Reason == status.Missing:
-		p.setReady(&p.status, status.Unavailable, "the thing does not exist")
+		p.setReady(&p.status, status.Unavailable, "the external resource does not exist")
 	case status.Parked(end.Reason) && !p.ours():
 		p.setReady(&p.status, status.Unavailable, "")
 	case p.got == nil && p.status.Get(status.Ready).Type != "" && !p.done[workerv1.Verb_VERB_DELETE]:
@@ -46,15 +46,16 @@ func (p *pass) showReady(end *ending) {
 		p.setReady(&p.status, status.Creating, waitingFor)
 	case availability == providerv1.Availability_AVAILABILITY_CREATING:
 		p.setReady(&p.status, status.Creating, p.got.GetMessage())
-	case availability == providerv1.Availability_AVAILABILITY_DELETING, availability == providerv1.Availability_AVAILABILITY_UNAVAILABLE:
+	case availability == providerv1.Availability_AVAILABILITY_DELETING,
+		availability == providerv1.Availability_AVAILABILITY_UNAVAILABLE:
 		p.setReady(&p.status, status.Unavailable, p.got.GetMessage())
 	default:
 		p.setReady(&p.status, status.Available, "")
 	}
 }
 
-// setReady gives Ready the last generation that was seen to be live, so that
-// waiting on it after an edit waits for that edit.
+// setReady sets Ready. Its observedGeneration is the last generation that converged, so that a client that waits for
+// Ready after an edit waits for that edit.
 func (p *pass) setReady(s *status.Status, reason, message string) {
 	s.Set(status.Condition{
 		Type: status.Ready, Status: truth(reason == status.Available), Reason: reason, Message: message,

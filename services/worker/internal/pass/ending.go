@@ -25,29 +25,29 @@ import (
 const (
 	firstBackoff = 250 * time.Millisecond
 	lastBackoff  = time.Minute
-	// longestWait keeps the end of a slow create from going unseen for long.
+	// longestWait limits how long the completion of a slow create can go unnoticed.
 	longestWait = 5 * time.Second
-	// longestDelay bounds what a provider can ask for.
+	// longestDelay limits the delay that a provider can ask for.
 	longestDelay = time.Hour
 )
 
-// ending is how a pass ends: with a step that needs no call, or with none if it was interrupted.
+// ending describes how a pass ends: with a step that needs no call, or with no step if it was interrupted.
 type ending struct {
 	decide.Step
-	// event is the reason of a warning that carries the Message.
+	// event is the reason of a warning event to record with the Message.
 	event string
-	// after is how long the provider or the rate limit asked to be left alone.
+	// after is how long the provider or the rate limit asked the worker to wait.
 	after time.Duration
-	// refused says that the provider would not observe a thing by this spec.
+	// refused is true if the provider refused to observe with this spec.
 	refused bool
 	// recheck asks for another pass after a Halt.
 	recheck bool
 }
 
-// interrupted ends a pass that has lost the right to go on. Another follows at once.
+// interrupted ends a pass that is no longer allowed to continue. Another pass follows at once.
 func interrupted() *ending { return &ending{} }
 
-// deferred ends a pass that may make no call for a while. For no while, it is nil.
+// deferred ends a pass that must wait before it makes a call. It returns nil if there is no need to wait.
 func deferred(after time.Duration) *ending {
 	if after <= 0 {
 		return nil
@@ -57,8 +57,9 @@ func deferred(after time.Duration) *ending {
 
 // failed ends a pass with a provider's error.
 func (p *pass) failed(event string, failure *providerv1.Error) *ending {
+	message := cmp.Or(p.clean(failure.GetMessage()), "the provider failed and gave no reason")
 	end := &ending{
-		Step:  decide.Step{Action: decide.Fail, Reason: status.ReconcileError, Message: cmp.Or(p.clean(failure.GetMessage()), "the provider failed and gave no reason")},
+		Step:  decide.Step{Action: decide.Fail, Reason: status.ReconcileError, Message: message},
 		event: event, after: failure.GetRetryAfter().AsDuration(),
 	}
 	if failure.GetClass() == providerv1.ErrorClass_ERROR_CLASS_TERMINAL {
@@ -67,8 +68,8 @@ func (p *pass) failed(event string, failure *providerv1.Error) *ending {
 	return end
 }
 
-// Backoff returns the pause after that many failures in a row. Its jitter keeps
-// resources that failed together from coming back together.
+// Backoff returns the delay after that many consecutive failures. Its jitter keeps resources that failed together
+// from being retried together.
 func Backoff(attempts int32) time.Duration {
 	pause := min(firstBackoff<<min(max(attempts, 0), 16), lastBackoff*4/5)
 	return pause + rand.N(pause/4)
@@ -77,7 +78,7 @@ func Backoff(attempts int32) time.Duration {
 func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	l := p.m.GetLedger()
 	if end.Action == "" && end.after > 0 && !p.acted {
-		// With no outcome, whoever waits for this pass goes on waiting.
+		// The report has no outcome, so a client that is waiting for this pass keeps waiting.
 		return &workerv1.Report{AgainAfter: durationpb.New(end.after), Attempts: p.claim.GetAttempts()}
 	}
 	p.announceRepairs(ctx, end)
@@ -91,22 +92,24 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 		l.NotBefore = timestamppb.New(p.claim.Latest().Add(min(end.after, longestDelay)))
 	}
 	was := p.status.Get(status.Synced)
-	p.show(end)
-	p.tell(ctx, end, was)
+	p.setConditions(end)
+	p.recordEnding(ctx, end, was)
 
 	outcome := &workerv1.Outcome{
 		Progress: &workerv1.Progress{
 			Generation: p.m.GetGeneration(), Ledger: l, Status: p.status.String(), Events: p.events, WriteDone: p.writeDone,
 		},
-		Converged: end.Action == decide.Rest, Forget: end.Action == decide.Forget, LeftBehind: end.LeftBehind, Created: p.created,
+		Converged: end.Action == decide.Rest, Forget: end.Action == decide.Forget,
+		LeftBehind: end.LeftBehind, Created: p.created,
 		RefusedOperation: p.refused, Copy: p.newCopy,
 	}
-	// A mark that seems refused may have stored a newer status than the one that was claimed.
+	// A mark that appears to have been refused may still have stored a newer status than the one that was claimed.
 	if end.Action == "" && p.refused != "" {
 		outcome.Progress.Status = ""
 	}
 	if p.triedConfig {
-		outcome.ConfigKey, outcome.ConnectError = p.m.GetRoute().GetConfigKey(), p.connectError
+		outcome.ConfigKey = p.m.GetRoute().GetConfigKey()
+		outcome.ConnectError = p.connectError
 	}
 	if p.observed || end.Action == decide.Fail || end.Action == decide.Halt {
 		outcome.Observed = new(p.observed)
@@ -115,7 +118,8 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 		outcome.Progress.Private = p.m.GetPrivate()
 	}
 	if outcome.GetConverged() {
-		outcome.Matched, outcome.LateInit = len(p.changes()) == 0, p.got.GetLateInit()
+		outcome.Matched = len(p.changes()) == 0
+		outcome.LateInit = p.got.GetLateInit()
 		for _, d := range p.got.GetNotReset() {
 			outcome.NotReset = append(outcome.NotReset, d.GetPath())
 		}
@@ -127,32 +131,38 @@ func (p *pass) report(ctx context.Context, end *ending) *workerv1.Report {
 	if p.created {
 		outcome.Ref = &apiv1.ResourceRef{Kind: p.m.GetKind(), Namespace: p.m.GetNamespace(), Name: p.m.GetName()}
 	}
-	report := &workerv1.Report{Result: &workerv1.Report_Outcome{Outcome: outcome}, Frozen: end.Reason == status.ReconcilePaused}
+	report := &workerv1.Report{
+		Result: &workerv1.Report_Outcome{Outcome: outcome}, Frozen: end.Reason == status.ReconcilePaused,
+	}
 	p.schedule(report, end)
 	return report
 }
 
-// schedule says when the next pass is due, if there is to be one without a wake-up.
+// schedule sets when the next pass is due, if one is needed without a wake-up.
 func (p *pass) schedule(report *workerv1.Report, end *ending) {
-	attempts, asked := p.claim.GetAttempts(), min(max(end.after, 0), longestDelay)
+	attempts := p.claim.GetAttempts()
+	asked := min(max(end.after, 0), longestDelay)
 	var after time.Duration
 	switch {
 	case end.Action == "":
-		report.AgainAfter, report.Attempts = durationpb.New(asked), attempts
+		report.AgainAfter = durationpb.New(asked)
+		report.Attempts = attempts
 		return
 	case end.Action == decide.Fail || end.recheck:
-		after, report.Attempts = max(Backoff(attempts), asked), attempts+1
+		after = max(Backoff(attempts), asked)
+		report.Attempts = attempts + 1
 	case end.Action == decide.Wait:
-		after, report.Attempts = cmp.Or(asked, min(Backoff(attempts), longestWait)), attempts+1
+		after = cmp.Or(asked, min(Backoff(attempts), longestWait))
+		report.Attempts = attempts + 1
 	case end.Reason == status.WaitingForDependency && p.m.GetNotFoundTime() != nil:
 		after = max(p.m.GetNotFoundTime().AsTime().Sub(p.claim.Now()), firstBackoff)
 	case end.Action == decide.Rest:
-		// A fight that has ended must stop showing, though no sweep sees a change.
+		// A field must stop showing as contested when the window ends, even though no sweep sees a change.
 		if contested, until := ledger.Contested(p.m.GetLedger()); len(contested) > 0 {
 			after = until.Sub(p.claim.Now())
 		}
 	}
-	// A call that was never answered may have landed by then, and is put right.
+	// Run again once an unanswered call has settled, to correct whatever it did.
 	if hold, now := p.m.GetLedger().GetHoldUntil(), p.claim.Now(); decide.Before(now, hold) && asked == 0 {
 		untilSettled := hold.AsTime().Sub(now)
 		after = min(cmp.Or(after, untilSettled), untilSettled)
@@ -162,15 +172,17 @@ func (p *pass) schedule(report *workerv1.Report, end *ending) {
 	}
 }
 
-// tell puts the ending into events, the log and the trace.
-func (p *pass) tell(ctx context.Context, end *ending, was status.Condition) {
+// recordEnding records the ending in the events, the log and the trace.
+func (p *pass) recordEnding(ctx context.Context, end *ending, was status.Condition) {
 	synced := p.status.Get(status.Synced)
-	// The state service records the event of a hold, whose message changes with the stored data.
+	// The state service records the event for a hold, because the hold's message changes with the stored data.
 	held := synced.Reason == status.AwaitingApproval
 	isNew := synced.Reason != was.Reason || synced.Message != was.Message && !held
-	trouble := end.Action == decide.Fail || end.Action == decide.Halt && end.Reason != status.WaitingForDependency && end.Reason != status.ReconcilePaused
-	if end.Action == decide.Rest && slices.ContainsFunc(p.repaired, func(path string) bool { return slices.Contains(p.status.Contested, path) }) {
-		p.events = append(p.events, warning(fighting, fight(p.status.Contested)))
+	trouble := end.Action == decide.Fail || end.Action == decide.Halt &&
+		end.Reason != status.WaitingForDependency && end.Reason != status.ReconcilePaused
+	isContested := func(path string) bool { return slices.Contains(p.status.Contested, path) }
+	if end.Action == decide.Rest && slices.ContainsFunc(p.repaired, isContested) {
+		p.events = append(p.events, warning(fighting, contestedMessage(p.status.Contested)))
 	}
 	switch {
 	case end.LeftBehind:

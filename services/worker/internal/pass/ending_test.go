@@ -8,7 +8,8 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// staleClaim stores a mark and loses the answer. By its retry, the resource has been edited.
+// staleClaim simulates a mark that is stored but whose answer is lost, and whose retry is refused because the
+// resource has been edited.
 type staleClaim struct {
 	*workerv1.Claim
 	stored string
@@ -24,12 +25,13 @@ func (c *staleClaim) Mark(_ string, progress *workerv1.Progress, _ *workerv1.Int
 	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_STALE}, nil
 }
 
-func TestAnInterruptedPassDoesNotTakeBackTheStatusOfItsMark(t *testing.T) {
+func TestAnInterruptedPassDoesNotOverwriteTheStatusOfItsMark(t *testing.T) {
 	claim := &staleClaim{Claim: &workerv1.Claim{Work: &workerv1.Claim_Managed{Managed: &workerv1.Managed{
 		Generation: 2, ExternalName: "a", Status: `{"conditions":[{"type":"Synced","status":"True","observedGeneration":1}]}`,
 	}}}}
 	p := new(Runner).newPass(claim)
-	p.got, p.refused = &providerv1.Observation{Target: "sim"}, "operation"
+	p.got = &providerv1.Observation{Target: "sim"}
+	p.refused = "operation"
 	report := p.report(t.Context(), p.begin(t.Context(), workerv1.Verb_VERB_CREATE, p.refused, nil))
 	if reported := report.GetOutcome().GetProgress().GetStatus(); claim.stored == "" || reported != "" {
 		t.Errorf("the mark stored %q, and the report replaces it with %q", claim.stored, reported)

@@ -21,7 +21,7 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-// The reasons of events. Where Crossplane has one, it is the same.
+// The reasons of events. They are the same as Crossplane's, where it has an equivalent.
 const (
 	created       = "CreatedExternalResource"
 	updated       = "UpdatedExternalResource"
@@ -59,7 +59,7 @@ func warning(reason, message string) *workerv1.Event {
 	return &workerv1.Event{Type: apiv1.EventType_EVENT_TYPE_WARNING, Reason: reason, Message: message}
 }
 
-// announce tells of a call that worked.
+// announce records the event for a successful call.
 func (p *pass) announce(ctx context.Context, call *workerv1.Call) {
 	var event *workerv1.Event
 	switch call.GetVerb() {
@@ -77,20 +77,23 @@ func (p *pass) announce(ctx context.Context, call *workerv1.Call) {
 	p.record(ctx, event)
 }
 
-// record tells of a write in an event and in the log.
+// record records a write in an event and in the log.
 func (p *pass) record(ctx context.Context, event *workerv1.Event) {
 	p.events = append(p.events, event)
-	p.Log.InfoContext(ctx, event.GetMessage(), "kind", p.m.GetKind(), "namespace", p.m.GetNamespace(), "name", p.m.GetName())
+	p.Log.InfoContext(ctx, event.GetMessage(), "kind", p.m.GetKind(),
+		"namespace", p.m.GetNamespace(), "name", p.m.GetName())
 }
 
 func (p *pass) vanished() *workerv1.Event {
 	p.gone = true
-	return warning(vanished, fmt.Sprintf("drift in %s: observed false, desired true; %q has gone, and is to be created again without what it held", status.Exists, p.m.GetExternalName()))
+	return warning(vanished, fmt.Sprintf("drift in %s: observed false, desired true; "+
+		"%q has gone, and is to be created again without what it held", status.Exists, p.m.GetExternalName()))
 }
 
-func fight(paths []string) string {
-	return fmt.Sprintf("a fight with another writer, which has changed %s back %d times within an hour; stop it, or leave that to it with spec.ignoreFields",
-		strings.Join(paths, ", "), ledger.FightRepairs)
+func contestedMessage(paths []string) string {
+	return fmt.Sprintf("a fight with another writer, which has changed %s back %d times within an hour; "+
+		"stop that writer, or list the field in spec.ignoreFields",
+		strings.Join(paths, ", "), ledger.ContestedRepairs)
 }
 
 // repairsDrift reports whether an update would undo a change that was made outside Setpoint.
@@ -109,7 +112,7 @@ func (p *pass) updateSummary() string {
 	return "updated " + p.differences()
 }
 
-// driftedPaths returns those that an update would put back, as opposed to change.
+// driftedPaths returns the paths that an update would repair, as opposed to change because of an edit.
 func (p *pass) driftedPaths() []string {
 	if !ledger.Drifted(p.m) {
 		return nil
@@ -121,23 +124,23 @@ func (p *pass) driftedPaths() []string {
 	return paths
 }
 
-// unwritten returns the sensitive paths that an update would write. Of a thing that
-// has only been looked at, no one knows whether they differ.
+// unwritten returns the sensitive paths that an update would write. For an external resource that is only observed,
+// it returns none, because it is unknown whether they differ.
 func (p *pass) unwritten() []string {
-	if decide.Whose(p.m, p.got) == workerv1.Origin_ORIGIN_WATCHED {
+	if decide.Ownership(p.m, p.got) == workerv1.Origin_ORIGIN_WATCHED {
 		return nil
 	}
 	return decide.Unwritten(p.m)
 }
 
-// unseen returns those of unwritten that the observation does not report itself.
+// unseen returns the unwritten paths that the observation does not already report as differences.
 func (p *pass) unseen() []string {
 	return slices.DeleteFunc(p.unwritten(), func(path string) bool {
 		return slices.ContainsFunc(p.got.GetDifferences(), func(d *providerv1.Difference) bool { return d.GetPath() == path })
 	})
 }
 
-// differences names all that an update has to change, with both values.
+// differences describes everything that an update has to change, with the observed and desired values.
 func (p *pass) differences() string {
 	var parts []string
 	for _, d := range decide.Differences(p.m, p.got) {
@@ -159,10 +162,11 @@ func (p *pass) differences() string {
 	return strings.Join(parts, "; ")
 }
 
-// clean makes a provider's text fit to show: word for word, but without secrets.
+// clean prepares a provider's text for display by masking secrets and limiting its length.
 func (p *pass) clean(text string) string { return p.cleanUpTo(text, maxMessageBytes) }
 
-// cleanValue keeps more of a list of objects, which can be compared by element only while it is whole.
+// cleanValue is like clean, but keeps more of a list of objects, which can be compared by element only if it is
+// complete.
 func (p *pass) cleanValue(text string) string {
 	if listdiff.Is(text) {
 		return p.cleanUpTo(text, maxListBytes)
@@ -174,7 +178,8 @@ func (p *pass) cleanUpTo(text string, size int) string {
 	if text == "" {
 		return ""
 	}
-	text = mask.Text(text, slices.AppendSeq(slices.Clone(p.m.GetSecretValues()), maps.Values(p.m.GetPrivate().GetGeneratedSecrets())))
+	generated := maps.Values(p.m.GetPrivate().GetGeneratedSecrets())
+	text = mask.Text(text, slices.AppendSeq(slices.Clone(p.m.GetSecretValues()), generated))
 	return clip(text, size)
 }
 
@@ -185,15 +190,19 @@ func clip(text string, size int) string {
 	return strings.ToValidUTF8(text, "")
 }
 
-// masked returns got with all of its text that reaches people made clean.
+// masked returns got with clean applied to all the text that people can see.
 func (p *pass) masked(got *providerv1.Observation) *providerv1.Observation {
-	if got.GetMessage() == "" && got.GetRefusal() == "" && len(got.GetDifferences())+len(got.GetConsequences())+len(got.GetNotReset()) == 0 {
+	if got.GetMessage() == "" && got.GetRefusal() == "" &&
+		len(got.GetDifferences())+len(got.GetConsequences())+len(got.GetNotReset()) == 0 {
 		return got
 	}
 	got = proto.CloneOf(got)
-	got.Message, got.Refusal = p.clean(got.GetMessage()), p.clean(got.GetRefusal())
+	got.Message = p.clean(got.GetMessage())
+	got.Refusal = p.clean(got.GetRefusal())
 	for _, d := range slices.Concat(got.GetDifferences(), got.GetConsequences(), got.GetNotReset()) {
-		d.Desired, d.Observed, d.Loss = p.cleanValue(d.GetDesired()), p.cleanValue(d.GetObserved()), p.clean(d.GetLoss())
+		d.Desired = p.cleanValue(d.GetDesired())
+		d.Observed = p.cleanValue(d.GetObserved())
+		d.Loss = p.clean(d.GetLoss())
 	}
 	return got
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// maxObservationBytes leaves room for a thing that is somewhat larger than its spec.
+// maxObservationBytes allows an observation to be somewhat larger than the largest spec.
 const maxObservationBytes = 3 * limits.ResourceBytes / 2
 
-// mayCall waits until the provider may be called. It returns nil if the pass goes on.
+// mayCall waits until the provider may be called. It returns nil if the pass continues.
 func (p *pass) mayCall(ctx context.Context) *ending {
 	if l, now := p.m.GetLedger(), p.claim.Now(); decide.Before(now, l.GetNotBefore()) {
 		return deferred(l.GetNotBefore().AsTime().Sub(now))
 	}
 	p.m.Ledger.NotBefore = nil
-	if end := p.pay(ctx); end != nil {
+	if end := p.awaitRateLimit(ctx); end != nil {
 		return end
 	}
 	if !p.claim.Live() {
@@ -40,26 +40,29 @@ func (p *pass) observe(ctx context.Context) *ending {
 	began := p.claim.Now()
 	resource, end := p.call(ctx, "observe", false)
 	resource.Recheck = p.asked && len(p.done) == 0
-	sighting := p.Providers.Observe(providers.ScopeOf(p.m.GetRoute()), resource)
-	end(sighting.Error)
-	got := sighting.Observation
+	result := p.Providers.Observe(providers.ScopeOf(p.m.GetRoute()), resource)
+	end(result.Error)
+	got := result.Observation
 	ledger.Observed(p.m, got, began)
-	p.triedConfig, p.connectError = got != nil || sighting.Error.GetConnectFailed(), ""
-	if sighting.Error.GetConnectFailed() {
-		p.connectError = p.clean(sighting.Error.GetMessage())
+	p.triedConfig = got != nil || result.Error.GetConnectFailed()
+	p.connectError = ""
+	if result.Error.GetConnectFailed() {
+		p.connectError = p.clean(result.Error.GetMessage())
 	}
 	if got == nil && p.m.GetWaiting() != "" {
-		// The fields that are not there yet may be the cause.
-		return &ending{Step: decide.Waiting(p.m, began), after: sighting.Error.GetRetryAfter().AsDuration()}
+		// The fields that are still unresolved may be the cause of the error.
+		return &ending{Step: decide.Waiting(p.m, began), after: result.Error.GetRetryAfter().AsDuration()}
 	}
 	if got == nil {
-		// Only a person or a new observation could end a wait, so even a terminal
-		// error is tried again.
-		failure := p.failed(cannotObserve, sighting.Error)
-		failure.refused, failure.Action = failure.Action == decide.Halt, decide.Fail
+		// Even a terminal error is retried, because otherwise only a person could make the resource continue.
+		failure := p.failed(cannotObserve, result.Error)
+		failure.refused = failure.Action == decide.Halt
+		failure.Action = decide.Fail
 		return failure
 	}
-	p.got, p.differing, p.began = p.masked(got), decide.Differences(p.m, got), began
+	p.got = p.masked(got)
+	p.differing = decide.Differences(p.m, got)
+	p.began = began
 	p.newCopy = cmp.Or(decide.NewCopy(p.m, got), p.newCopy)
 	if !decide.SameTarget(p.m.GetLedger(), got) {
 		return nil
@@ -76,10 +79,10 @@ func (p *pass) observe(ctx context.Context) *ending {
 	return nil
 }
 
-// ours reports whether the latest observation is of the resource's own thing, or of
-// one that it watches.
+// ours reports whether the latest observation is of an external resource that the resource owns or only observes.
 func (p *pass) ours() bool {
-	return p.got.GetExists() && decide.SameTarget(p.m.GetLedger(), p.got) && decide.Whose(p.m, p.got) != workerv1.Origin_ORIGIN_UNSPECIFIED
+	return p.got.GetExists() && decide.SameTarget(p.m.GetLedger(), p.got) &&
+		decide.Ownership(p.m, p.got) != workerv1.Origin_ORIGIN_UNSPECIFIED
 }
 
 func (p *pass) keepAtProvider(text string) error {

@@ -16,12 +16,12 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-// Preview runs a pass up to its first write, and says what that would be. It
-// observes, and stores nothing. Now is the store's time.
+// Preview runs a pass up to its first write, and describes that write. It observes, but stores nothing. Now is the
+// time by the store's clock.
 func (r *Runner) Preview(ctx context.Context, m *workerv1.Managed, now time.Time) *workerv1.Preview {
-	p := r.newPass(&rehearsal{m: m, storeTime: now, began: time.Now()})
-	p.pay = func(ctx context.Context) *ending {
-		if err := errors.Join(ctx.Err(), r.Budget.Await(ctx, m.GetRoute(), 1)); err != nil {
+	p := r.newPass(&previewClaim{m: m, storeTime: now, began: time.Now()})
+	p.awaitRateLimit = func(ctx context.Context) *ending {
+		if err := errors.Join(ctx.Err(), r.RateLimits.Await(ctx, m.GetRoute(), 1)); err != nil {
 			return &ending{Step: decide.Step{Action: decide.Fail, Message: err.Error()}}
 		}
 		return nil
@@ -29,85 +29,99 @@ func (r *Runner) Preview(ctx context.Context, m *workerv1.Managed, now time.Time
 	preview := &workerv1.Preview{}
 	if call := p.m.GetLedger().GetCall(); call != nil {
 		preview.Action = apiv1.PlanAction_PLAN_ACTION_UNKNOWN
-		preview.Message = fmt.Sprintf("an earlier %s is under way; plan again when it has ended", verbName(call.GetVerb()))
+		preview.Message = fmt.Sprintf("an earlier %s is in progress; plan again when it has ended", verbName(call.GetVerb()))
 		return preview
 	}
 	for {
 		step := p.next()
 		if step.Action != decide.Observe && step.Action != decide.Bind && step.Action != decide.Release {
-			p.foresee(preview, step)
+			p.previewStep(preview, step)
 			return preview
 		}
 		if step.Action == decide.Bind {
-			preview.Adopts = preview.GetAdopts() || ledger.Stranger(p.m, p.got, step.Origin)
+			preview.Adopts = preview.GetAdopts() || ledger.TakesOver(p.m, p.got, step.Origin)
 		}
 		if step.LeftBehind {
-			preview.Changes, preview.Message = p.changes(), "the thing that it has now is left in place"
+			preview.Changes = p.changes()
+			preview.Message = "its current external resource is left in place"
 		}
 		if end := p.take(ctx, step); end != nil {
-			p.foreseeUnobserved(preview, end)
+			p.previewUnobserved(preview, end)
 			return preview
 		}
 	}
 }
 
-// foreseeUnobserved fills in a preview from the ending of a pass that got no observation.
-func (p *pass) foreseeUnobserved(preview *workerv1.Preview, end *ending) {
-	preview.Action, preview.Message = apiv1.PlanAction_PLAN_ACTION_UNKNOWN, end.Message
+// previewUnobserved fills in a preview for a pass that ended without an observation.
+func (p *pass) previewUnobserved(preview *workerv1.Preview, end *ending) {
+	preview.Action = apiv1.PlanAction_PLAN_ACTION_UNKNOWN
+	preview.Message = end.Message
 	switch {
 	case end.Action == "":
 		preview.Message = "its target asked not to be called for " + end.after.Round(time.Second).String()
 	case end.refused && p.m.GetPartial() && p.m.GetLedger().GetTarget() == "" && !p.m.GetPolicy().GetNoCreate():
-		preview.Action, preview.Message = apiv1.PlanAction_PLAN_ACTION_CREATE, "it cannot be looked for until all its values are known: "+end.Message
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_CREATE
+		preview.Message = "it cannot be looked for until all its values are known: " + end.Message
 	}
 }
 
-// foresee fills in a preview from the step that would end the pass or write.
-func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
+// previewStep fills in a preview from the step that would write or end the pass.
+func (p *pass) previewStep(preview *workerv1.Preview, step decide.Step) {
 	leavesOne := len(preview.GetChanges()) > 0
-	preview.ExternalName, preview.Intent = p.m.GetExternalName(), decide.Intent(p.m, p.got, step)
+	preview.ExternalName = p.m.GetExternalName()
+	preview.Intent = decide.Intent(p.m, p.got, step)
 	if p.got != nil {
 		preview.Digest = ledger.Digest(p.got)
 	}
 	if p.ours() && !p.m.GetDeleting() {
-		preview.Changes, preview.AtProvider = p.changes(), string(p.status.AtProvider)
+		preview.Changes = p.changes()
+		preview.AtProvider = string(p.status.AtProvider)
 	}
-	holds := p.ours() && decide.Whose(p.m, p.got) != workerv1.Origin_ORIGIN_WATCHED
+	holds := p.ours() && decide.Ownership(p.m, p.got) != workerv1.Origin_ORIGIN_WATCHED
 	if (holds || step.Action == decide.Create || step.Reason == status.AlreadyExists) && !p.m.GetDeleting() {
-		preview.Ledger = p.sighted()
+		preview.Ledger = p.observedBinding()
 	}
 	if step.Action == decide.Create && !leavesOne || step.Action == decide.Update || step.Replace {
-		// A destructive one repeats a declared field, and shows as the step's loss.
+		// A destructive consequence repeats a declared field, and is shown as the step's loss instead.
 		besides := slices.DeleteFunc(slices.Clone(p.got.GetConsequences()), (*providerv1.Difference).GetDestructive)
 		preview.Changes = append(preview.Changes, asChanges(besides)...)
 	}
 	switch step.Action {
 	case decide.Create:
-		if preview.Action = apiv1.PlanAction_PLAN_ACTION_CREATE; leavesOne {
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_CREATE
+		if leavesOne {
 			preview.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
 		} else if p.lost() {
 			preview.Message = "it has gone, and would be created again without what it held"
 		}
 	case decide.Update:
-		if preview.Action = apiv1.PlanAction_PLAN_ACTION_UPDATE; ledger.Drifted(p.m) {
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_UPDATE
+		if ledger.Drifted(p.m) {
 			preview.Message = "it has drifted from its spec"
 		}
 	case decide.Delete:
-		if preview.Action = apiv1.PlanAction_PLAN_ACTION_DELETE; step.Replace {
-			preview.Action, preview.Message = apiv1.PlanAction_PLAN_ACTION_REPLACE, "the new thing has only what is declared; every other field starts from its default"
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_DELETE
+		if step.Replace {
+			preview.Action = apiv1.PlanAction_PLAN_ACTION_REPLACE
+			preview.Message = "the new external resource has only what is declared; every other field starts from its default"
 		}
 	case decide.Forget:
-		if preview.Action = apiv1.PlanAction_PLAN_ACTION_NONE; step.LeftBehind {
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_NONE
+		if step.LeftBehind {
 			preview.Action = apiv1.PlanAction_PLAN_ACTION_ORPHAN
 		}
 	case decide.Rest:
-		if preview.Action = apiv1.PlanAction_PLAN_ACTION_NONE; len(preview.GetChanges()) > 0 {
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_NONE
+		if len(preview.GetChanges()) > 0 {
 			preview.Message = "it differs, and spec.managementPolicies lacks Update"
 		}
 	case decide.Wait:
-		preview.Action, preview.Message = apiv1.PlanAction_PLAN_ACTION_UNKNOWN, "it is still being created or deleted; plan again when it has settled"
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_UNKNOWN
+		preview.Message = "it is still being created or deleted; plan again when it has settled"
 	default:
-		preview.Action, preview.Reason, preview.Message = apiv1.PlanAction_PLAN_ACTION_BLOCKED, step.Reason, step.Message
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_BLOCKED
+		preview.Reason = step.Reason
+		preview.Message = step.Message
 		if step.Action == decide.Fail {
 			preview.Reason = status.ReconcileError
 		}
@@ -118,23 +132,23 @@ func (p *pass) foresee(preview *workerv1.Preview, step decide.Step) {
 	}
 }
 
-// rehearsal is a Claim that grants everything and stores nothing.
-type rehearsal struct {
+// previewClaim is a Claim that allows everything and stores nothing.
+type previewClaim struct {
 	m                *workerv1.Managed
 	storeTime, began time.Time
 }
 
-func (r *rehearsal) GetManaged() *workerv1.Managed        { return r.m }
-func (r *rehearsal) Now() time.Time                       { return r.storeTime.Add(time.Since(r.began)) }
-func (r *rehearsal) Latest() time.Time                    { return r.Now() }
-func (*rehearsal) GetToken() string                       { return "" }
-func (*rehearsal) GetAttempts() int32                     { return 0 }
-func (*rehearsal) Live() bool                             { return true }
-func (*rehearsal) Owner(*workerv1.Ledger) (string, error) { return "", nil }
+func (r *previewClaim) GetManaged() *workerv1.Managed        { return r.m }
+func (r *previewClaim) Now() time.Time                       { return r.storeTime.Add(time.Since(r.began)) }
+func (r *previewClaim) Latest() time.Time                    { return r.Now() }
+func (*previewClaim) GetToken() string                       { return "" }
+func (*previewClaim) GetAttempts() int32                     { return 0 }
+func (*previewClaim) Live() bool                             { return true }
+func (*previewClaim) Owner(*workerv1.Ledger) (string, error) { return "", nil }
 
-func (*rehearsal) Mark(string, *workerv1.Progress, *workerv1.Intent) (*workerv1.MarkResult, error) {
+func (*previewClaim) Mark(string, *workerv1.Progress, *workerv1.Intent) (*workerv1.MarkResult, error) {
 	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED}, nil
 }
 
-// Took keeps nothing.
-func (*rehearsal) Took(string, time.Time) {}
+// Took records nothing.
+func (*previewClaim) Took(string, time.Time) {}

@@ -37,10 +37,10 @@ func (p *pass) notReset() string {
 		"; declare the value that you want" + example + ", or list the field in spec.ignoreFields"
 }
 
-// listAround returns the top-level field of a path if that is observed to be a list, or else "".
+// listAround returns the top-level field of a path if its observed value is a list, and otherwise "".
 func (p *pass) listAround(path string) string {
-	observed, _ := jsondoc.ParseObject(p.got.GetAtProvider()) // What was not observed has no values.
-	steps, _ := fieldpath.Parse(path)                         // The store has spelled it.
+	observed, _ := jsondoc.ParseObject(p.got.GetAtProvider()) // Without an observation, there are no values.
+	steps, _ := fieldpath.Parse(path)                         // The store produced the path, so it is valid.
 	if _, isList := observed[steps[0].Key].([]any); isList {
 		return steps[0].Key
 	}
@@ -57,7 +57,7 @@ func (p *pass) retained() (inForce []*providerv1.Difference) {
 	if len(p.m.GetRetained()) == 0 {
 		return nil
 	}
-	observed, _ := jsondoc.Parse(p.got.GetAtProvider()) // What was not observed has no values.
+	observed, _ := jsondoc.Parse(p.got.GetAtProvider()) // Without an observation, there are no values.
 	for _, path := range slices.Sorted(maps.Keys(p.m.GetRetained())) {
 		gone := func(v any) bool {
 			doc := map[string]any{}
@@ -67,7 +67,8 @@ func (p *pass) retained() (inForce []*providerv1.Difference) {
 		value, _ := jsondoc.Parse(p.m.GetRetained()[path]) // The store has encoded it.
 		if list, isList := value.([]any); isList {
 			list = slices.DeleteFunc(list, func(element any) bool { return gone([]any{element}) })
-			if value = list; len(list) == 0 {
+			value = list
+			if len(list) == 0 {
 				continue
 			}
 		}
@@ -78,14 +79,15 @@ func (p *pass) retained() (inForce []*providerv1.Difference) {
 	return inForce
 }
 
-// reverted says, for a plan, what becomes of the removed fields of an adopted external resource.
-// It leaves to notReset those that only stay in force.
+// reverted describes, for a plan, what happens to the removed fields of an adopted external resource. The values
+// that only stay in force are described by notReset.
 func (p *pass) reverted(step decide.Step) (remarks []string) {
 	if len(p.m.GetReverted()) == 0 {
 		return nil
 	}
 	spec, _ := jsondoc.Parse(p.m.GetForProvider()) // The store has encoded it.
-	differences, retained := decide.Differences(p.m, p.got), p.retained()
+	differences := decide.Differences(p.m, p.got)
+	retained := p.retained()
 	for _, path := range p.m.GetReverted() {
 		value, _ := jsondoc.Follow(spec, path)
 		switch text, differs := p.cleanValue(jsondoc.Text(value)), touches(differences, path); {
@@ -98,7 +100,7 @@ func (p *pass) reverted(step decide.Step) (remarks []string) {
 	return remarks
 }
 
-// touches reports whether one of the differences is at a path, within it or around it.
+// touches reports whether one of the differences is at a path, below it or above it.
 func touches(differences []*providerv1.Difference, path string) bool {
 	return slices.ContainsFunc(differences, func(d *providerv1.Difference) bool {
 		other := fieldpath.WithoutIndexes(d.GetPath())

@@ -11,17 +11,18 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/ledger"
 )
 
-// correctedDrift starts the event of each repair that has worked.
+// correctedDrift starts the message of the event for each successful repair.
 const correctedDrift = "corrected drift in "
 
-// announceRepairs tells of a repair once an observation has found nothing left to change. A target
-// may accept a write that has no effect. It comes before the ledger is told of that observation.
+// announceRepairs records the event for a repair only once an observation has found nothing left to change, because
+// a target may accept a write that has no effect. It must be called before ledger.Rest.
 func (p *pass) announceRepairs(ctx context.Context, end *ending) {
 	l := p.m.GetLedger()
 	repair := l.GetUnconfirmedRepair()
 	if !ledger.Drifted(p.m) {
-		// An edit has overtaken it, and what matches next is that edit.
-		repair, l.UnconfirmedRepair = "", ""
+		// The resource has been edited since, so the next match is due to that edit and not to the repair.
+		repair = ""
+		l.UnconfirmedRepair = ""
 	}
 	if end.Action != decide.Rest {
 		if repair != "" && p.done[workerv1.Verb_VERB_UPDATE] {
@@ -36,10 +37,11 @@ func (p *pass) announceRepairs(ctx context.Context, end *ending) {
 	case repair != "":
 		p.record(ctx, repaired(updated, repair))
 	}
-	l.Vanished, l.UnconfirmedRepair = false, ""
+	l.Vanished = false
+	l.UnconfirmedRepair = ""
 }
 
-// repaired returns the event of a drift repair that has worked.
+// repaired returns the event for a successful drift repair.
 func repaired(reason, message string) *workerv1.Event {
 	event := normal(reason, message)
 	event.Repair = true

@@ -22,28 +22,28 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// maxStalledUpdates is how many updates a difference may outlive before it is NotConverging.
+// maxStalledUpdates is how many successful updates a difference may survive before the resource is NotConverging.
 const maxStalledUpdates = 3
 
 func verbName(verb workerv1.Verb) string {
 	return strings.ToLower(strings.TrimPrefix(verb.String(), "VERB_"))
 }
 
-// write brackets a mutation: all that is needed to find out what became of it is
-// durable before it is sent.
+// write makes one mutation. Everything that is needed to find out its outcome is stored before it is sent.
 func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) *ending {
 	if p.done[verb] {
 		return p.notYetVisible(verb)
 	}
-	// Before the mark, since the call's deadline runs from there.
+	// Wait for the rate limit before the mark, because the call's deadline starts there.
 	if end := p.mayCall(ctx); end != nil {
 		return end
 	}
 	mutation := &providerv1.Mutation{Target: p.got.GetTarget(), Incarnation: p.got.GetIncarnation()}
 	if verb == workerv1.Verb_VERB_UPDATE {
-		mutation.Differences, mutation.Rotated = p.differing, append(decide.Rotated(p.m), p.got.GetUnverified()...)
+		mutation.Differences = p.differing
+		mutation.Rotated = append(decide.Rotated(p.m), p.got.GetUnverified()...)
 	}
-	// A mark that seems refused may have been stored by an attempt whose answer was lost.
+	// A mark that appears to have been refused may have been stored by an attempt whose answer was lost.
 	p.refused = uuid.NewString()
 	if end := p.begin(ctx, verb, p.refused, decide.Intent(p.m, p.got, step)); end != nil {
 		return end
@@ -60,12 +60,13 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) 
 	if verb == workerv1.Verb_VERB_UPDATE {
 		mutation.Resource.ForProvider = decide.ForUpdate(p.m, p.got)
 	}
-	// The ledger goes by the store's clock, which the provider's need not match.
+	// The ledger's deadline is by the store's clock, which may differ from the provider's.
 	left := call.GetDeadline().AsTime().Sub(p.claim.Latest())
-	mutation.OperationId, mutation.Deadline = call.GetOperationId(), timestamppb.New(time.Now().Add(left))
+	mutation.OperationId = call.GetOperationId()
+	mutation.Deadline = timestamppb.New(time.Now().Add(left))
 	operation, err := p.Providers.Mutate(providers.ScopeOf(p.m.GetRoute()), verb, ledger.Timeout(p.traits()), mutation)
 	if err != nil {
-		// The call stays in the ledger, and the next pass asks after it.
+		// The call stays in the ledger, and the next pass asks the provider about it.
 		lost := &providerv1.Error{Message: err.Error()}
 		end(lost)
 		return p.failed(cannot(verb), lost)
@@ -100,7 +101,8 @@ func afterWrite(verb workerv1.Verb) {
 }
 
 func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent *workerv1.Intent) *ending {
-	next, private := p.m.GetLedger().CloneVT(), p.m.GetPrivate()
+	next := p.m.GetLedger().CloneVT()
+	private := p.m.GetPrivate()
 	ledger.Begin(next, p.m, p.got, verb, id, p.claim.Now())
 	next.Unproven = false
 	if verb != workerv1.Verb_VERB_DELETE && private.GetRotation() < p.m.GetRotation() {
@@ -108,30 +110,35 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent 
 		private = withGeneratedSecrets(p.withoutRotated(private), p.traits())
 	}
 	if verb == workerv1.Verb_VERB_UPDATE {
-		next.Call.Summary, next.Call.Repairs = p.updateSummary(), p.driftedPaths()
+		next.Call.Summary = p.updateSummary()
+		next.Call.Repairs = p.driftedPaths()
 		next.Call.Repair = p.repairsDrift()
 	}
 	if verb == workerv1.Verb_VERB_DELETE && next.GetReplacing() {
 		next.Call.Summary = fmt.Sprintf("deleted %q, to be replaced for %s", p.m.GetExternalName(), p.differences())
-		next.ReplaceGeneration, next.ReplaceTime = p.m.GetGeneration(), timestamppb.New(p.claim.Now())
+		next.ReplaceGeneration = p.m.GetGeneration()
+		next.ReplaceTime = timestamppb.New(p.claim.Now())
 	}
 	if verb != workerv1.Verb_VERB_CREATE {
 		return p.mark(ctx, next, private, "", nil, intent)
 	}
 	var events []*workerv1.Event
 	if was := p.m.GetLedger(); was.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED && !was.GetReplacing() {
-		events, next.Vanished = append(events, p.vanished()), true
+		events = append(events, p.vanished())
+		next.Vanished = true
 	}
 	creating := p.status
 	p.setReady(&creating, status.Creating, "")
-	// A retry leaves the last error showing, and so writes no revision.
-	if synced := creating.Get(status.Synced); synced.Reason != status.ReconcileError || synced.ObservedGeneration != p.m.GetGeneration() {
+	// A retry leaves the last error visible, so that it writes no new revision.
+	synced := creating.Get(status.Synced)
+	if synced.Reason != status.ReconcileError || synced.ObservedGeneration != p.m.GetGeneration() {
 		p.setSynced(&creating, status.ReconcileSuccess, "")
 	}
 	creating.Remove(status.UpToDate)
 	creating.Drift = nil
 	if failpoint.Planted(failpoint.NoPendingMark) && !p.traits().GetHoldsData() {
-		p.events, p.status = append(p.events, events...), creating
+		p.events = append(p.events, events...)
+		p.status = creating
 		p.setLedger(next)
 		return nil
 	}
@@ -142,8 +149,8 @@ func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent 
 	return end
 }
 
-// withGeneratedSecrets adds those that are missing. The others stay, so that a
-// thing that is created again has the password that its users know.
+// withGeneratedSecrets generates the secrets that are missing. Existing ones are kept, so that a recreated external
+// resource has the password that its users know.
 func withGeneratedSecrets(private *workerv1.Private, traits *providerv1.Traits) *workerv1.Private {
 	for _, name := range traits.GetGeneratedSecrets() {
 		if private.GetGeneratedSecrets()[name] == "" {
@@ -164,17 +171,20 @@ func (p *pass) withoutRotated(private *workerv1.Private) *workerv1.Private {
 	return private
 }
 
-// notYetVisible ends a pass whose write worked and still seems needed. The next
-// pass looks again after a pause, so there is no hot loop.
+// notYetVisible ends a pass whose write succeeded but still appears to be needed. The next pass observes again after
+// a delay, which avoids a hot loop.
 func (p *pass) notYetVisible(verb workerv1.Verb) *ending {
 	l := p.m.GetLedger()
 	if verb == workerv1.Verb_VERB_UPDATE {
 		if l.GetStalledGeneration() != p.m.GetGeneration() {
-			l.StalledUpdates, l.StalledGeneration = 0, p.m.GetGeneration()
+			l.StalledUpdates = 0
+			l.StalledGeneration = p.m.GetGeneration()
 		}
-		if l.StalledUpdates = min(l.GetStalledUpdates()+1, maxStalledUpdates); l.GetStalledUpdates() == maxStalledUpdates {
+		l.StalledUpdates = min(l.GetStalledUpdates()+1, maxStalledUpdates)
+		if l.GetStalledUpdates() == maxStalledUpdates {
 			return &ending{Step: decide.Step{
-				Action: decide.Fail, Reason: status.NotConverging, Message: "updates work, but a difference remains: " + p.differences(),
+				Action: decide.Fail, Reason: status.NotConverging,
+				Message: "updates work, but a difference remains: " + p.differences(),
 			}}
 		}
 	}

@@ -25,15 +25,19 @@ type mutation struct {
 }
 
 func (m *mutation) finish(operation *providerv1.Operation, err error) {
-	m.operation, m.err = operation, err
+	m.operation = operation
+	m.err = err
 	close(m.done)
 }
 
-// Mutate sends one write, in a call that it shares with other passes. An error
-// means that the answer was lost: the provider may still know, if it is asked.
-func (p *Pool) Mutate(scope Scope, verb workerv1.Verb, timeout time.Duration, write *providerv1.Mutation) (*providerv1.Operation, error) {
+// Mutate sends one write, in a call that it shares with other passes. An error means that the answer was lost. The
+// provider may still know the outcome if it is asked.
+func (p *Pool) Mutate(
+	scope Scope, verb workerv1.Verb, timeout time.Duration, write *providerv1.Mutation,
+) (*providerv1.Operation, error) {
 	m := &mutation{Mutation: write, done: make(chan struct{})}
-	p.mutations.Add(mutationScope{scope, verb, timeout}, m, len(write.GetResource().GetForProvider())+len(write.GetResource().GetAtProvider()))
+	size := len(write.GetResource().GetForProvider()) + len(write.GetResource().GetAtProvider())
+	p.mutations.Add(mutationScope{scope, verb, timeout}, m, size)
 	<-m.done
 	return m.operation, m.err
 }
@@ -79,14 +83,17 @@ func (c mutationCall) refuseAll(err error) {
 	}
 }
 
-func collect[Response any](c mutationCall, stream grpc.ServerStreamingClient[Response], err error, results func(*Response) []*providerv1.MutationResult) {
-	// gRPC fails here only if the request never left. Later failures come from Recv.
+func collect[Response any](
+	c mutationCall, stream grpc.ServerStreamingClient[Response], err error,
+	results func(*Response) []*providerv1.MutationResult,
+) {
+	// gRPC returns an error here only if the request was never sent. Later failures come from Recv.
 	if err != nil {
 		c.refuseAll(err)
 		return
 	}
 	fail := func(i int, err error) {
-		if turnedAway(err) {
+		if rejected(err) {
 			c.refuse(i, err)
 		} else {
 			c.items[i].finish(nil, callError{c.address, err})

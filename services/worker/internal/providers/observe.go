@@ -8,20 +8,20 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// Sighting is an observation, or else why there is none.
-type Sighting struct {
+// Result is either an observation or the error that prevented it.
+type Result struct {
 	Observation *providerv1.Observation
 	Error       *providerv1.Error
 }
 
 type observation struct {
 	resource *providerv1.Resource
-	result   chan Sighting
+	result   chan Result
 }
 
-// Observe looks at one thing, in a call that it shares with other passes.
-func (p *Pool) Observe(scope Scope, resource *providerv1.Resource) Sighting {
-	o := &observation{resource: resource, result: make(chan Sighting, 1)}
+// Observe observes one external resource, in a call that it shares with other passes.
+func (p *Pool) Observe(scope Scope, resource *providerv1.Resource) Result {
+	o := &observation{resource: resource, result: make(chan Result, 1)}
 	p.observations.Add(scope, o, len(resource.GetForProvider())+len(resource.GetAtProvider()))
 	return <-o.result
 }
@@ -33,14 +33,18 @@ func (p *Pool) sendObservations(ctx context.Context, scope Scope, items []*obser
 	}
 	ctx, cancel := context.WithTimeout(ctx, ReadTimeout)
 	defer cancel()
-	p.ObserveAll(ctx, scope, resources, func(i int, s Sighting) { items[i].result <- s })
+	p.ObserveAll(ctx, scope, resources, func(i int, s Result) { items[i].result <- s })
 }
 
-// ObserveAll looks at many things in a call of their own, and calls deliver once
-// for each, as its result arrives.
-func (p *Pool) ObserveAll(ctx context.Context, scope Scope, resources []*providerv1.Resource, deliver func(int, Sighting)) {
+// ObserveAll observes many external resources in a call of their own. It calls deliver once for each, as its result
+// arrives.
+func (p *Pool) ObserveAll(
+	ctx context.Context, scope Scope, resources []*providerv1.Resource, deliver func(int, Result),
+) {
 	fail := func(i int, err error) {
-		deliver(i, Sighting{Error: &providerv1.Error{Class: providerv1.ErrorClass_ERROR_CLASS_RETRY, Message: callError{scope.address, err}.Error()}})
+		deliver(i, Result{Error: &providerv1.Error{
+			Class: providerv1.ErrorClass_ERROR_CLASS_RETRY, Message: callError{scope.address, err}.Error(),
+		}})
 	}
 	var stream providerv1.ProviderService_ObserveClient
 	client, err := p.client(scope.address)
@@ -53,17 +57,19 @@ func (p *Pool) ObserveAll(ctx context.Context, scope Scope, resources []*provide
 		}
 		return
 	}
-	receive(stream, (*providerv1.ObserveResponse).GetResults, len(resources), func(i int, result *providerv1.ObserveResult) {
+	results := (*providerv1.ObserveResponse).GetResults
+	receive(stream, results, len(resources), func(i int, result *providerv1.ObserveResult) {
 		if err := malformed(result.GetObservation()); err != nil && result.GetError() == nil {
 			fail(i, err)
 			return
 		}
-		deliver(i, Sighting{Observation: result.GetObservation(), Error: result.GetError()})
+		deliver(i, Result{Observation: result.GetObservation(), Error: result.GetError()})
 	}, fail)
 }
 
-// malformed keeps a broken answer from passing for "it is not there" or "it is a stranger's".
-// Either would let a deleted resource go without its thing.
+// malformed returns an error for an invalid observation, so that it is not taken to mean that the external resource
+// is absent or belongs to someone else. Either would let a resource be removed without deleting its external
+// resource.
 func malformed(got *providerv1.Observation) error {
 	switch {
 	case got.GetTarget() == "":

@@ -18,30 +18,32 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// parrot answers with the observation that has a resource's name.
-type parrot struct {
+// cannedProvider answers with the observation that is listed under the resource's name.
+type cannedProvider struct {
 	providerv1.UnimplementedProviderServiceServer
-	says map[string]*providerv1.Observation
+	answers map[string]*providerv1.Observation
 }
 
-func (p parrot) Observe(request *providerv1.ObserveRequest, stream providerv1.ProviderService_ObserveServer) error {
-	answer := &providerv1.ObserveResult_Observation{Observation: p.says[request.GetResources()[0].GetName()]}
+func (p cannedProvider) Observe(
+	request *providerv1.ObserveRequest, stream providerv1.ProviderService_ObserveServer,
+) error {
+	answer := &providerv1.ObserveResult_Observation{Observation: p.answers[request.GetResources()[0].GetName()]}
 	return stream.Send(&providerv1.ObserveResponse{Results: []*providerv1.ObserveResult{{Result: answer}}})
 }
 
 func TestAMalformedObservationIsAFailure(t *testing.T) {
-	says := map[string]*providerv1.Observation{
+	answers := map[string]*providerv1.Observation{
 		"absent":  {Target: "here"},
 		"present": {Target: "here", Exists: true, AtProvider: `{"size": 1}`},
 		"spaced":  {Target: "here", Exists: true, AtProvider: "\r\n\t {}"},
 		"null":    {Target: "here", Exists: true, AtProvider: "null"},
 		"empty":   {},
-		"list":    {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `[1]`},
-		"text":    {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `"{}"`},
-		"garbled": {Target: "here", Exists: true, Stamp: "a stranger's", AtProvider: `{"size":`},
+		"list":    {Target: "here", Exists: true, Stamp: "another uid", AtProvider: `[1]`},
+		"text":    {Target: "here", Exists: true, Stamp: "another uid", AtProvider: `"{}"`},
+		"garbled": {Target: "here", Exists: true, Stamp: "another uid", AtProvider: `{"size":`},
 	}
 	listener, server := must(net.Listen("tcp", "127.0.0.1:0")), grpc.NewServer()
-	providerv1.RegisterProviderServiceServer(server, parrot{says: says})
+	providerv1.RegisterProviderServiceServer(server, cannedProvider{answers: answers})
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 	pool := NewPool(t.Context(), "token", must(secure.Settings{}.Load(nil)))
@@ -49,8 +51,9 @@ func TestAMalformedObservationIsAFailure(t *testing.T) {
 
 	const noObject = "atProvider is not a JSON object"
 	problems := map[string]string{"empty": "names no target", "garbled": noObject, "list": noObject, "text": noObject}
-	for name := range says {
-		got, problem := pool.Observe(Scope{address: listener.Addr().String()}, &providerv1.Resource{Name: name}), problems[name]
+	for name := range answers {
+		got := pool.Observe(Scope{address: listener.Addr().String()}, &providerv1.Resource{Name: name})
+		problem := problems[name]
 		if (got.Observation == nil) != (problem != "") || !strings.Contains(got.Error.GetMessage(), problem) {
 			t.Errorf("%s: got %v, and want the error %q", name, got, problem)
 		}

@@ -1,7 +1,6 @@
-// Package providers calls provider adapters, gathering many passes into each call.
+// Package providers calls providers, combining the requests of many passes into each call.
 //
-// Whatever goes wrong with a call comes back as each item's own error, classed by
-// what may be concluded from it.
+// Any failure of a call is returned as each item's own error, with a class that says what may be concluded from it.
 package providers
 
 import (
@@ -22,10 +21,10 @@ import (
 )
 
 const (
-	// ReadTimeout bounds a call that changes nothing.
+	// ReadTimeout limits a call that changes nothing.
 	ReadTimeout = 30 * time.Second
-	// patience is short, since a provider works on many calls at once.
-	patience = 2 * time.Millisecond
+	// maxBatchWait is short, because a provider handles many calls at once.
+	maxBatchWait = 2 * time.Millisecond
 )
 
 // Pool holds a connection to each provider.
@@ -35,8 +34,8 @@ type Pool struct {
 
 	mu    sync.Mutex
 	conns map[string]*rpc.Group
-	// fleets has, by address, the replicas that have been found behind it.
-	fleets map[string]*fleet
+	// balanced has, for each address, the replicas that have been found behind its load balancer.
+	balanced map[string]*balancedReplicas
 
 	observations batch.Batcher[Scope, *observation]
 	mutations    batch.Batcher[mutationScope, *mutation]
@@ -59,10 +58,16 @@ func (s Scope) proto() *providerv1.Scope {
 
 // NewPool returns a pool whose batched calls end with ctx.
 func NewPool(ctx context.Context, token string, security secure.Policy) *Pool {
-	p := &Pool{token: token, security: security.ToProviders(), conns: map[string]*rpc.Group{}, fleets: map[string]*fleet{}}
-	p.observations.Patience, p.observations.Send = patience, func(s Scope, items []*observation) { p.sendObservations(ctx, s, items) }
-	p.mutations.Patience, p.mutations.Send = patience, func(s mutationScope, items []*mutation) { p.sendMutations(ctx, s, items) }
-	p.syncs.Patience, p.syncs.Send = patience, func(s syncScope, items []*parent) { p.sendSyncs(ctx, s.address, items) }
+	p := &Pool{
+		token: token, security: security.ToProviders(), conns: map[string]*rpc.Group{},
+		balanced: map[string]*balancedReplicas{},
+	}
+	p.observations.MaxWait = maxBatchWait
+	p.observations.Send = func(s Scope, items []*observation) { p.sendObservations(ctx, s, items) }
+	p.mutations.MaxWait = maxBatchWait
+	p.mutations.Send = func(s mutationScope, items []*mutation) { p.sendMutations(ctx, s, items) }
+	p.syncs.MaxWait = maxBatchWait
+	p.syncs.Send = func(s syncScope, items []*parent) { p.sendSyncs(ctx, s.address, items) }
 	return p
 }
 
@@ -74,13 +79,13 @@ func (p *Pool) Close() {
 	for _, conn := range p.conns {
 		conn.Close()
 	}
-	for _, f := range p.fleets {
+	for _, f := range p.balanced {
 		f.close()
 	}
 }
 
 func (p *Pool) peer(address string) rpc.Peer {
-	// A replica that is stopping still answers for its operations, and refuses new ones.
+	// A replica that is stopping still reports on its operations, but refuses new ones.
 	return rpc.Peer{Address: address, Token: p.token, Security: p.security, CheckHealth: true}
 }
 
@@ -107,7 +112,8 @@ func (p *Pool) client(address string) (providerv1.ProviderServiceClient, error) 
 
 // Describe asks a provider for its kinds.
 func (p *Pool) Describe(ctx context.Context, r *workerv1.Registration) (*providerv1.DescribeResponse, error) {
-	return ask(ctx, p, r.GetAddress(), providerv1.ProviderServiceClient.Describe, &providerv1.DescribeRequest{Revision: r.GetRevision()})
+	return ask(ctx, p, r.GetAddress(), providerv1.ProviderServiceClient.Describe,
+		&providerv1.DescribeRequest{Revision: r.GetRevision()})
 }
 
 func ask[In, Out any](ctx context.Context, p *Pool, address string,
@@ -142,7 +148,7 @@ func (e callError) Error() string {
 
 func (e callError) Unwrap() error { return e.cause }
 
-// Resource returns what a provider is told about a resource.
+// Resource returns a resource in the form that is sent to its provider.
 func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1.Resource {
 	l := m.GetLedger()
 	if m.GetRoute().GetTraits().GetIgnoresAtProvider() {
@@ -150,7 +156,8 @@ func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1
 	}
 	return &providerv1.Resource{
 		Uid: m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
-		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider), Removed: m.GetRemoved(), Reverted: m.GetReverted(),
+		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider),
+		Removed: m.GetRemoved(), Reverted: m.GetReverted(),
 		Ignored: m.GetPolicy().GetIgnored(), Unknown: m.GetUnknown(), Restored: l.GetRestored(),
 		IdempotencyKey: l.GetIdempotencyKey(), Owned: l.GetOrigin() != workerv1.Origin_ORIGIN_UNSPECIFIED && !l.GetDeleted(),
 		GeneratedSecrets: m.GetPrivate().GetGeneratedSecrets(), PrivateState: m.GetPrivate().GetProviderState(),

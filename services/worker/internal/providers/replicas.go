@@ -13,16 +13,18 @@ import (
 )
 
 const (
-	// A search for replicas ends after this many connections in a row found no new one.
+	// A search for replicas ends after this many consecutive connections have found no new one.
 	fruitlessDials = 6
 	searchInterval = time.Second
-	// replicaTimeout is short, since a replica that does not answer is asked again by the next pass.
+	// replicaTimeout is short, because the next pass asks again if a replica does not answer.
 	replicaTimeout = 2 * time.Second
 )
 
-// Operation asks after a mutation. It returns nil if the provider does not know of
-// it, and then whether another of its replicas, which was not reached, still might.
-func (p *Pool) Operation(ctx context.Context, address, id string) (operation *providerv1.Operation, unsure bool, err error) {
+// Operation asks the provider about a mutation. It returns nil if the provider does not know of it. In that case,
+// unsure is true if a replica that was not reached might know.
+func (p *Pool) Operation(
+	ctx context.Context, address, id string,
+) (operation *providerv1.Operation, unsure bool, err error) {
 	request := &providerv1.GetOperationRequest{OperationId: id}
 	asked := map[string]bool{}
 	operation, silent := p.askMembers(ctx, address, request, asked)
@@ -39,8 +41,9 @@ func (p *Pool) Operation(ctx context.Context, address, id string) (operation *pr
 		return nil, silent, nil
 	}
 	asked[response.GetReplica()] = true
-	f := p.fleet(address)
-	if operation = f.ask(ctx, request, asked); operation == nil && err == nil {
+	f := p.balancedReplicas(address)
+	operation = f.ask(ctx, request, asked)
+	if operation == nil && err == nil {
 		f.search(ctx)
 		operation = f.ask(ctx, request, asked)
 	}
@@ -50,9 +53,11 @@ func (p *Pool) Operation(ctx context.Context, address, id string) (operation *pr
 	return nil, true, err
 }
 
-// askMembers asks the replicas that have an address of their own, and notes that they
-// have been asked. It also reports whether any did not answer.
-func (p *Pool) askMembers(ctx context.Context, address string, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
+// askMembers asks the replicas that have their own addresses, and records them in asked. It also reports whether any
+// of them did not answer.
+func (p *Pool) askMembers(
+	ctx context.Context, address string, request *providerv1.GetOperationRequest, asked map[string]bool,
+) (_ *providerv1.Operation, silent bool) {
 	group, err := p.group(address)
 	if err != nil || !group.Several() {
 		return nil, false
@@ -60,12 +65,14 @@ func (p *Pool) askMembers(ctx context.Context, address string, request *provider
 	if operation, _ := askAtOnce(ctx, group.Members(), request, asked); operation != nil {
 		return operation, false
 	}
-	// The worker that sent the mutation may have heard of a new replica before this one.
+	// The worker that sent the mutation may have discovered a new replica before this worker has.
 	group.AwaitLookup(ctx)
 	return askAtOnce(ctx, group.Members(), request, asked)
 }
 
-func askAtOnce(ctx context.Context, members []*rpc.Member, request *providerv1.GetOperationRequest, asked map[string]bool) (_ *providerv1.Operation, silent bool) {
+func askAtOnce(
+	ctx context.Context, members []*rpc.Member, request *providerv1.GetOperationRequest, asked map[string]bool,
+) (_ *providerv1.Operation, silent bool) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -79,23 +86,24 @@ func askAtOnce(ctx context.Context, members []*rpc.Member, request *providerv1.G
 		if response.GetOperation() != nil {
 			return response.GetOperation(), false
 		}
-		asked[response.GetReplica()], silent = true, silent || response == nil
+		asked[response.GetReplica()] = true
+		silent = silent || response == nil
 	}
 	return nil, silent
 }
 
-func (p *Pool) fleet(address string) *fleet {
+func (p *Pool) balancedReplicas(address string) *balancedReplicas {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.fleets[address] == nil {
-		p.fleets[address] = &fleet{peer: p.peer(address), conns: map[string]*grpc.ClientConn{}}
+	if p.balanced[address] == nil {
+		p.balanced[address] = &balancedReplicas{peer: p.peer(address), conns: map[string]*grpc.ClientConn{}}
 	}
-	return p.fleets[address]
+	return p.balanced[address]
 }
 
-// fleet keeps a connection to each replica behind a load balancer. That gives no
-// way to name a replica, so they are found by connecting again and again.
-type fleet struct {
+// balancedReplicas keeps a connection to each replica behind a load balancer. A load balancer offers no way to
+// address a replica, so they are found by connecting repeatedly.
+type balancedReplicas struct {
 	peer rpc.Peer
 
 	searching sync.Mutex
@@ -105,15 +113,19 @@ type fleet struct {
 	conns map[string]*grpc.ClientConn
 }
 
-func query(ctx context.Context, conn *grpc.ClientConn, request *providerv1.GetOperationRequest) *providerv1.GetOperationResponse {
+func query(
+	ctx context.Context, conn *grpc.ClientConn, request *providerv1.GetOperationRequest,
+) *providerv1.GetOperationResponse {
 	ctx, cancel := context.WithTimeout(ctx, replicaTimeout)
 	defer cancel()
-	response, _ := providerv1.NewProviderServiceClient(conn).GetOperation(ctx, request) // One that fails knows nothing.
+	response, _ := providerv1.NewProviderServiceClient(conn).GetOperation(ctx, request) // A failure counts as no answer.
 	return response
 }
 
-// ask tries the replicas that have not been asked, and notes that they have.
-func (f *fleet) ask(ctx context.Context, request *providerv1.GetOperationRequest, asked map[string]bool) *providerv1.Operation {
+// ask asks the replicas that are not in asked, and adds them to it.
+func (f *balancedReplicas) ask(
+	ctx context.Context, request *providerv1.GetOperationRequest, asked map[string]bool,
+) *providerv1.Operation {
 	f.mu.Lock()
 	conns := maps.Clone(f.conns)
 	f.mu.Unlock()
@@ -122,7 +134,8 @@ func (f *fleet) ask(ctx context.Context, request *providerv1.GetOperationRequest
 			continue
 		}
 		response := query(ctx, conn, request)
-		if asked[response.GetReplica()] = true; response.GetReplica() != replica {
+		asked[response.GetReplica()] = true
+		if response.GetReplica() != replica {
 			f.drop(replica, conn)
 		}
 		if response.GetOperation() != nil {
@@ -132,8 +145,8 @@ func (f *fleet) ask(ctx context.Context, request *providerv1.GetOperationRequest
 	return nil
 }
 
-// search looks for further replicas, unless that has just been done.
-func (f *fleet) search(ctx context.Context) {
+// search looks for more replicas, unless it has just done so.
+func (f *balancedReplicas) search(ctx context.Context) {
 	f.searching.Lock()
 	defer f.searching.Unlock()
 	if time.Since(f.searched) < searchInterval {
@@ -153,8 +166,8 @@ func (f *fleet) search(ctx context.Context) {
 	}
 }
 
-// keep takes over a connection, and reports whether it leads to a new replica.
-func (f *fleet) keep(replica string, conn *grpc.ClientConn) bool {
+// keep takes ownership of a connection, and reports whether it leads to a new replica.
+func (f *balancedReplicas) keep(replica string, conn *grpc.ClientConn) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if replica == "" || f.conns[replica] != nil {
@@ -165,8 +178,8 @@ func (f *fleet) keep(replica string, conn *grpc.ClientConn) bool {
 	return true
 }
 
-// drop ends a connection that no longer leads to its replica.
-func (f *fleet) drop(replica string, conn *grpc.ClientConn) {
+// drop closes a connection that no longer leads to its replica.
+func (f *balancedReplicas) drop(replica string, conn *grpc.ClientConn) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.conns[replica] == conn {
@@ -175,7 +188,7 @@ func (f *fleet) drop(replica string, conn *grpc.ClientConn) {
 	}
 }
 
-func (f *fleet) close() {
+func (f *balancedReplicas) close() {
 	for _, conn := range f.conns {
 		_ = conn.Close()
 	}

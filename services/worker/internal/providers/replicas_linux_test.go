@@ -30,7 +30,9 @@ func (target) Target() string { return "target" }
 func (target) Close()         {}
 
 // serveReplica serves a kind whose create of "slow" lasts until release is closed.
-func serveReplica(ctx context.Context, t *testing.T, address string, files *certtest.Volume, release <-chan struct{}) (port string) {
+func serveReplica(
+	ctx context.Context, t *testing.T, address string, files *certtest.Volume, release <-chan struct{},
+) (port string) {
 	type none = struct{}
 	write := func(_ context.Context, _ target, m *provider.Mutation[none]) (provider.Done, error) {
 		if m.ExternalName == "slow" {
@@ -44,7 +46,8 @@ func serveReplica(ctx context.Context, t *testing.T, address string, files *cert
 	p := must(provider.New(provider.Definition[none, target]{
 		Connect: func(context.Context, none) (target, error) { return target{}, nil },
 		Kinds: []provider.AnyKind[target]{provider.Kind[target, none, none]{
-			APIVersion: "example.com/v1", Name: "Thing", Traits: provider.Traits{FoundBy: provider.FoundByName}, Create: write, Update: write,
+			APIVersion: "example.com/v1", Name: "Widget", Traits: provider.Traits{FoundBy: provider.FoundByName},
+			Create: write, Update: write,
 			Delete: func(context.Context, target, *provider.Mutation[none]) error { return nil },
 			Observe: func(context.Context, target, *provider.Resource[none]) (provider.Observation[none], error) {
 				return provider.Observation[none]{}, nil
@@ -53,7 +56,9 @@ func serveReplica(ctx context.Context, t *testing.T, address string, files *cert
 	}))
 	listener, served := must(net.Listen("tcp", address)), make(chan error, 1)
 	go func() {
-		served <- provider.Serve(ctx, listener, p, provider.ServeOptions{Token: "token", CertFile: files.Cert, KeyFile: files.Key, ClientCAFile: files.CA})
+		served <- provider.Serve(ctx, listener, p, provider.ServeOptions{
+			Token: "token", CertFile: files.Cert, KeyFile: files.Key, ClientCAFile: files.CA,
+		})
 	}()
 	t.Cleanup(func() {
 		if err := <-served; err != nil {
@@ -64,18 +69,20 @@ func serveReplica(ctx context.Context, t *testing.T, address string, files *cert
 	return port
 }
 
-func TestAReplicaThatIsStoppingGetsNoNewWriteAndIsStillAskedAfterItsOwn(t *testing.T) {
+func TestAStoppingReplicaGetsNoNewWritesButStillReportsItsOperations(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	files, release := certtest.Mount(t, certtest.NewCA(t).Issue("things.test")), make(chan struct{})
+	files, release := certtest.Mount(t, certtest.NewCA(t).Issue("provider.test")), make(chan struct{})
 	serving, stopOld := context.WithCancel(ctx)
 	defer stopOld()
 	port := serveReplica(serving, t, "127.0.0.2:0", files, release)
 	serveReplica(ctx, t, "127.0.0.3:"+port, files, release)
 	serveReplica(ctx, t, "127.0.0.4:"+port, files, release)
-	scope := Scope{"things.test:" + port, "example.com/v1", "Thing", "{}"}
+	scope := Scope{"provider.test:" + port, "example.com/v1", "Widget", "{}"}
 
-	settings := secure.Settings{Client: secure.Client{CAFile: files.CA, CertFile: files.Cert, KeyFile: files.Key, ServerName: "state.test"}}
+	settings := secure.Settings{
+		Client: secure.Client{CAFile: files.CA, CertFile: files.Cert, KeyFile: files.Key, ServerName: "state.test"},
+	}
 	pool := NewPool(ctx, "token", must(settings.Load(nil)))
 	defer pool.Close()
 	create := func(name string) *providerv1.Operation {
@@ -84,7 +91,7 @@ func TestAReplicaThatIsStoppingGetsNoNewWriteAndIsStillAskedAfterItsOwn(t *testi
 			Resource: &providerv1.Resource{Uid: name, Name: name, ExternalName: name, ForProvider: "{}"},
 		}))
 	}
-	// await checks all along that the slow create is known to be running.
+	// await waits for done, and meanwhile checks that the slow create is still reported as running.
 	await := func(done func() bool) {
 		t.Helper()
 		for ; !done(); time.Sleep(10 * time.Millisecond) {
@@ -94,13 +101,13 @@ func TestAReplicaThatIsStoppingGetsNoNewWriteAndIsStillAskedAfterItsOwn(t *testi
 		}
 	}
 
-	zone.Set("things.test", "127.0.0.2")
+	zone.Set("provider.test", "127.0.0.2")
 	if operation := create("slow"); operation.GetRunning() == nil {
 		t.Fatalf("got %v", operation)
 	}
 	group := must(pool.group(scope.address))
 	old := healthv1.NewHealthClient(group.Members()[0].Conn)
-	zone.Set("things.test", "127.0.0.2", "127.0.0.3")
+	zone.Set("provider.test", "127.0.0.2", "127.0.0.3")
 	await(func() bool { return len(group.Members()) == 2 })
 
 	newcomer := NewPool(ctx, "token", must(settings.Load(nil)))
@@ -113,20 +120,22 @@ func TestAReplicaThatIsStoppingGetsNoNewWriteAndIsStillAskedAfterItsOwn(t *testi
 	await(func() bool {
 		return must(old.Check(ctx, &healthv1.HealthCheckRequest{})).GetStatus() == healthv1.HealthCheckResponse_NOT_SERVING
 	})
-	// These outlast the notice that the old replica gives.
+	// These writes continue for longer than the old replica's notice period.
 	name, until := "", time.Now().Add(600*time.Millisecond)
 	await(func() bool {
-		if name += "x"; create(name).GetDone() == nil {
+		name += "x"
+		if create(name).GetDone() == nil {
 			t.Fatalf("a write was refused: %v", create(name))
 		}
 		return time.Now().After(until)
 	})
 
-	zone.Set("things.test", "127.0.0.3", "127.0.0.4")
+	zone.Set("provider.test", "127.0.0.3", "127.0.0.4")
 	await(func() bool { return len(group.Members()) == 3 })
 	close(release)
 	for operation := (*providerv1.Operation)(nil); operation.GetDone() == nil; time.Sleep(10 * time.Millisecond) {
-		if operation, _, _ = pool.Operation(ctx, scope.address, "slow"); operation == nil {
+		operation, _, _ = pool.Operation(ctx, scope.address, "slow")
+		if operation == nil {
 			t.Fatal("the slow create's result was lost")
 		}
 	}

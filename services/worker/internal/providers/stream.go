@@ -11,11 +11,11 @@ import (
 
 var errSkipped = errors.New("it ended the call without an answer for this resource")
 
-// receive hands each result of a stream to deliver, once for each of count items,
-// and then fails those that got none. Results for no item are passed over.
-func receive[Response any, Result interface{ GetIndex() int32 }](
-	stream grpc.ServerStreamingClient[Response], results func(*Response) []Result,
-	count int, deliver func(int, Result), fail func(int, error),
+// receive passes each result of a stream to deliver, at most once for each of count items, and then calls fail for
+// the items that got none. Results with an invalid index are ignored.
+func receive[Response any, Item interface{ GetIndex() int32 }](
+	stream grpc.ServerStreamingClient[Response], results func(*Response) []Item,
+	count int, deliver func(int, Item), fail func(int, error),
 ) {
 	answered := make([]bool, count)
 	for {
@@ -42,8 +42,8 @@ func receive[Response any, Result interface{ GetIndex() int32 }](
 
 func unimplemented(err error) bool { return status.Code(err) == codes.Unimplemented }
 
-// turnedAway reports whether a call failed before the provider looked at its items.
-func turnedAway(err error) bool {
+// rejected reports whether a call failed before the provider looked at its items.
+func rejected(err error) bool {
 	code := status.Code(err)
 	return code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.Unimplemented
 }

@@ -19,7 +19,7 @@ type parent struct {
 	result chan *providerv1.SyncResult
 }
 
-// Sync asks what one composite resource should have, in a call that it shares with others.
+// Sync asks for the children and the status of one composite resource, in a call that it shares with others.
 func (p *Pool) Sync(c *workerv1.Composite) *providerv1.SyncResult {
 	definition, err := proto.Marshal(c.GetDefinition())
 	if c.GetProblem() != "" {
@@ -34,7 +34,11 @@ func (p *Pool) Sync(c *workerv1.Composite) *providerv1.SyncResult {
 }
 
 func failedSync(err error) *providerv1.SyncResult {
-	return &providerv1.SyncResult{Result: &providerv1.SyncResult_Error{Error: &providerv1.Error{Class: providerv1.ErrorClass_ERROR_CLASS_RETRY, Message: err.Error()}}}
+	return &providerv1.SyncResult{
+		Result: &providerv1.SyncResult_Error{
+			Error: &providerv1.Error{Class: providerv1.ErrorClass_ERROR_CLASS_RETRY, Message: err.Error()},
+		},
+	}
 }
 
 func (p *Pool) sendSyncs(ctx context.Context, address string, items []*parent) {

@@ -12,22 +12,22 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
-// List returns the things of a kind that exist in a target.
+// List returns the external resources of a kind that exist in a target.
 func (p *Pool) List(ctx context.Context, scope Scope) ([]*providerv1.Found, error) {
 	client, err := p.client(scope.address)
 	if err != nil {
 		return nil, err
 	}
 	stream, err := client.List(ctx, &providerv1.ListRequest{Scope: scope.proto()})
-	var things []*providerv1.Found
+	var found []*providerv1.Found
 	for err == nil {
 		var response *providerv1.ListResponse
 		response, err = stream.Recv()
-		things = append(things, response.GetThings()...)
+		found = append(found, response.GetThings()...)
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		return things, nil
+		return found, nil
 	case unimplemented(err):
 		return nil, fmt.Errorf("its provider cannot list the kind %s", scope.kind)
 	case status.Code(err) == codes.FailedPrecondition:
@@ -37,7 +37,7 @@ func (p *Pool) List(ctx context.Context, scope Scope) ([]*providerv1.Found, erro
 	}
 }
 
-// Watch hands a target's hints to deliver until ctx or the stream ends, and returns why.
+// Watch passes a target's hints to deliver until ctx or the stream ends, and returns the reason.
 func (p *Pool) Watch(ctx context.Context, scope Scope, deliver func(*providerv1.WatchResponse)) error {
 	client, err := p.client(scope.address)
 	if err != nil {

@@ -1,4 +1,5 @@
-// Package slots bounds how many passes a worker runs, in all and for one target.
+// Package slots limits how many passes a worker runs at once, both in total and for each target. No lane and no slow
+// target can take all the slots.
 package slots
 
 import (
@@ -9,25 +10,25 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/bus"
 )
 
-// Lanes shares out a worker's slots. Each lane has an eighth to itself, so none
-// waits for another's backlog, and all draw on the remaining half.
+// Lanes divides a worker's slots among the lanes. Each lane has an eighth to itself, so that it never waits for
+// another's backlog, and all share the remaining half.
 type Lanes struct {
 	mu       sync.Mutex
 	reserved int
 	shared   int
 	used     map[workerv1.Lane]int
-	// freed is nil while no one waits.
+	// freed is closed when slots are returned. It is nil while no one is waiting.
 	freed chan struct{}
 }
 
-// NewLanes returns that many free slots.
+// NewLanes returns Lanes with that many free slots.
 func NewLanes(slots int) *Lanes {
 	reserved := slots / (2 * len(bus.Lanes()))
 	return &Lanes{reserved: reserved, shared: slots - reserved*len(bus.Lanes()), used: map[workerv1.Lane]int{}}
 }
 
-// Take waits for slots in a lane and takes up to want. It returns 0 if ctx ends
-// first. It waits for a fair handful, since claims of one would not batch.
+// Take waits for slots in a lane and takes up to want of them. It returns 0 if ctx ends first. It waits until
+// several are free, because claiming one item at a time would defeat batching.
 func (l *Lanes) Take(ctx context.Context, lane workerv1.Lane, want int) int {
 	for {
 		l.mu.Lock()
@@ -62,7 +63,8 @@ func (l *Lanes) free(lane workerv1.Lane) int {
 func (l *Lanes) Give(lane workerv1.Lane, count int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.used[lane] -= count; l.freed != nil {
+	l.used[lane] -= count
+	if l.freed != nil {
 		close(l.freed)
 		l.freed = nil
 	}

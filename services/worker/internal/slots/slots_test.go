@@ -12,7 +12,7 @@ import (
 
 const edit, bulk = workerv1.Lane_LANE_EDIT, workerv1.Lane_LANE_BULK
 
-// takeAll returns how many slots a lane can get without any being given back.
+// takeAll returns how many slots a lane can get while none is returned.
 func takeAll(t *testing.T, lanes *slots.Lanes, lane workerv1.Lane) (total int) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -29,8 +29,9 @@ func TestEachLaneKeepsAShareAndAllStayWithinTheBound(t *testing.T) {
 			total := takeAll(t, lanes, bulk)
 			for _, lane := range []workerv1.Lane{edit, workerv1.Lane_LANE_RETRY, workerv1.Lane_LANE_SWEEP} {
 				got := takeAll(t, lanes, lane)
-				if total += got; got != size/8 {
-					t.Errorf("behind a bulk load, %s got %d of %d slots, want an eighth", lane, got, size)
+				total += got
+				if got != size/8 {
+					t.Errorf("behind bulk traffic, %s got %d of %d slots, want an eighth", lane, got, size)
 				}
 			}
 			if total != size {
@@ -40,14 +41,15 @@ func TestEachLaneKeepsAShareAndAllStayWithinTheBound(t *testing.T) {
 	})
 }
 
-func TestFullLaneWaitsForAHandful(t *testing.T) {
+func TestFullLaneWaitsForSeveralSlots(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		lanes := slots.NewLanes(64)
 		takeAll(t, lanes, bulk)
 		taken := make(chan int, 1)
 		go func() { taken <- lanes.Take(t.Context(), bulk, 64) }()
 		lanes.Give(bulk, 1)
-		if synctest.Wait(); len(taken) > 0 {
+		synctest.Wait()
+		if len(taken) > 0 {
 			t.Fatal("a single slot was taken")
 		}
 		lanes.Give(bulk, 7)
@@ -60,17 +62,19 @@ func TestFullLaneWaitsForAHandful(t *testing.T) {
 func TestTargetThatHangsStarvesNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		targets := slots.NewTargets(1)
-		leave := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung")
+		release := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung")
 		if targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung") != nil {
 			t.Fatal("a pass was admitted past the cap")
 		}
 		start := time.Now()
-		if targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung") != nil || targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "healthy") == nil || time.Since(start) > 0 {
+		hung := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung")
+		healthy := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "healthy")
+		if hung != nil || healthy == nil || time.Since(start) > 0 {
 			t.Error("want the saturated target deferred and the healthy one admitted, both at once")
 		}
-		leave()
+		release()
 		if targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "hung") == nil {
-			t.Error("the target stays shut after its pass has ended")
+			t.Error("the target admits nothing after its pass has ended")
 		}
 	})
 }
@@ -79,16 +83,16 @@ func TestTargetThatIsFullButMovingIsWaitedFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		targets := slots.NewTargets(1)
 		for i := range 20 {
-			leave := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "busy")
-			if leave == nil {
+			release := targets.Enter(t.Context(), workerv1.Lane_LANE_BULK, "busy")
+			if release == nil {
 				t.Fatalf("pass %d was deferred", i)
 			}
-			time.AfterFunc(200*time.Millisecond, leave)
+			time.AfterFunc(200*time.Millisecond, release)
 		}
 	})
 }
 
-func TestALoadLeavesRoomAtItsTargetForAnEdit(t *testing.T) {
+func TestBulkTrafficLeavesATargetSlotForAnEdit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		targets := slots.NewTargets(8)
 		admitted := func(lane workerv1.Lane) (count int) {
@@ -97,8 +101,10 @@ func TestALoadLeavesRoomAtItsTargetForAnEdit(t *testing.T) {
 			}
 			return count
 		}
-		if load, edits := admitted(workerv1.Lane_LANE_BULK), admitted(workerv1.Lane_LANE_EDIT); load != 7 || edits != 1 {
-			t.Errorf("a target with 8 slots admitted %d passes of a load and then %d edits, want 7 and 1", load, edits)
+		bulkPasses := admitted(bulk)
+		edits := admitted(edit)
+		if bulkPasses != 7 || edits != 1 {
+			t.Errorf("a target with 8 slots admitted %d bulk passes and then %d edits, want 7 and 1", bulkPasses, edits)
 		}
 	})
 }

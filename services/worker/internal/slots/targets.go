@@ -8,84 +8,87 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
-// stall is how long a full target may admit no pass before it counts as saturated.
+// stall is how long a full target may go without admitting a pass before it counts as saturated.
 const stall = time.Second
 
-// Targets caps the passes that run against each target, so that one that hangs
-// cannot take all of a worker's slots. An eighth of each cap is kept for edits.
+// Targets limits the passes that run against each target, so that a target that hangs cannot take all of a worker's
+// slots. An eighth of each limit is reserved for edits.
 type Targets struct {
-	mu    sync.Mutex
-	limit int
-	gates map[string]*gate
+	mu       sync.Mutex
+	limit    int
+	limiters map[string]*limiter
 }
 
-type gate struct {
-	inside, editsOnly chan struct{}
-	// callers counts those inside and those waiting.
+// limiter limits the passes in flight for one target.
+type limiter struct {
+	shared, editsOnly chan struct{}
+	// callers counts the passes that are running or waiting.
 	callers  int
 	admitted time.Time
 }
 
-// NewTargets allows each target that many passes.
-func NewTargets(limit int) *Targets { return &Targets{limit: limit, gates: map[string]*gate{}} }
+// NewTargets returns Targets that allow each target that many passes.
+func NewTargets(limit int) *Targets { return &Targets{limit: limit, limiters: map[string]*limiter{}} }
 
-// Enter admits a pass, and returns the function that ends it. For a saturated
-// target it returns nil, and the work should be deferred. A target that is full
-// but moving is worth a short wait.
-func (t *Targets) Enter(ctx context.Context, lane workerv1.Lane, target string) (leave func()) {
+// Enter admits a pass, and returns the function that releases its slot. If the target is full but making progress,
+// it waits briefly. If the target is saturated, it returns nil, and the work should be deferred.
+func (t *Targets) Enter(ctx context.Context, lane workerv1.Lane, target string) (release func()) {
 	t.mu.Lock()
-	g := t.gates[target]
-	if g == nil {
-		kept := t.limit / 8
-		g = &gate{inside: make(chan struct{}, t.limit-kept), editsOnly: make(chan struct{}, kept), admitted: time.Now()}
-		t.gates[target] = g
+	lim := t.limiters[target]
+	if lim == nil {
+		reserved := t.limit / 8
+		lim = &limiter{
+			shared: make(chan struct{}, t.limit-reserved), editsOnly: make(chan struct{}, reserved), admitted: time.Now(),
+		}
+		t.limiters[target] = lim
 	}
-	g.callers++
-	patience := stall - time.Since(g.admitted)
+	lim.callers++
+	maxWait := stall - time.Since(lim.admitted)
 	t.mu.Unlock()
 
-	place := g.admit(ctx, lane, patience)
-	if place == nil {
-		t.depart(target, g)
+	slot := lim.admit(ctx, lane, maxWait)
+	if slot == nil {
+		t.leave(target, lim)
 		return nil
 	}
 	t.mu.Lock()
-	g.admitted = time.Now()
+	lim.admitted = time.Now()
 	t.mu.Unlock()
 	return func() {
-		<-place
-		t.depart(target, g)
+		<-slot
+		t.leave(target, lim)
 	}
 }
 
-// admit returns the channel in which it has taken a place, if any.
-func (g *gate) admit(ctx context.Context, lane workerv1.Lane, patience time.Duration) chan struct{} {
-	var kept chan struct{}
+// admit takes a slot and returns the channel that it belongs to, or nil if none became free in time.
+func (lim *limiter) admit(ctx context.Context, lane workerv1.Lane, maxWait time.Duration) chan struct{} {
+	var reserved chan struct{}
 	if lane == workerv1.Lane_LANE_EDIT {
-		kept = g.editsOnly
+		reserved = lim.editsOnly
 	}
-	for _, place := range [...]chan struct{}{kept, g.inside} {
+	for _, slot := range [...]chan struct{}{reserved, lim.shared} {
 		select {
-		case place <- struct{}{}:
-			return place
+		case slot <- struct{}{}:
+			return slot
 		default:
 		}
 	}
 	select {
-	case kept <- struct{}{}:
-		return kept
-	case g.inside <- struct{}{}:
-		return g.inside
-	case <-time.After(patience):
+	case reserved <- struct{}{}:
+		return reserved
+	case lim.shared <- struct{}{}:
+		return lim.shared
+	case <-time.After(maxWait):
 	case <-ctx.Done():
 	}
 	return nil
 }
 
-func (t *Targets) depart(target string, g *gate) {
+func (t *Targets) leave(target string, lim *limiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if g.callers--; g.callers == 0 {
-		delete(t.gates, target)
+	lim.callers--
+	if lim.callers == 0 {
+		delete(t.limiters, target)
 	}
 }

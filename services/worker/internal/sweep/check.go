@@ -17,17 +17,18 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// failingTimeout is all that a check waits for a target that is known to fail.
+// failingTimeout is how long a check waits for a target that is known to be failing.
 const failingTimeout = time.Second
 
-// check queues a pass for each resource of one scope that looks different now.
+// check observes resources of one scope, and queues a pass for each one that has changed.
 func (s *Sweeper) check(ctx context.Context, all []*workerv1.Managed) error {
-	route, size := all[0].GetRoute(), len(all)
+	route := all[0].GetRoute()
+	size := len(all)
 	if limit := route.GetRateLimit(); limit != nil {
 		size = int(limit.GetBurst())
 	}
 	for part := range slices.Chunk(all, size) {
-		if err := s.Budget.Await(ctx, route, len(part)); err != nil {
+		if err := s.RateLimits.Await(ctx, route, len(part)); err != nil {
 			return err
 		}
 		request := s.changed(ctx, part)
@@ -36,7 +37,8 @@ func (s *Sweeper) check(ctx context.Context, all []*workerv1.Managed) error {
 		}
 		waking, cancel := context.WithTimeout(ctx, callTimeout)
 		_, err := s.State.Wake(waking, request)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return fmt.Errorf("queue passes: %w", err)
 		}
 	}
@@ -45,7 +47,9 @@ func (s *Sweeper) check(ctx context.Context, all []*workerv1.Managed) error {
 
 func (s *Sweeper) changed(ctx context.Context, all []*workerv1.Managed) *workerv1.WakeRequest {
 	timeout := failingTimeout
-	if slices.ContainsFunc(all, func(m *workerv1.Managed) bool { return !bytes.Equal(m.GetLedger().GetDigest(), ledger.Digest(nil)) }) {
+	failed := ledger.Digest(nil)
+	wasObserved := func(m *workerv1.Managed) bool { return !bytes.Equal(m.GetLedger().GetDigest(), failed) }
+	if slices.ContainsFunc(all, wasObserved) {
 		timeout = providers.ReadTimeout
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -58,13 +62,13 @@ func (s *Sweeper) changed(ctx context.Context, all []*workerv1.Managed) *workerv
 	provider := all[0].GetRoute().GetProvider()
 	defer s.Meter.Checked(provider, len(all))
 	request := &workerv1.WakeRequest{RetryAfter: map[string]*durationpb.Duration{}}
-	s.Providers.ObserveAll(ctx, providers.ScopeOf(all[0].GetRoute()), resources, func(i int, sighting providers.Sighting) {
-		s.Meter.Failure(provider, "check", sighting.Error)
-		after := sighting.Error.GetRetryAfter()
+	s.Providers.ObserveAll(ctx, providers.ScopeOf(all[0].GetRoute()), resources, func(i int, result providers.Result) {
+		s.Meter.Failure(provider, "check", result.Error)
+		after := result.Error.GetRetryAfter()
 		if after != nil {
 			request.RetryAfter[all[i].GetUid()] = after
 		}
-		if after != nil || differs(all[i], sighting.Observation) {
+		if after != nil || differs(all[i], result.Observation) {
 			request.Uids = append(request.Uids, all[i].GetUid())
 		}
 	})
@@ -76,8 +80,8 @@ func differs(m *workerv1.Managed, got *providerv1.Observation) bool {
 	if !bytes.Equal(ledger.Digest(got), m.GetLedger().GetDigest()) {
 		return true
 	}
-	// A pass keeps the private state of no other thing than the resource's own.
+	// A pass stores private state only for an external resource that the resource owns or observes.
 	state := got.GetPrivateState()
 	return len(state) > 0 && !bytes.Equal(state, m.GetPrivate().GetProviderState()) && got.GetExists() &&
-		decide.SameTarget(m.GetLedger(), got) && decide.Whose(m, got) != workerv1.Origin_ORIGIN_UNSPECIFIED
+		decide.SameTarget(m.GetLedger(), got) && decide.Ownership(m, got) != workerv1.Origin_ORIGIN_UNSPECIFIED
 }

@@ -14,19 +14,19 @@ import (
 )
 
 const (
-	// hintPause lets a burst of hints fold, and slows two writers that answer each other.
+	// hintPause lets a burst of hints be merged, and slows down two writers that react to each other.
 	hintPause = 50 * time.Millisecond
-	// hintCheckIn is how soon a silent stream learns that its config has changed.
+	// hintCheckIn is how soon an idle stream learns that its ProviderConfig has changed.
 	hintCheckIn = time.Second
-	// maxHints are kept while others are checked. Beyond that, anything may have changed.
+	// maxHints limits the hints that wait while others are checked. Beyond it, every resource is checked instead.
 	maxHints = 5000
 )
 
-// ErrOutdated says that a stream of hints is no longer the one that is wanted.
+// ErrOutdated reports that a stream of hints is no longer wanted, because its config or its claim has changed.
 var ErrOutdated = errors.New("the stream of hints is out of date")
 
-// Follow checks what a target's hints point at, for as long as a claim on that
-// stream holds. It reports whether anything was heard, and why it ended.
+// Follow checks the resources that a target's hints name, for as long as the claim on that stream is valid. It
+// reports whether it received any hints, and why it ended.
 func (s *Sweeper) Follow(ctx context.Context, claim *workerv1.Claim) (heard bool, err error) {
 	var listening sync.WaitGroup
 	defer listening.Wait()
@@ -53,7 +53,8 @@ func (s *Sweeper) checkHinted(ctx context.Context, claim *workerv1.Claim, box *i
 	request := &workerv1.ReadHintedRequest{Id: claim.GetId(), Token: claim.GetToken(), Heard: box.take()}
 	reading, cancel := context.WithTimeout(ctx, callTimeout)
 	response, err := s.State.ReadHinted(reading, request)
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		return fmt.Errorf("look up hints: %w", err)
 	}
 	if response.GetOutdated() {
@@ -70,7 +71,7 @@ func (s *Sweeper) checkHinted(ctx context.Context, claim *workerv1.Claim, box *i
 	return nil
 }
 
-// inbox folds the hints that arrive while others are being checked.
+// inbox merges the hints that arrive while others are being checked.
 type inbox struct {
 	filled chan struct{}
 
@@ -89,7 +90,9 @@ func (b *inbox) add(heard *providerv1.WatchResponse) {
 	for _, hint := range heard.GetHints() {
 		b.hints[[2]string{hint.GetKind(), hint.GetIdentity()}] = hint
 	}
-	if b.target, b.everything = heard.GetTarget(), b.everything || heard.GetEverything() || len(b.hints) > maxHints; b.everything {
+	b.target = heard.GetTarget()
+	b.everything = b.everything || heard.GetEverything() || len(b.hints) > maxHints
+	if b.everything {
 		b.hints = nil
 	}
 	select {
@@ -105,6 +108,7 @@ func (b *inbox) take() *providerv1.WatchResponse {
 	for _, hint := range b.hints {
 		heard.Hints = append(heard.Hints, hint)
 	}
-	b.hints, b.everything = nil, false
+	b.hints = nil
+	b.everything = false
 	return heard
 }

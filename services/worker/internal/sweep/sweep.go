@@ -1,6 +1,5 @@
-// Package sweep looks for drift: through a slice of a kind, or where a provider's
-// hints point. It only reads: a resource gets a pass only if it looks different
-// from what its last pass saw.
+// Package sweep checks for drift, either across a slice of a kind or where a provider's hints point. It only reads.
+// A resource gets a pass only if its observation differs from the one that its last pass saw.
 package sweep
 
 import (
@@ -12,56 +11,57 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/services/worker/internal/budget"
 	"github.com/setpoint/setpoint/services/worker/internal/meter"
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
+	"github.com/setpoint/setpoint/services/worker/internal/ratelimit"
 )
 
 const (
-	// laggard is how long a sweep waits for a target. The check of a slower one goes on
-	// by itself, so one that hangs holds up no other and keeps no slot.
-	laggard     = time.Second
-	callTimeout = 30 * time.Second
-	// tenure is how long one claim may start new rounds of its slice.
-	tenure = 2 * time.Second
-	// callChecks is the most that one call observes, since they share its deadline.
+	// slowTargetWait is how long a sweep waits for a target. The check of a slower target continues in the
+	// background, so a target that hangs delays no other and occupies no slot.
+	slowTargetWait = time.Second
+	callTimeout    = 30 * time.Second
+	// maxClaimAge is how long one claim may keep starting new rounds of its slice.
+	maxClaimAge = 2 * time.Second
+	// callChecks is the most resources that one call observes, because they share its deadline.
 	callChecks = 500
 )
 
 // Sweeper runs sweeps and follows hints.
 type Sweeper struct {
-	State     workerv1.WorkServiceClient
-	Providers *providers.Pool
-	Budget    *budget.Budget
-	Log       *slog.Logger
-	Meter     *meter.Meter
-	Window    *Window
+	State      workerv1.WorkServiceClient
+	Providers  *providers.Pool
+	RateLimits *ratelimit.Limiter
+	Log        *slog.Logger
+	Meter      *meter.Meter
+	Window     *Window
 
 	checks sync.WaitGroup
-	// running has the share of each check that is under way, and when it began.
+	// running maps the checkKey of each check in progress to its start time.
 	running sync.Map
 }
 
-// share is one target's part of a page.
-type share struct {
+// checkKey identifies one target's part of a page.
+type checkKey struct {
 	slice, page string
 	scope       providers.Scope
 }
 
-// Run checks the slice with an id, for as long as live says that it may. Checks
-// that it leaves behind end with ctx.
+// Run checks a slice for as long as live returns true. Checks that continue in the background end with ctx.
 //
-// A slice whose next turn has come by then is checked again. Giving it back would
-// skip that turn, and claiming it anew costs as much as a hundred checks.
+// If the slice is due again by the time a round ends, Run checks it again. Releasing the claim would skip that
+// round, and claiming again costs as much as a hundred checks.
 func (s *Sweeper) Run(ctx context.Context, id string, turns *workerv1.Sweep, live func() bool) error {
-	began, interval, next := time.Now(), turns.GetInterval().AsDuration(), turns.GetNextTurn().AsDuration()
+	began := time.Now()
+	interval := turns.GetInterval().AsDuration()
+	next := turns.GetNextTurn().AsDuration()
 	for {
 		err := s.round(ctx, id, live)
 		held := time.Since(began)
-		if err != nil || interval <= 0 || held < next || held > tenure {
+		if err != nil || interval <= 0 || held < next || held > maxClaimAge {
 			return err
 		}
-		// Turns that have passed meanwhile are not made up for.
+		// Rounds that were missed meanwhile are skipped.
 		next += (held - next).Truncate(interval) + interval
 	}
 }
@@ -70,19 +70,21 @@ func (s *Sweeper) round(ctx context.Context, id string, live func() bool) error 
 	for token := ""; live() && ctx.Err() == nil; {
 		reading, cancel := context.WithTimeout(ctx, callTimeout)
 		page, err := s.State.ReadSlice(reading, &workerv1.ReadSliceRequest{Id: id, PageToken: token})
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return fmt.Errorf("read %s: %w", id, err)
 		}
 		s.checkPage(ctx, id, token, page)
-		if token = page.GetNextPageToken(); token == "" {
+		token = page.GetNextPageToken()
+		if token == "" {
 			return ctx.Err()
 		}
 	}
 	return fmt.Errorf("sweep %s: it was interrupted", id)
 }
 
-// Oldest returns how long the oldest check has been under way. One that has outlasted its
-// sweep shows in no sweep's lag.
+// Oldest returns how long the oldest check has been running. A check that continues after its sweep has ended does
+// not show in the sweep lag.
 func (s *Sweeper) Oldest() (age time.Duration) {
 	for _, value := range s.running.Range {
 		began, _ := value.(time.Time)
@@ -96,18 +98,20 @@ func (s *Sweeper) Wait() { s.checks.Wait() }
 
 func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv1.ReadSliceResponse) {
 	groups := byScope(page.GetResources())
-	ended, started := make(chan struct{}, len(groups)), 0
+	ended := make(chan struct{}, len(groups))
+	started := 0
 	for scope, members := range groups {
-		key := share{id, token, scope}
+		key := checkKey{id, token, scope}
 		if _, stuck := s.running.LoadOrStore(key, time.Now()); stuck {
 			continue
 		}
 		started++
 		s.checks.Go(func() {
 			for part := range slices.Chunk(members, callChecks) {
-				leave := s.Window.Enter(ctx, scope, len(part))
+				done := s.Window.Enter(ctx, scope, len(part))
 				err := s.check(ctx, part)
-				if leave(); err != nil {
+				done()
+				if err != nil {
 					s.Log.DebugContext(ctx, "a check for drift did not finish", "slice", id, "error", err)
 					break
 				}
@@ -116,15 +120,17 @@ func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv
 			ended <- struct{}{}
 		})
 	}
-	var patience <-chan time.Time
-	// One target's pages follow each other at its own pace, as do those under a rate limit.
-	if len(groups) > 1 || len(groups) == 1 && page.GetNextPageToken() == "" && page.GetResources()[0].GetRoute().GetRateLimit() == nil {
-		patience = time.After(laggard)
+	var timeout <-chan time.Time
+	// Pages with a single target are not timed out, and so follow each other at that target's pace. The exception is
+	// the last page, unless it is under a rate limit.
+	if len(groups) > 1 || len(groups) == 1 && page.GetNextPageToken() == "" &&
+		page.GetResources()[0].GetRoute().GetRateLimit() == nil {
+		timeout = time.After(slowTargetWait)
 	}
 	for range started {
 		select {
 		case <-ended:
-		case <-patience:
+		case <-timeout:
 			return
 		}
 	}

@@ -12,27 +12,37 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 )
 
-// slowSlice is empty, and takes a while to read.
+// slowSlice is an empty slice that is slow to read.
 type slowSlice struct {
 	workerv1.WorkServiceClient
 	reads int
 }
 
-func (s *slowSlice) ReadSlice(context.Context, *workerv1.ReadSliceRequest, ...grpc.CallOption) (*workerv1.ReadSliceResponse, error) {
+func (s *slowSlice) ReadSlice(
+	context.Context, *workerv1.ReadSliceRequest, ...grpc.CallOption,
+) (*workerv1.ReadSliceResponse, error) {
 	s.reads++
 	time.Sleep(300 * time.Millisecond)
 	return &workerv1.ReadSliceResponse{}, nil
 }
 
-func TestOnlyASliceThatIsDueAgainIsCheckedAgainAndNotForEver(t *testing.T) {
+func TestASliceIsCheckedAgainOnlyIfDueAndForALimitedTime(t *testing.T) {
 	const ms = time.Millisecond
 	for _, c := range []struct {
 		interval, nextTurn time.Duration
 		rounds             int
-	}{{0, 0, 1}, {time.Minute, time.Second, 1}, {time.Minute, 10 * ms, 2}, {400 * ms, 100 * ms, 4}, {100 * ms, 100 * ms, 7}} {
+	}{
+		{0, 0, 1},
+		{time.Minute, time.Second, 1},
+		{time.Minute, 10 * ms, 2},
+		{400 * ms, 100 * ms, 4},
+		{100 * ms, 100 * ms, 7},
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			state, turns := &slowSlice{}, &workerv1.Sweep{Interval: durationpb.New(c.interval), NextTurn: durationpb.New(c.nextTurn)}
-			if err := (&Sweeper{State: state}).Run(t.Context(), "slice", turns, func() bool { return true }); err != nil || state.reads != c.rounds {
+			state := &slowSlice{}
+			turns := &workerv1.Sweep{Interval: durationpb.New(c.interval), NextTurn: durationpb.New(c.nextTurn)}
+			err := (&Sweeper{State: state}).Run(t.Context(), "slice", turns, func() bool { return true })
+			if err != nil || state.reads != c.rounds {
 				t.Errorf("with %v: %d rounds and %v, want %d", turns, state.reads, err, c.rounds)
 			}
 		})

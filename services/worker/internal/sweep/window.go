@@ -11,39 +11,41 @@ import (
 )
 
 const (
-	// checksPerCore is half a call.
+	// checksPerCore is half of the resources in a full call.
 	checksPerCore = 250
-	// busyFor is how long a check counts. After that it is taken to wait for its target, which costs nothing.
+	// busyFor is how long a check counts against the window. After that it is assumed to be waiting for its target,
+	// which costs no CPU.
 	busyFor = 500 * time.Millisecond
 )
 
-// Window bounds the resources of one scope whose checks have just begun. More would not be
-// done sooner, and a pass would have to queue behind them in the provider.
+// Window limits how many resources of one scope have checks that have only just started. Starting more would not
+// finish them sooner, and a pass would have to queue behind them in the provider.
 type Window struct {
 	size int64
 
-	mu    sync.Mutex
-	rooms map[providers.Scope]*room
+	mu     sync.Mutex
+	scopes map[providers.Scope]*scopeLimit
 }
 
-type room struct {
+type scopeLimit struct {
 	*semaphore.Weighted
-	// callers counts those inside and those waiting.
+	// callers counts the checks that are running or waiting.
 	callers int
 }
 
 // NewWindow returns the window of a worker with that many cores.
 func NewWindow(cores int) *Window {
-	return &Window{size: int64(cores * checksPerCore), rooms: map[providers.Scope]*room{}}
+	return &Window{size: int64(cores * checksPerCore), scopes: map[providers.Scope]*scopeLimit{}}
 }
 
-// Enter waits until there is room for a check or ctx ends, and returns the function that ends the check.
-func (w *Window) Enter(ctx context.Context, scope providers.Scope, resources int) (leave func()) {
+// Enter waits until the window admits a check of that many resources, or ctx ends. It returns the function to call
+// when the check has ended.
+func (w *Window) Enter(ctx context.Context, scope providers.Scope, resources int) (done func()) {
 	w.mu.Lock()
-	r := w.rooms[scope]
+	r := w.scopes[scope]
 	if r == nil {
-		r = &room{Weighted: semaphore.NewWeighted(w.size)}
-		w.rooms[scope] = r
+		r = &scopeLimit{Weighted: semaphore.NewWeighted(w.size)}
+		w.scopes[scope] = r
 	}
 	r.callers++
 	w.mu.Unlock()
@@ -56,8 +58,9 @@ func (w *Window) Enter(ctx context.Context, scope providers.Scope, resources int
 		r.Release(weight)
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if r.callers--; r.callers == 0 {
-			delete(w.rooms, scope)
+		r.callers--
+		if r.callers == 0 {
+			delete(w.scopes, scope)
 		}
 	})
 	timer := time.AfterFunc(busyFor, release)

@@ -23,7 +23,8 @@ func TestACheckWaitsForThoseBeforeItUnlessTheyHang(t *testing.T) {
 		if waited := time.Since(began) - time.Millisecond; waited != busyFor {
 			t.Errorf("waited %s behind a check that hangs, want %s", waited, busyFor)
 		}
-		if hung(); len(w.rooms) > 0 {
+		hung()
+		if len(w.scopes) > 0 {
 			t.Error("a scope is remembered after its last check")
 		}
 	})

@@ -14,12 +14,14 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// call starts to time and trace a call to the provider. It returns the resource to send,
-// and what to call with the provider's error, if any.
+// call starts timing and tracing a call to the provider. It returns the resource to send, and a function to call
+// afterwards with the provider's error, if any.
 func (p *pass) call(ctx context.Context, verb string, creating bool) (*providerv1.Resource, func(*providerv1.Error)) {
-	resource, route := providers.Resource(p.m, p.status.AtProvider, creating), p.m.GetRoute()
+	resource := providers.Resource(p.m, p.status.AtProvider, creating)
+	route := p.m.GetRoute()
 	resource.Claim = p.claim.GetToken()
-	span, began := trace.SpanFromContext(context.Background()), time.Now()
+	span := trace.SpanFromContext(context.Background())
+	began := time.Now()
 	if trace.SpanContextFromContext(ctx).IsValid() {
 		ctx, span = providers.StartSpan(ctx, p.Tracer, verb, route.GetAddress())
 		resource.Traceparent = telemetry.Traceparent(ctx)
@@ -31,7 +33,7 @@ func (p *pass) call(ctx context.Context, verb string, creating bool) (*providerv
 	}
 }
 
-// count counts a pass that has been made a report. Drift is found once, however many passes it lasts.
+// count updates the metrics for a finished pass. Drift is counted as found only once, however many passes it lasts.
 func (p *pass) count(ctx context.Context, end *ending, wasDrifted bool, began time.Time) {
 	provider := p.m.GetRoute().GetProvider()
 	p.Meter.Pass(ctx, provider, end.outcome(), time.Since(began))

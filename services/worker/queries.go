@@ -13,8 +13,8 @@ import (
 	"github.com/setpoint/setpoint/services/worker/internal/providers"
 )
 
-// attend answers the queries of one replica of the state service until ctx or the stream ends.
-func (w *worker) attend(ctx context.Context, replica grpc.ClientConnInterface) error {
+// serveQueries answers the queries of one replica of the state service until ctx or the stream ends.
+func (w *worker) serveQueries(ctx context.Context, replica grpc.ClientConnInterface) error {
 	var answering sync.WaitGroup
 	defer answering.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -23,7 +23,7 @@ func (w *worker) attend(ctx context.Context, replica grpc.ClientConnInterface) e
 	if err != nil {
 		return fmt.Errorf("open the stream of queries: %w", err)
 	}
-	// mu guards sending on the stream too.
+	// mu guards both open and sending on the stream.
 	var mu sync.Mutex
 	open := map[int64]context.CancelFunc{}
 	for {
@@ -43,7 +43,8 @@ func (w *worker) attend(ctx context.Context, replica grpc.ClientConnInterface) e
 				answer := w.answer(asked, query)
 				mu.Lock()
 				defer mu.Unlock()
-				if delete(open, query.GetId()); asked.Err() == nil {
+				delete(open, query.GetId())
+				if asked.Err() == nil {
 					_ = stream.Send(&workerv1.AttendRequest{Answer: answer}) // Recv reports a broken stream.
 				}
 			})
@@ -55,7 +56,7 @@ func (w *worker) attend(ctx context.Context, replica grpc.ClientConnInterface) e
 func (w *worker) answer(ctx context.Context, query *workerv1.Query) *workerv1.Answer {
 	answer := &workerv1.Answer{Id: query.GetId()}
 	if route := query.GetList(); route != nil {
-		err := w.runner.Budget.Await(ctx, route, 1)
+		err := w.runner.RateLimits.Await(ctx, route, 1)
 		if err == nil {
 			answer.Things, err = w.providers.List(ctx, providers.ScopeOf(route))
 		}
