@@ -101,7 +101,7 @@ func (b *Batcher[K, T]) take(key K) (items []T, full bool) {
 	}
 	for bytes := 0; len(queue) > 0 && len(items) < maxItems && bytes < maxBytes; queue = queue[1:] {
 		items = append(items, queue[0].item)
-		bytes = bytes + queue[0].bytes
+		bytes += queue[0].bytes
 	}
 	b.queues[key] = queue
 	return items, len(queue) > 0

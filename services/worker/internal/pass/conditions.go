@@ -12,7 +12,7 @@ import (
 // setConditions updates the conditions for the way in which the pass ended. Conditions that the pass could not
 // observe stay as they were.
 func (p *pass) setConditions(end *ending) {
-	p.updateReady(end)
+	p.setReadyFor(end)
 	p.setDrift(end)
 	l := p.m.GetLedger()
 	switch end.Action {
@@ -29,7 +29,7 @@ func (p *pass) setConditions(end *ending) {
 	}
 }
 
-func (p *pass) updateReady(end *ending) {
+func (p *pass) setReadyFor(end *ending) {
 	var waitingFor string
 	if end.Action == decide.Wait {
 		waitingFor = end.Message

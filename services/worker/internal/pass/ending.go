@@ -178,8 +178,8 @@ func (p *pass) recordEnding(ctx context.Context, end *ending, was status.Conditi
 	// The state service records the event for a hold, because the hold's message changes with the stored data.
 	held := synced.Reason == status.AwaitingApproval
 	isNew := synced.Reason != was.Reason || synced.Message != was.Message && !held
-	trouble := end.Action == decide.Fail || end.Action == decide.Halt &&
-		end.Reason != status.WaitingForDependency && end.Reason != status.ReconcilePaused
+	trouble := end.Action == decide.Fail ||
+		end.Action == decide.Halt && end.Reason != status.WaitingForDependency && end.Reason != status.ReconcilePaused
 	isContested := func(path string) bool { return slices.Contains(p.status.Contested, path) }
 	if end.Action == decide.Rest && slices.ContainsFunc(p.repaired, isContested) {
 		p.events = append(p.events, warning(fighting, contestedMessage(p.status.Contested)))

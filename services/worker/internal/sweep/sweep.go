@@ -123,8 +123,8 @@ func (s *Sweeper) checkPage(ctx context.Context, id, token string, page *workerv
 	var timeout <-chan time.Time
 	// Pages with a single target are not timed out, and so follow each other at that target's pace. The exception is
 	// the last page, unless it is under a rate limit.
-	if len(groups) > 1 || len(groups) == 1 && page.GetNextPageToken() == "" &&
-		page.GetResources()[0].GetRoute().GetRateLimit() == nil {
+	lastPage := page.GetNextPageToken() == ""
+	if len(groups) > 1 || len(groups) == 1 && lastPage && page.GetResources()[0].GetRoute().GetRateLimit() == nil {
 		timeout = time.After(slowTargetWait)
 	}
 	for range started {

@@ -24,7 +24,8 @@ const managedSchema = `{
     },
     "writeConnectionSecretToRef": {
       "type": "object", "additionalProperties": false, "required": ["name"],
-      "description": "A Secret, in this namespace, that Setpoint fills with the external resource's XXection details.",
+      "description": "A Secret, in this namespace, that Setpoint fills ` +
+	`with the external resource's connection details.",
       "properties": {"name": {"type": "string"}}
     },
     "deletionPolicy": {

@@ -128,9 +128,8 @@ func (e *Error) Error() string { return e.Message }
 // GRPCStatus returns the error as the API documents it.
 func (e *Error) GRPCStatus() *status.Status {
 	s := status.New(code(e.Reason), clip(e.Message, maxMessageSize))
-	if detailed, err := s.WithDetails(&errdetails.ErrorInfo{
-		Domain: "setpoint.dev", Reason: reasonName(e.Reason),
-	}); err == nil {
+	info := &errdetails.ErrorInfo{Domain: "setpoint.dev", Reason: reasonName(e.Reason)}
+	if detailed, err := s.WithDetails(info); err == nil {
 		s = detailed
 	}
 	// Clients show the violations instead of the message, so they are sent only if they cover all of it.
