@@ -10,7 +10,7 @@ import (
 
 // An external resource that differed from the spec that it was created from would be updated forever.
 func FuzzAnExternalResourceMadeFromItsSpecHasNoDifference(f *testing.F) {
-	type thing struct {
+	type created struct {
 		named
 		Limit  *int64            `json:"limit"`
 		Port   uint16            `json:"port"`
@@ -26,10 +26,10 @@ func FuzzAnExternalResourceMadeFromItsSpecHasNoDifference(f *testing.F) {
 		`"maxAge":"60m","addr":"0::1","rights":["b","a","b"]}`)
 	f.Add(`{"names":[{"name":"n"}],"tags":{"a.b":""},"data":{"n":[1.50,null,{}]}}`)
 	f.Add(`{"port":65536,"extra":1}`)
-	s := must(of[thing]())
+	s := must(of[created]())
 	f.Fuzz(func(t *testing.T, text string) {
 		spec, err := jsondoc.ParseObject(text)
-		var made thing
+		var made created
 		if err != nil || s.Decode(spec, &made) != nil {
 			return
 		}
