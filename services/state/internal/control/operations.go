@@ -48,6 +48,10 @@ func (op Operation) Call(ctx context.Context, c Caller, request proto.Message, s
 		return err
 	}
 	c.operation = op.Name
+	if op.Class == Stops {
+		// On a connection with bulk traffic it would count as bulk too, and be refused while that fills the store's queue.
+		c.Connection = ""
+	}
 	return op.run(ctx, c, request, send)
 }
 

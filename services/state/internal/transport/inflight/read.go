@@ -13,6 +13,9 @@ import (
 // A transport may learn the size of a request only once all of it is in memory, as gRPC does. So the requests that are
 // being read are limited by number instead of by size.
 const (
+	// maxUnread is how many calls of a class may be waiting for their request to be read. The transport may already
+	// have buffered SmallRequest bytes of each, which their reservations do not cover yet.
+	maxUnread = 1024
 	// maxReaders is how many requests of a class are read at once. A connection may have only one of them.
 	maxReaders = 4
 	// A request that takes longer than slowRead gives up its reader slot, so that it blocks no other. It continues in one
@@ -25,6 +28,7 @@ const (
 
 // readers has the reader slots of one class.
 type readers struct {
+	unread     *semaphore.Weighted
 	fast, slow *semaphore.Weighted
 
 	mu          sync.Mutex
@@ -40,6 +44,7 @@ type connection struct {
 
 func newReaders() *readers {
 	return &readers{
+		unread:      semaphore.NewWeighted(maxUnread),
 		fast:        semaphore.NewWeighted(maxReaders),
 		slow:        semaphore.NewWeighted(maxSlowReaders),
 		connections: map[string]*connection{},
@@ -50,6 +55,10 @@ func newReaders() *readers {
 // Read fails, read may still be running, and the caller must end the call to stop it.
 func (r *Reservation) Read(ctx context.Context, connection string, read func() error) error {
 	readers := r.class.readers
+	if !readers.unread.TryAcquire(1) {
+		return overloaded("unread requests")
+	}
+	defer readers.unread.Release(1)
 	conn := readers.open(connection)
 	defer readers.close(connection)
 

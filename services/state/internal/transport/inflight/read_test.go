@@ -91,6 +91,26 @@ func TestOnlyMaxReadersRequestsOfAClassAreReadAtOnce(t *testing.T) {
 	})
 }
 
+func TestOnlyMaxUnreadCallsOfAClassWaitToBeRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := New()
+		var last *sender
+		for range maxUnread {
+			last = stall(t, l, "burst")
+		}
+		began := time.Now()
+		expectOverloaded(t, "an unread call too many", <-stall(t, l, "burst").result)
+		if took := time.Since(began); took > 0 {
+			t.Errorf("it was refused after %s, want at once", took)
+		}
+		expectReadAfter(t, l, control.Stops, 0)
+
+		last.cancel()
+		synctest.Wait()
+		expectReadAfter(t, l, control.Writes, 0)
+	})
+}
+
 func TestOneStalledConnectionDelaysNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := New()
