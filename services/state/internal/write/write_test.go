@@ -1,0 +1,175 @@
+package write_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/statetest"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+	"github.com/setpoint/setpoint/services/state/internal/write"
+)
+
+func TestTheGenerationRisesOnlyWhenWhatIsDeclaredChanges(t *testing.T) {
+	role := func() *apiv1.Resource { return statetest.Managed("role/r", `"limit":1,"note":"x"`) }
+	apply := func(r *apiv1.Resource) func(*statetest.Store) { return func(s *statetest.Store) { s.MustApply(r) } }
+	for _, c := range []struct {
+		name, resource string
+		change         func(*statetest.Store)
+		want           int64
+	}{
+		{"not for the same spec", "role/r", apply(role()), 1},
+		{"not for another order of fields", "role/r", apply(statetest.Managed("role/r", `"note":"x", "limit":1`)), 1},
+		{"not for a label", "role/r", apply(statetest.Labelled(role(), "tier", "gold")), 1},
+		{"not for a pause", "role/r", apply(statetest.Annotated(role(), manifest.Paused, "true")), 1},
+		{"not for a status", "role/r", func(s *statetest.Store) { s.Converge("role/r") }, 1},
+		{"not for a late-initialised value", "role/r", func(s *statetest.Store) {
+			s.Change("role/r", func(next *store.Record) {
+				statetest.Must(t, write.ShowLateValues(next, map[string]any{"encoding": "utf8"}))
+			})
+		}, 1},
+		{"once for two changed fields", "role/r", apply(statetest.Managed("role/r", `"limit":2,"note":"y"`)), 2},
+		{"for an external name", "role/r", apply(statetest.Annotated(role(), manifest.ExternalName, "other")), 2},
+		{"not for a Secret's same value", "secret/s", apply(statetest.Secret("secret/s", "old")), 1},
+		{"for a Secret's new value", "secret/s", apply(statetest.Secret("secret/s", "new")), 2},
+		{"for the user of a Secret's new value", "role/user", apply(statetest.Secret("secret/s", "new")), 2},
+		{"not for other resources", "role/r", apply(statetest.Secret("secret/s", "new")), 1},
+		{"for a delete", "role/user", func(s *statetest.Store) { s.MustDelete("role/user") }, 2},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := statetest.New(t, role(), statetest.Secret("secret/s", "old"),
+				statetest.Managed("role/user", `"password":{"$from":"secret/s","key":"password"}`))
+			s.Converge("role/user")
+			c.change(s)
+			statetest.Equal(t, "the generation", s.Record(c.resource).Generation(), c.want)
+		})
+	}
+}
+
+func TestTheStatusWriterCannotChangeWhatIsDeclared(t *testing.T) {
+	for name, change := range map[string]func(*store.Record){
+		"the spec":               func(r *store.Record) { write.SetSpec(r, `{"forProvider":{"limit":2}}`) },
+		"the generation":         func(r *store.Record) { r.Meta().Generation++ },
+		"the name":               func(r *store.Record) { r.Meta().Name = "other" },
+		"the namespace":          func(r *store.Record) { r.Meta().Namespace = "other" },
+		"a label":                func(r *store.Record) { r.Meta().Labels = map[string]string{"a": "b"} },
+		"the deletion timestamp": func(r *store.Record) { r.Meta().DeletionTimestamp = timestamppb.New(statetest.Start) },
+		"the UID":                func(r *store.Record) { r.Meta().Uid = "other" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := statetest.New(t, statetest.Managed("role/r", `"limit":1`))
+			before := s.Record("role/r")
+			defer func() {
+				statetest.Expect(t, fmt.Sprint(recover()), "a status update would change")
+				statetest.Equal(t, "the stored record", s.Record("role/r"), before)
+			}()
+			s.Change("role/r", change)
+		})
+	}
+}
+
+// recorder is an admission controller that lists the changes it sees, and refuses them all if told to.
+type recorder struct {
+	seen   []string
+	refuse bool
+}
+
+func (r *recorder) Admit(_ rules.Reader, change admission.Change) *fault.Violation {
+	origin := map[admission.Origin]string{
+		admission.Internal: "internal", admission.Requested: "requested",
+		admission.Rewritten: "rewritten", admission.Rendered: "rendered",
+	}[change.Origin]
+	r.seen = append(r.seen, origin+" "+statetest.Names(change.Old)+">"+statetest.Names(change.Next))
+	if r.refuse {
+		return &fault.Violation{Reason: fault.PermissionDenied, Problem: "refused by the test"}
+	}
+	return nil
+}
+
+func TestAdmissionSeesEveryChangeAndCanRefuseIt(t *testing.T) {
+	child := func(name, forProvider string) *apiv1.Resource {
+		return statetest.Annotated(statetest.Managed(name, forProvider), manifest.ExternalName, "child")
+	}
+	syncTo := func(children ...*apiv1.Resource) func(*statetest.Store) error {
+		return func(s *statetest.Store) error {
+			if problem := s.Sync("app/a", children...).Problem; problem != "" {
+				return errors.New(problem)
+			}
+			return nil
+		}
+	}
+	for _, c := range []struct {
+		name   string
+		change func(*statetest.Store) error
+		want   string
+	}{
+		{"an apply", func(s *statetest.Store) error {
+			return s.Apply(statetest.Managed("role/new", ""))
+		}, "requested >role/new"},
+		{"a new child", syncTo(child("role/child", ""), statetest.Managed("role/new", "")), "rendered >role/new"},
+		{"an edit of a child", syncTo(child("role/child", `"limit":2`)), "rendered role/child>role/child"},
+		{"a rename of a child", syncTo(child("role/renamed", "")), "rendered role/child>role/renamed"},
+		{"a drop of a child", syncTo(), "internal role/child>role/child"},
+		{"a move, and the references that it rewrites", func(s *statetest.Store) error {
+			move := write.Move{
+				Writer: s.Writer, Live: s.Record("role/r"), To: statetest.Key("role/moved"), Origin: admission.Requested,
+			}
+			if _, err := move.RewriteUsers(); err != nil {
+				return err
+			}
+			return move.Finish(move.Renamed())
+		}, "rewritten role/user>role/user, requested role/r>role/moved"},
+	} {
+		for _, refuse := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s/refuse=%t", c.name, refuse), func(t *testing.T) {
+				s := statetest.New(t, statetest.Managed("role/r", ""), statetest.Managed("role/user", "", `"dependsOn":["role/r"]`),
+					statetest.Resource("app/a", `{}`))
+				s.Sync("app/a", child("role/child", ""))
+				s.Converge("role/child")
+				roles := func() string { return fmt.Sprint(s.OfKind("role.example.com", store.Filter{})) }
+				before := roles()
+				controller := &recorder{refuse: refuse}
+				s.Admission = []admission.Controller{controller}
+
+				err := c.change(s)
+				if refuse {
+					statetest.ExpectError(t, err, "refused by the test")
+				} else {
+					statetest.Must(t, err)
+					statetest.Expect(t, strings.Join(controller.seen, ", "), c.want)
+				}
+				statetest.Equal(t, "the roles are unchanged", roles() == before, refuse)
+			})
+		}
+	}
+}
+
+func TestAuthorizeHoldsADestructiveStepUntilThatStepIsApproved(t *testing.T) {
+	s := statetest.New(t, statetest.Managed("database/d", `"limit":9`))
+	s.Converge("database/d")
+	s.MustApply(statetest.Managed("database/d", `"limit":1`))
+	held := func(id string) (held bool) {
+		s.Change("database/d", func(next *store.Record) {
+			hold, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: id, Paths: []string{"limit"}})
+			statetest.Must(t, err)
+			held = hold != nil
+		})
+		return held
+	}
+	statetest.Equal(t, "held without consent", held("first"), true)
+	statetest.Must(t, s.Approve(s.Record("database/d"), s.Cause(consent.Other, false), "approved"))
+	statetest.Equal(t, "held after the approval", held("first"), false)
+	statetest.Equal(t, "a retry is held", held("first"), false)
+	statetest.Equal(t, "a different step is held", held("second"), true)
+}
