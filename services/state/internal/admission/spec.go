@@ -28,6 +28,11 @@ func (c *Checker) spec(text string) {
 		c.RefuseInSpec(jsondoc.AsError(err))
 		return
 	}
+	// The walker sees only the values inside a spec, and a template can pass the whole spec to a child.
+	if reference.Is(doc) {
+		c.Refuse("spec", cannotBeReference)
+		return
+	}
 	s, err := c.Kind.Schema()
 	if err != nil {
 		c.Refuse("kind", "its schema is broken: "+err.Error())
@@ -177,14 +182,17 @@ func hasReference(v any) bool {
 	return object != nil && reference.Is(object) || slices.ContainsFunc(list, hasReference)
 }
 
-const mustComeFromSecret = "is sensitive, so it must come from a Secret: {$from: secret/NAME, key: KEY}"
+const (
+	mustComeFromSecret = "is sensitive, so it must come from a Secret: {$from: secret/NAME, key: KEY}"
+	cannotBeReference  = "cannot be a reference; only the values in forProvider and in a ProviderConfig can"
+)
 
 func (w *walker) referenceProblem(path string, object map[string]any, shape *schema.Shape) string {
 	// A composite resource passes a sensitive reference on to a child, and never sees its value.
 	passedToChild := w.Kind.Composite() && shape.Sensitive()
 	inForProvider := w.Kind.Managed() && path != "forProvider" && fieldpath.Within(path, "forProvider")
 	if !w.Kind.IsConfig() && !passedToChild && !inForProvider {
-		return "cannot be a reference; only the values in forProvider and in a ProviderConfig can"
+		return cannotBeReference
 	}
 	if fieldpath.WithinAny(path, manifest.OwnConfigFields()) {
 		return "cannot be a reference"

@@ -8,9 +8,11 @@ package access
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
@@ -117,7 +119,7 @@ func (a Rules) EditSpec(r *store.Record) *fault.Violation {
 }
 
 func (a Rules) spec(live, next *store.Record) *fault.Violation {
-	return cmp.Or(a.children(live, next), a.adoption(next), a.references(next))
+	return cmp.Or(a.children(live, next), a.adoption(next), a.references(next), a.podTemplates(next))
 }
 
 // membership refuses to add a resource to an apply set, or give it an owner, that the principal has no access to.
@@ -202,6 +204,40 @@ func (a Rules) references(next *store.Record) *fault.Violation {
 		}
 	}
 	return a.AmbientCredentials(kind, next.Key(), next.ConfigKey())
+}
+
+// podTemplates does the same for the Secrets that a composite resource names in a template for its Pods. Those are
+// plain names until the Pods are created, and a parent's changes to its children are not checked.
+func (a Rules) podTemplates(next *store.Record) *fault.Violation {
+	kind := a.Tx.KindOf(next)
+	runsProcesses := func(k *catalog.Kind) bool { return k.Builtin.RunsProcesses }
+	if !kind.Composite() || !slices.ContainsFunc(a.Tx.Kinds().WithDescendants(kind), runsProcesses) {
+		return nil
+	}
+	spec, _ := jsondoc.Parse(next.Declared()) // It has passed its schema.
+	for _, name := range containerSecrets(spec) {
+		if k := references.SecretKey(next, name); !a.May(identity.Read, k) {
+			return a.deny("refer to %s", key.Short(k))
+		}
+	}
+	return nil
+}
+
+// containerSecrets returns the Secrets that are named anywhere in a document in the way that a container names them.
+func containerSecrets(v any) (names []string) {
+	list, _ := v.([]any)
+	for _, element := range list {
+		names = append(names, containerSecrets(element)...)
+	}
+	object, _ := v.(map[string]any)
+	for _, field := range slices.Sorted(maps.Keys(object)) {
+		member, _ := object[field].(map[string]any)
+		if name, named := member["name"].(string); named && (field == "secretKeyRef" || field == "secretRef") {
+			names = append(names, name)
+		}
+		names = append(names, containerSecrets(object[field])...)
+	}
+	return names
 }
 
 // AmbientCredentials requires the right "configs" if the resource with the key k has no ProviderConfig, and its

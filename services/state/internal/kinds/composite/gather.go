@@ -19,6 +19,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/selector"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -96,12 +97,20 @@ func describe(w *write.Writer, r *store.Record, kind *catalog.Kind, parent *prov
 	return nil
 }
 
+// manifests returns the records as a provider may see them.
 func manifests(w *write.Writer, records []*store.Record) ([]string, error) {
 	texts := make([]string, len(records))
 	for i, r := range records {
 		doc, err := manifest.Encode(redact.Resource(w.Kinds(), r.GetResource()))
 		if err != nil {
 			return nil, err
+		}
+		// Any status but a composite's comes from a target or a client, and no one has checked the references in it.
+		// A template that copied one into a child could give that child any Secret of the namespace.
+		if !w.KindOf(r).Composite() && reference.MayOccurIn(r.Status()) {
+			doc["status"] = reference.Replace(doc["status"], func(string, reference.Reference) (any, bool) {
+				return nil, false
+			})
 		}
 		texts[i] = jsondoc.Encode(doc)
 	}
