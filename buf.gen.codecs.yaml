@@ -5,6 +5,7 @@ inputs:
   - directory: .
     paths: [proto/setpoint/worker, proto/setpoint/store]
     types:
+      - setpoint.store.v1.EncodedChanges
       - setpoint.store.v1.Record
       - setpoint.worker.v1.ClaimResponse
       - setpoint.worker.v1.MarkRequest

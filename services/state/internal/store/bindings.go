@@ -49,6 +49,6 @@ func (f *flush) bindings() {
 		}
 	}
 	f.exec(len(freed), `DELETE FROM bindings WHERE identity = ANY($1)`, freed)
-	f.exec(len(identities), `INSERT INTO bindings (identity, owner) SELECT unnest($1::text[]), unnest($2::uuid[])`,
+	f.exec(len(identities), `INSERT INTO bindings (identity, owner) SELECT unnest($1::text[]), unnest($2::text[]::uuid[])`,
 		identities, owners)
 }

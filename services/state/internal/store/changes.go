@@ -36,17 +36,21 @@ func (f *flush) changeLog() {
 	var revisions []int64
 	var counts, sizes []int32
 	var rows [][]byte
-	var row storev1.Changes
+	var row storev1.EncodedChanges
 	rowSize := 0
 	for i := range f.changes {
 		c := &f.changes[i]
-		c.size = proto.Size(c.Change)
-		row.Changes = append(row.Changes, c.Change)
+		change := &storev1.EncodedChange{
+			Type: c.GetType(), Resource: f.encodeResource(c.GetResource()),
+			PreviousLabels: c.GetPreviousLabels(), Traceparent: c.GetTraceparent(),
+		}
+		c.size = change.SizeVT()
+		row.Changes = append(row.Changes, change)
 		rowSize += c.size
 		if len(row.GetChanges()) < rowChanges && rowSize < rowBytes && i < len(f.changes)-1 {
 			continue
 		}
-		encoded := f.encode(&row)
+		encoded := f.check(row.MarshalVT())
 		revisions = append(revisions, c.Revision)
 		counts = append(counts, int32(len(row.GetChanges())))
 		sizes = append(sizes, int32(len(encoded)))

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 	"golang.org/x/sync/errgroup"
 
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
@@ -16,11 +18,13 @@ import (
 const manyRecords = 32
 
 // flush builds the round trip that stores a batch. It has one statement for each table and type of change, whose
-// parameters are arrays with one element per row.
+// parameters are arrays with one element per row. UIDs are sent as text[] and cast, because pgx encodes strings as
+// uuid[] only after a failed attempt that costs more than the cast.
 type flush struct {
 	*Tx
 	batch         pgx.Batch
 	announcements []Announcement
+	encoded       map[*apiv1.Resource][]byte
 	// written is sorted by UID, so that rows that are neighbours in an index are written together.
 	written []recordChange
 }
@@ -33,7 +37,7 @@ type recordChange struct {
 
 // commit stores the results of the batch's operations, and returns the work that is now due.
 func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
-	f := &flush{Tx: tx}
+	f := &flush{Tx: tx, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}
 	f.written = make([]recordChange, 0, len(tx.records.changed))
 	for uid, r := range tx.records.changed {
 		f.written = append(f.written, recordChange{uid, tx.records.stored[uid], r})
@@ -81,9 +85,16 @@ func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
 
 // exec queues a statement, unless it has no rows to work on.
 func (f *flush) exec(rows int, sql string, args ...any) {
-	if rows > 0 {
-		f.batch.Queue(sql, args...)
+	if rows == 0 {
+		return
 	}
+	for i, arg := range args {
+		// pgx would otherwise take this for an array of two dimensions, and encode it by reflection.
+		if column, isBytes := arg.([][]byte); isBytes {
+			args[i] = pgtype.FlatArray[[]byte](column)
+		}
+	}
+	f.batch.Queue(sql, args...)
 }
 
 func (f *flush) requestLog() {

@@ -110,9 +110,10 @@ func (f *flush) dependantIndex() {
 			added.add(w.uid, is)
 		}
 	}
-	f.exec(len(removed.uids), `DELETE FROM dependants USING unnest($1::uuid[], $2::boolean[], $3::uuid[]) u (s, p, d)
+	f.exec(len(removed.uids), `DELETE FROM dependants
+		USING unnest($1::text[]::uuid[], $2::boolean[], $3::text[]::uuid[]) u (s, p, d)
 		WHERE source = ANY(ARRAY[s]) AND pending = p AND uid BETWEEN d AND d`, removed.sources, removed.pending, removed.uids)
 	f.exec(len(added.uids), `INSERT INTO dependants (source, pending, uid)
-		SELECT * FROM unnest($1::uuid[], $2::boolean[], $3::uuid[])`,
+		SELECT * FROM unnest($1::text[]::uuid[], $2::boolean[], $3::text[]::uuid[])`,
 		added.sources, added.pending, added.uids)
 }

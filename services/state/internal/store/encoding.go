@@ -1,22 +1,39 @@
 package store
 
 import (
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// encode encodes a message for use as a statement's parameter. If the message could not be decoded again, the whole
-// batch fails.
-func (f *flush) encode(m proto.Message) (encoded []byte) {
-	var err error
-	if r, isRecord := m.(*Record); isRecord {
-		encoded, err = r.MarshalVT()
-	} else {
-		encoded, err = proto.Marshal(m)
-	}
+// encode encodes a message for use as a statement's parameter.
+func (f *flush) encode(m proto.Message) []byte { return f.check(proto.Marshal(m)) }
+
+// check fails the whole batch if a message could not be encoded, such as for text that is not UTF-8.
+func (f *flush) check(encoded []byte, err error) []byte {
 	if err != nil {
 		f.err = pg.Unreadable(err)
 	}
 	return encoded
+}
+
+// encodeResource encodes each state of a resource once, although both its record and the change log hold it.
+func (f *flush) encodeResource(r *apiv1.Resource) []byte {
+	if f.encoded[r] == nil {
+		f.encoded[r] = f.encode(r)
+	}
+	return f.encoded[r]
+}
+
+// encodeRecord encodes a record that was Put, which nothing else can be reading yet. The resource goes last, because
+// Postgres leaves out of its log the end that a new row shares with the old one.
+func (f *flush) encodeRecord(r *Record) []byte {
+	resource := r.GetResource()
+	r.Resource = nil
+	rest := f.check(r.MarshalVT())
+	r.Resource = resource
+	rest = protowire.AppendTag(rest, resourceOfRecord, protowire.BytesType)
+	return protowire.AppendBytes(rest, f.encodeResource(resource))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
@@ -71,12 +72,12 @@ func drawRecord(t *rapid.T) *Record {
 }
 
 func newFlush() *flush {
-	return &flush{Tx: &Tx{}}
+	return &flush{Tx: &Tx{}, encoded: map[*apiv1.Resource][]byte{}}
 }
 
 func stored(t *rapid.T, r *Record) []byte {
 	f := newFlush()
-	encoded := f.encode(r)
+	encoded := f.encodeRecord(r)
 	if f.err != nil {
 		t.Fatal(f.err)
 	}
@@ -99,8 +100,18 @@ func TestEveryFieldOfARecordSurvivesCloningAndEncoding(t *testing.T) {
 func TestAResourceThatCannotBeDecodedIsNotStored(t *testing.T) {
 	f := newFlush()
 	metadata := &apiv1.Metadata{CreationTimestamp: timestamppb.Now()}
-	f.encode(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: metadata}})
+	f.encodeRecord(&Record{Resource: &apiv1.Resource{Status: "\xff", Metadata: metadata}})
 	if !errors.Is(f.err, pg.ErrUnreadable) {
 		t.Errorf("got %v, want ErrUnreadable", f.err)
+	}
+}
+
+func TestEncodedChangeHasEveryFieldOfChange(t *testing.T) {
+	want := (&storev1.Change{}).ProtoReflect().Descriptor().Fields()
+	got := (&storev1.EncodedChange{}).ProtoReflect().Descriptor().Fields()
+	for i := range want.Len() {
+		if field := got.ByName(want.Get(i).Name()); field == nil || field.Number() != want.Get(i).Number() {
+			t.Errorf("EncodedChange lacks the field %s, or has it under another number", want.Get(i).Name())
+		}
 	}
 }

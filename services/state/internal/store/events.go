@@ -99,7 +99,7 @@ func (f *flush) eventLog() {
 	}
 	f.exec(len(keys), `INSERT INTO events AS e
 		(key, fingerprint, uid, serial, type, reason, message, count, trace_id, passes, first_at, last_at, repair)
-		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::uuid[]), unnest($4::bigint[]),
+		SELECT unnest($1::text[]), unnest($2::bytea[]), unnest($3::text[]::uuid[]), unnest($4::bigint[]),
 			unnest($5::int[]), unnest($6::text[]), unnest($7::text[]),
 			unnest($8::bigint[]), unnest($9::text[]), array_remove(ARRAY[unnest($11::bytea[])], NULL),
 				$10, $10, unnest($12::bool[])
@@ -120,6 +120,7 @@ func (f *flush) movedEvents() {
 			to = append(to, w.is.Key())
 		}
 	}
-	f.exec(len(uids), `UPDATE events e SET key = m.new FROM unnest($1::uuid[], $2::text[], $3::text[]) m (uid, old, new)
+	f.exec(len(uids), `UPDATE events e SET key = m.new
+		FROM unnest($1::text[]::uuid[], $2::text[], $3::text[]) m (uid, old, new)
 		WHERE e.key = ANY(ARRAY[m.old]) AND e.uid BETWEEN m.uid AND m.uid`, uids, from, to)
 }

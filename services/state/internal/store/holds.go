@@ -38,5 +38,5 @@ func (f *flush) holdRows() {
 		}
 	}
 	f.exec(len(removed), `DELETE FROM holds WHERE uid = ANY($1)`, removed)
-	f.exec(len(added), `INSERT INTO holds (uid) SELECT unnest($1::uuid[]) ON CONFLICT DO NOTHING`, added)
+	f.exec(len(added), `INSERT INTO holds (uid) SELECT unnest($1::text[]::uuid[]) ON CONFLICT DO NOTHING`, added)
 }

@@ -94,7 +94,7 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 	tx.cache.preloadWork(tx, workIDs)
 	// Postgres would refuse the whole batch for an id that is not a UUID.
 	uids := slices.DeleteFunc(tx.records.unknown(needs.UIDs), func(id string) bool { return uuid.Validate(id) != nil })
-	read(`SELECT record FROM resources WHERE uid = ANY($1)`, uids, scanRecord)
+	read(`SELECT record FROM resources WHERE uid = ANY($1::text[]::uuid[])`, uids, scanRecord)
 	read(`SELECT record FROM resources WHERE key = ANY($1)`, tx.uids.unknown(keys), scanRecord)
 	read(`SELECT `+workColumns+` FROM work WHERE id = ANY($1)`, tx.work.unknown(workIDs), func(rows pgx.Rows) error {
 		w, err := scanWork(rows)

@@ -31,10 +31,10 @@ func (f *flush) references() {
 			}
 		}
 	}
-	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::uuid[]) u (t, s)
+	f.exec(len(removedTargets), `DELETE FROM refs USING unnest($1::text[], $2::text[]::uuid[]) u (t, s)
 		WHERE target = ANY(ARRAY[t]) AND source BETWEEN s AND s`,
 		removedTargets, removedSources)
-	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT unnest($1::text[]), unnest($2::uuid[])`,
+	f.exec(len(addedTargets), `INSERT INTO refs (target, source) SELECT unnest($1::text[]), unnest($2::text[]::uuid[])`,
 		addedTargets, addedSources)
 }
 

@@ -20,7 +20,7 @@ type resourceColumns struct {
 
 // These use unnest in a select list, where it does not first copy its rows to a temporary store.
 const (
-	stateColumns = `unnest($1::uuid[]) AS uid, nullif(unnest($2::smallint[]), 0) AS health,
+	stateColumns = `unnest($1::text[]::uuid[]) AS uid, nullif(unnest($2::smallint[]), 0) AS health,
 		nullif(unnest($3::text[]), '') AS conditions, nullif(unnest($4::real[]), -1) AS ready_in`
 	someColumns = stateColumns + `, unnest($5::bytea[]) AS record`
 	allColumns  = stateColumns + `, unnest($5::text[]) AS key, nullif(unnest($6::text[]), '') AS sweep,
@@ -68,7 +68,7 @@ func (f *flush) resources() (queue func()) {
 			f.indexStatus(r, health, conditions)
 		}
 		k := r.Key()
-		encoded := f.encode(r)
+		encoded := f.encodeRecord(r)
 		c.uids = append(c.uids, uid)
 		c.records = append(c.records, encoded)
 		c.healths = append(c.healths, int16(health))
@@ -93,7 +93,7 @@ func (f *flush) resources() (queue func()) {
 	}
 	// The order matters, because a new resource may reuse the key of one that was removed or moved.
 	return func() {
-		f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1)`, removed)
+		f.exec(len(removed), `DELETE FROM resources WHERE uid = ANY($1::text[]::uuid[])`, removed)
 		f.exec(len(moved.uids), `UPDATE resources r SET `+setState+`,
 			key = n.key, sweep = n.sweep, labels = n.labels, deleting = n.deleting
 			FROM (SELECT `+allColumns+`) n WHERE r.uid = ANY(ARRAY[n.uid])`, moved.all()...)

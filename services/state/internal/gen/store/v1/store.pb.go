@@ -2085,6 +2085,121 @@ func (x *Change) GetTraceparent() string {
 	return ""
 }
 
+// EncodedChanges is the same as Changes on the wire. The store writes it, so that it encodes a resource only once for
+// both its record and its change.
+type EncodedChanges struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changes       []*EncodedChange       `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EncodedChanges) Reset() {
+	*x = EncodedChanges{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncodedChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncodedChanges) ProtoMessage() {}
+
+func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncodedChanges.ProtoReflect.Descriptor instead.
+func (*EncodedChanges) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *EncodedChanges) GetChanges() []*EncodedChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// EncodedChange is a Change whose resource has already been encoded.
+type EncodedChange struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Type           v1.ChangeType          `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.api.v1.ChangeType" json:"type,omitempty"`
+	Resource       []byte                 `protobuf:"bytes,2,opt,name=resource,proto3" json:"resource,omitempty"`
+	PreviousLabels *Labels                `protobuf:"bytes,3,opt,name=previous_labels,json=previousLabels,proto3" json:"previous_labels,omitempty"`
+	Traceparent    string                 `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *EncodedChange) Reset() {
+	*x = EncodedChange{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncodedChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncodedChange) ProtoMessage() {}
+
+func (x *EncodedChange) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncodedChange.ProtoReflect.Descriptor instead.
+func (*EncodedChange) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *EncodedChange) GetType() v1.ChangeType {
+	if x != nil {
+		return x.Type
+	}
+	return v1.ChangeType(0)
+}
+
+func (x *EncodedChange) GetResource() []byte {
+	if x != nil {
+		return x.Resource
+	}
+	return nil
+}
+
+func (x *EncodedChange) GetPreviousLabels() *Labels {
+	if x != nil {
+		return x.PreviousLabels
+	}
+	return nil
+}
+
+func (x *EncodedChange) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
 // Pass is an element of the column events.passes. Its steps are stored in timeline.
 type Pass struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2096,7 +2211,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2223,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2236,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -2148,7 +2263,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2275,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2288,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -2207,7 +2322,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2219,7 +2334,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2232,7 +2347,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -2320,7 +2435,7 @@ type Unobserved struct {
 
 func (x *Unobserved) Reset() {
 	*x = Unobserved{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2332,7 +2447,7 @@ func (x *Unobserved) String() string {
 func (*Unobserved) ProtoMessage() {}
 
 func (x *Unobserved) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2345,7 +2460,7 @@ func (x *Unobserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unobserved.ProtoReflect.Descriptor instead.
 func (*Unobserved) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Unobserved) GetSweepDue() *timestamppb.Timestamp {
@@ -2578,6 +2693,13 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x04type\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.ChangeTypeR\x04type\x125\n" +
 	"\bresource\x18\x02 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x12B\n" +
 	"\x0fprevious_labels\x18\x03 \x01(\v2\x19.setpoint.store.v1.LabelsR\x0epreviousLabels\x12 \n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"L\n" +
+	"\x0eEncodedChanges\x12:\n" +
+	"\achanges\x18\x01 \x03(\v2 .setpoint.store.v1.EncodedChangeR\achanges\"\xc2\x01\n" +
+	"\rEncodedChange\x12/\n" +
+	"\x04type\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.ChangeTypeR\x04type\x12\x1a\n" +
+	"\bresource\x18\x02 \x01(\fR\bresource\x12B\n" +
+	"\x0fprevious_labels\x18\x03 \x01(\v2\x19.setpoint.store.v1.LabelsR\x0epreviousLabels\x12 \n" +
 	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"k\n" +
 	"\x04Pass\x12)\n" +
 	"\x04pass\x18\x01 \x01(\v2\x15.setpoint.api.v1.PassR\x04pass\x128\n" +
@@ -2622,7 +2744,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 1: setpoint.store.v1.Record
@@ -2647,39 +2769,41 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*SecretValues)(nil),          // 20: setpoint.store.v1.SecretValues
 	(*Changes)(nil),               // 21: setpoint.store.v1.Changes
 	(*Change)(nil),                // 22: setpoint.store.v1.Change
-	(*Pass)(nil),                  // 23: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 24: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 25: setpoint.store.v1.KindRecord
-	(*Unobserved)(nil),            // 26: setpoint.store.v1.Unobserved
-	nil,                           // 27: setpoint.store.v1.Record.PreAdoptionValuesEntry
-	nil,                           // 28: setpoint.store.v1.Record.RetainedEntry
-	nil,                           // 29: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 30: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 31: setpoint.store.v1.CompositeState.ChildrenEntry
-	nil,                           // 32: setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	nil,                           // 33: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 34: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 35: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 36: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 37: setpoint.worker.v1.Ledger
-	(*v11.TargetCopy)(nil),        // 38: setpoint.worker.v1.TargetCopy
-	(*v11.RateLimit)(nil),         // 39: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 41: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 42: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 43: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 44: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 45: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 46: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 47: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 48: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 49: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 50: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 51: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 52: setpoint.provider.v1.KindName
+	(*EncodedChanges)(nil),        // 23: setpoint.store.v1.EncodedChanges
+	(*EncodedChange)(nil),         // 24: setpoint.store.v1.EncodedChange
+	(*Pass)(nil),                  // 25: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 26: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 27: setpoint.store.v1.KindRecord
+	(*Unobserved)(nil),            // 28: setpoint.store.v1.Unobserved
+	nil,                           // 29: setpoint.store.v1.Record.PreAdoptionValuesEntry
+	nil,                           // 30: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 31: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 32: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 33: setpoint.store.v1.CompositeState.ChildrenEntry
+	nil,                           // 34: setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	nil,                           // 35: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 36: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 37: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 38: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 39: setpoint.worker.v1.Ledger
+	(*v11.TargetCopy)(nil),        // 40: setpoint.worker.v1.TargetCopy
+	(*v11.RateLimit)(nil),         // 41: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 43: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 44: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 45: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 46: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 47: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 48: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 49: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 50: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 51: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 52: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 53: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 54: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	36, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	38, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	18, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	13, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
 	19, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
@@ -2689,59 +2813,62 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	3,  // 7: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
 	8,  // 8: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
 	9,  // 9: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	37, // 10: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	27, // 11: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
-	28, // 12: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	26, // 13: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	39, // 10: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	29, // 11: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	30, // 12: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	28, // 13: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
 	11, // 14: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
-	29, // 15: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	38, // 16: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	39, // 17: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	31, // 15: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	40, // 16: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	41, // 17: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
 	10, // 18: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
 	12, // 19: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
 	0,  // 20: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	40, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	42, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
 	4,  // 22: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
 	6,  // 23: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
 	5,  // 24: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
 	6,  // 25: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
 	3,  // 26: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	30, // 27: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	41, // 28: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	32, // 27: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	43, // 28: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
 	3,  // 29: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	40, // 30: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	42, // 31: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	42, // 30: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	44, // 31: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
 	3,  // 32: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	31, // 33: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	43, // 34: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	40, // 35: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	32, // 36: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	44, // 37: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	40, // 38: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	40, // 39: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	33, // 33: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	45, // 34: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	42, // 35: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	34, // 36: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	46, // 37: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	42, // 38: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	42, // 39: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
 	13, // 40: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	33, // 41: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	45, // 42: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	46, // 43: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	35, // 41: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	47, // 42: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	48, // 43: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
 	17, // 44: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	34, // 45: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	36, // 45: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
 	22, // 46: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	47, // 47: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	36, // 48: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	24, // 49: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	48, // 50: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	49, // 51: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	35, // 52: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	50, // 53: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	51, // 54: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	52, // 55: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	52, // 56: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	40, // 57: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	49, // 47: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	38, // 48: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	26, // 49: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	24, // 50: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	49, // 51: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	26, // 52: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	50, // 53: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	51, // 54: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	37, // 55: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	52, // 56: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	53, // 57: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	54, // 58: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	54, // 59: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	42, // 60: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2755,7 +2882,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
