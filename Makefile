@@ -43,7 +43,7 @@ dist:
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=setpoint_$(VERSION)_$${os}_$$arch; echo "$(DIST)/$$name.tar.gz"; \
 		GOOS=$$os GOARCH=$$arch $(STATIC) -o "$$stage/$$name/setpoint" ./cmd/setpoint; \
-		cp -R LICENSE README.md CHANGELOG.md docs examples "$$stage/$$name"; chmod -R a+rX "$$stage/$$name"; \
+		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs examples "$$stage/$$name"; chmod -R a+rX "$$stage/$$name"; \
 		COPYFILE_DISABLE=1 tar -C "$$stage" --owner=0 --group=0 --numeric-owner -czf "$(DIST)/$$name.tar.gz" "$$name"; \
 	done; \
 	cd "$(DIST)"; $$(command -v sha256sum || echo shasum -a 256) setpoint_*.tar.gz >SHA256SUMS
@@ -103,7 +103,7 @@ test-outages:
 	go run ./internal/devstack/localpg/cmd/findpg
 	SETPOINT_OUTER_MOUNTS=$$(readlink /proc/self/ns/mnt) unshare --mount go test -count=1 -tags outages -run '^TestOutage' $(ARGS) ./test/e2e/recovery
 
-# docs/guides/monitoring.md says what these two need.
+# docs/reference/testing.md says what these two need.
 .PHONY: test-monitoring test-jaeger
 test-monitoring:
 	go run ./internal/devstack/localpg/cmd/findpg
@@ -126,7 +126,7 @@ test-docker:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags docker -run '^TestDocker' $(ARGS) ./test/e2e/workloads
 
-# docs/guides/install.md says what these two need. Each works in a project or a namespace of its own, and removes it.
+# docs/reference/testing.md says what these two need. Each works in a project or a namespace of its own, and removes it.
 .PHONY: test-compose test-k8s
 test-compose: build image-binary
 	go test -count=1 -timeout 30m -tags compose $(ARGS) ./test/deploy
@@ -153,7 +153,7 @@ test-terraform: tool-plugins
 	go run ./internal/devstack/localpg/cmd/findpg
 	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e/terraform ./test/dev
 
-# docs/guides/terraform.md says what this needs.
+# docs/reference/testing.md says what this needs.
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
@@ -199,7 +199,7 @@ test-pgextwlist:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags pgextwlist -run '^TestPgextwlist' $(ARGS) ./services/providers/postgres
 
-# docs/reference/guarantees.md says what these check. SEED alone repeats one seed; with SEEDS it is the first.
+# docs/reference/testing.md says what these check. SEED alone repeats one seed; with SEEDS it is the first.
 chaos:
 	go run ./test/chaos -seed $(or $(SEED),1) -seeds $(or $(SEEDS),$(if $(SEED),1,12)) $(ARGS)
 

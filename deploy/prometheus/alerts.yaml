@@ -1,4 +1,4 @@
-# docs/guides/install.md says what to do about each of these.
+# docs/reference/alerts.md says what to do about each of these.
 #
 # They expect the jobs setpoint-state and setpoint-worker. Where Prometheus adds the label
 # `namespace`, as it does on Kubernetes, each installation has alerts of its own.

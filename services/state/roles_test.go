@@ -85,7 +85,7 @@ const (
 	readers  = "admin editor planner viewer"
 )
 
-// rulesFor returns the rules that docs/guides/access.md promises. A method may have several.
+// rulesFor returns the rules that docs/reference/access.md promises. A method may have several.
 func rulesFor(namespace string) map[string][]rule {
 	ref := &apiv1.ResourceRef{Kind: "widget", Namespace: namespace, Name: "a"}
 	hidden := &apiv1.ResourceRef{Kind: "secret", Namespace: namespace, Name: "login"}

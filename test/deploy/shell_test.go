@@ -96,10 +96,10 @@ func (s *shell) script(t *testing.T, text string) string {
 	return s.run(t, "bash", "-e", "-o", "pipefail", "-c", text)
 }
 
-// documented returns the one block of commands on the operations page that has a phrase.
+// documented returns the one block of commands on the backup guide that has a phrase.
 func (s *shell) documented(t *testing.T, phrase string) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(s.checkout, "docs", "guides", "install.md"))
+	page, err := os.ReadFile(filepath.Join(s.checkout, "docs", "guides", "backup.md"))
 	check(t, err)
 	var found []string
 	for _, block := range regexp.MustCompile("(?ms)^```text\n(.*?)^```").FindAllStringSubmatch(string(page), -1) {
@@ -108,7 +108,7 @@ func (s *shell) documented(t *testing.T, phrase string) string {
 		}
 	}
 	if len(found) != 1 {
-		t.Fatalf("%d blocks of the operations page have %q", len(found), phrase)
+		t.Fatalf("%d blocks of the backup guide have %q", len(found), phrase)
 	}
 	return found[0]
 }

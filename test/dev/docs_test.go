@@ -47,13 +47,7 @@ func session(page, text string) []typed {
 }
 
 func TestCommandsInTheDocsWork(t *testing.T) {
-	pages := []string{checkout + "/README.md"}
-	for _, pattern := range []string{"/docs/*.md", "/docs/*/*.md"} {
-		matches, err := filepath.Glob(checkout + pattern)
-		check(t, err)
-		pages = append(pages, matches...)
-	}
-	for _, page := range pages {
+	for _, page := range markdownPages(t) {
 		// That page needs plugins, and has a test of its own.
 		if commands := session(page, read(t, page)); len(commands) > 0 && filepath.Base(page) != "terraform.md" {
 			t.Run(strings.TrimPrefix(page, checkout+"/"), func(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package model runs random sequences of requests against Setpoint's own processes, and has
-// an oracle judge what they destroy. docs/reference/guarantees.md describes it.
+// an oracle judge what they destroy. docs/reference/testing.md describes it.
 package model
 
 import (

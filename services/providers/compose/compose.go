@@ -1,5 +1,5 @@
 // Package compose is the provider that runs KindDefinitions whose children are
-// templates with CEL expressions. docs/guides/compositions.md describes the language.
+// templates with CEL expressions. docs/reference/compositions.md describes the language.
 //
 // It does no I/O and reads no clock, and none of its results or errors depends on map iteration order.
 package compose

@@ -1,5 +1,5 @@
 // Package terraform serves the resource types of unmodified Terraform and OpenTofu
-// providers as managed kinds. docs/guides/terraform.md says how they behave.
+// providers as managed kinds. docs/reference/terraform.md says how they behave.
 package terraform
 
 import (

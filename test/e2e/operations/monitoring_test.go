@@ -42,13 +42,13 @@ func TestMonitoringAlertsAreTestedAndExplained(t *testing.T) {
 		}
 	}
 	tests := readFile(t, alertTests)
-	manual := readFile(t, "../../../docs/guides/install.md")
+	manual := readFile(t, "../../../docs/reference/alerts.md")
 	for _, alert := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readFile(t, alertRules), -1) {
 		if !strings.Contains(tests, "alertname: "+alert[1]+"\n        exp_alerts:") {
 			t.Errorf("no test fires %s", alert[1])
 		}
 		if !strings.Contains(manual, "`"+alert[1]+"`") {
-			t.Errorf("docs/guides/install.md does not say what to do about %s", alert[1])
+			t.Errorf("docs/reference/alerts.md does not say what to do about %s", alert[1])
 		}
 	}
 }
@@ -230,11 +230,11 @@ func TestMonitoringQueriesHaveData(t *testing.T) {
 	for _, metric := range regexp.MustCompile(`setpoint_\w+`).FindAllString(readFile(t, alertRules), -1) {
 		p.awaitData("a metric of an alert", metric, false)
 	}
-	manual := readFile(t, "../../../docs/guides/monitoring.md")
+	manual := readFile(t, "../../../docs/reference/metrics.md")
 	for _, process := range sp.Processes {
 		for _, metric := range regexp.MustCompile(`# TYPE setpoint_(\w+)`).FindAllStringSubmatch(sp.Scrape(process), -1) {
 			if !strings.Contains(manual, "`"+metric[1]+"`") {
-				t.Errorf("docs/guides/monitoring.md does not list %s", metric[1])
+				t.Errorf("docs/reference/metrics.md does not list %s", metric[1])
 			}
 		}
 	}
