@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -174,12 +175,11 @@ func (w *watch) send(changes []*apiv1.Change) error {
 
 // redacted returns a resource with its credentials hidden. Its kind may have been registered after the watch began.
 func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource {
-	if !redact.MayApply(r) {
-		return r
-	}
-	kinds, err := w.Store.FreshKinds(ctx)
-	if err != nil {
-		kinds = w.Store.Kinds()
+	kinds := w.Store.Kinds()
+	if kind := kinds.Get(key.KindOf(r)); kind == nil || kind.IsConfig() {
+		if fresh, err := w.Store.FreshKinds(ctx); err == nil {
+			kinds = fresh
+		}
 	}
 	return redact.Resource(kinds, r)
 }

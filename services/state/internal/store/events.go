@@ -105,7 +105,7 @@ func (f *flush) eventLog() {
 				$10, $10, unnest($12::bool[])
 		ON CONFLICT (key, fingerprint) DO UPDATE
 		SET serial = excluded.serial, count = e.count + excluded.count, last_at = excluded.last_at,
-			trace_id = excluded.trace_id,
+			trace_id = excluded.trace_id, repair = e.repair OR excluded.repair,
 			passes = (e.passes || excluded.passes)[cardinality(e.passes || excluded.passes) + 1 - `+keptPasses+`:]`,
 		keys, fingerprints, uids, serials, types, reasons, messages, counts, traces, f.Now(), encodedPasses, repairs)
 }

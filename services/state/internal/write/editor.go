@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -107,7 +108,14 @@ func (e *Editor) Err() error { return e.violations.Err() }
 // Save validates an edit and stores it. A violation is not an error here: Finish returns them all together.
 func (e *Editor) Save(index int, edit Edit) error {
 	strategy, k := e.Strategy(edit.Wanted.Kind), edit.Wanted.Key
-	amended, violations, err := strategy.Amend(edit.Live, edit.Wanted)
+	// A manifest that was exported has placeholders for its credentials.
+	restored := *edit.Wanted
+	var violations []fault.Violation
+	restored.Spec, violations = redact.Restore(restored.Kind, restored.Spec, edit.Live.Declared())
+	if e.Refuse(index, k, violations...) {
+		return nil
+	}
+	amended, violations, err := strategy.Amend(edit.Live, &restored)
 	if err != nil || e.Refuse(index, k, violations...) {
 		return err
 	}

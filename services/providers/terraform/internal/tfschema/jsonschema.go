@@ -15,6 +15,8 @@ type JSONSchema struct {
 	Description string                 `json:"description,omitempty"`
 	Properties  map[string]*JSONSchema `json:"properties,omitempty"`
 	Required    []string               `json:"required,omitempty"`
+	// PatternProperties has the schemas of a map's values whose keys match a pattern.
+	PatternProperties map[string]*JSONSchema `json:"patternProperties,omitempty"`
 	// AdditionalProperties is false, or the schema of a map's values.
 	AdditionalProperties json.RawMessage `json:"additionalProperties,omitempty"`
 	Items                *JSONSchema     `json:"items,omitempty"`
@@ -66,7 +68,15 @@ type schemaWriter struct {
 }
 
 // sensitivity is what a value inherits from the members that it lies within.
-type sensitivity struct{ sensitive, masked bool }
+type sensitivity struct{ sensitive, masked, credential bool }
+
+func (s sensitivity) of(m *Member) sensitivity {
+	return sensitivity{
+		sensitive:  s.sensitive || m.Secret(),
+		masked:     s.masked || m.Masking != Unmasked,
+		credential: m.Masking != Unmasked && credentialName.MatchString(m.Name),
+	}
+}
 
 func typeName(name string) json.RawMessage { return json.RawMessage(strconv.Quote(name)) }
 
@@ -79,7 +89,7 @@ func (w *schemaWriter) members(n *Node, secret sensitivity) *JSONSchema {
 		if w.input && !m.Settable() || !w.input && m.Hidden() {
 			continue
 		}
-		member := w.node(m.Node, sensitivity{secret.sensitive || m.Secret(), secret.masked || m.Masking != Unmasked})
+		member := w.node(m.Node, secret.of(m))
 		member.Description = m.Description
 		if m.WriteOnly {
 			member.Description += " It is written, and never read back."
@@ -114,7 +124,12 @@ func (w *schemaWriter) node(n *Node, secret sensitivity) *JSONSchema {
 	case t.IsObjectType():
 		return &JSONSchema{Type: typeName("object"), Ref: w.define(n, secret)}
 	case n.Element != nil && t.IsMapType():
-		return &JSONSchema{Type: typeName("object"), AdditionalProperties: w.node(n.Element, secret).encode()}
+		s := &JSONSchema{Type: typeName("object"), AdditionalProperties: w.node(n.Element, secret).encode()}
+		if w.input && secret.masked && !secret.sensitive && n.Element.Type == cty.String {
+			secret.credential = true
+			s.PatternProperties = map[string]*JSONSchema{credentialKey: w.node(n.Element, secret)}
+		}
+		return s
 	case n.Element != nil:
 		s := &JSONSchema{Type: typeName("array"), Items: w.node(n.Element, secret), Unordered: t.IsSetType()}
 		if !w.input {
@@ -144,5 +159,5 @@ func (w *schemaWriter) text(secret sensitivity) *JSONSchema {
 	if secret.sensitive {
 		return &JSONSchema{Sensitive: true}
 	}
-	return &JSONSchema{AcceptsSecret: w.config || secret.masked, Masked: w.config && secret.masked}
+	return &JSONSchema{AcceptsSecret: w.config || secret.masked, Masked: w.config && secret.masked || secret.credential}
 }

@@ -7,12 +7,8 @@ package providerconfig
 
 import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/status"
-	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
-	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -25,19 +21,6 @@ func Registration() write.Registration {
 }
 
 type strategy struct{ write.Defaults }
-
-// Amend replaces the placeholders in an exported manifest with the stored credentials that they stand for.
-func (strategy) Amend(live *store.Record, m *admission.Manifest) (*admission.Manifest, []fault.Violation, error) {
-	amended := *m
-	var lost []string
-	amended.Spec, lost = redact.Restore(m.Kind, m.Spec, live.Declared())
-	var violations []fault.Violation
-	for _, path := range lost {
-		violations = append(violations, fault.Field(fieldpath.Join("spec", path),
-			"is only the placeholder of a credential; take the value from a Secret: {$from: secret/NAME, key: KEY}"))
-	}
-	return &amended, violations, nil
-}
 
 func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
 	next.RateLimit, next.Sharing = edit.Wanted.RateLimit, edit.Wanted.Sharing

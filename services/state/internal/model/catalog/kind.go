@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -21,6 +22,8 @@ type Kind struct {
 	Builtin Builtin
 	// Schema returns the schema of spec. It is compiled on first use, so unused kinds cost little.
 	Schema func() (*schema.Schema, error)
+	// HasMaskedFields reports whether the schema of spec marks any field as masked.
+	HasMaskedFields func() bool
 	// IdentityFields returns the fields of forProvider that say where an external resource is.
 	IdentityFields func() []string
 	// FixedPolicies lists the deletion policies in a definition's config, if it has any and all are literals that no
@@ -43,6 +46,10 @@ func newKind(record *storev1.KindRecord) *Kind {
 			return schema.CompileDefined(text)
 		}
 		return schema.Compile(text)
+	})
+	kind.HasMaskedFields = sync.OnceValue(func() bool {
+		text, _ := kind.specSchema() // No resource is admitted for a schema that cannot be read.
+		return strings.Contains(text, `"x-setpoint-masked"`)
 	})
 	kind.IdentityFields = sync.OnceValue(func() []string {
 		shape := kind.ForProvider()

@@ -1,4 +1,5 @@
-// Package redact hides the credentials that a ProviderConfig contains in plain text.
+// Package redact hides the credentials that the spec of a ProviderConfig or of a managed resource contains in plain
+// text: the fields that its schema marks as masked, and the passwords in URLs.
 //
 // The store keeps such values as they were applied. Any code that gives a spec to a client, a controller or another
 // resource must pass it through this package first.
@@ -19,14 +20,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-// MayApply is a quick test. If it returns false, the resource has nothing to redact.
-func MayApply(r *apiv1.Resource) bool { return r.GetKind() == "ProviderConfig" }
-
 // Resource returns a redacted copy of r, or r itself if it has nothing to redact.
 func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
-	if !MayApply(r) {
-		return r
-	}
 	spec := Spec(kinds.Get(key.KindOf(r)), r.GetSpec())
 	if spec == r.GetSpec() {
 		return r
@@ -37,7 +32,13 @@ func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
 }
 
 // Spec returns a redacted spec. The kind may be nil.
-func Spec(kind *catalog.Kind, spec string) string { return hide(shapeOf(kind), spec) }
+func Spec(kind *catalog.Kind, spec string) string {
+	// Most specs have nothing to hide, and are not worth parsing.
+	if kind == nil || !strings.Contains(spec, "://") && !kind.HasMaskedFields() {
+		return spec
+	}
+	return hide(shapeOf(kind), spec)
+}
 
 // Changes redacts, in place, changes whose paths are manifest paths.
 func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
@@ -56,9 +57,10 @@ func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 				shape = shape.Member(step.Key)
 			}
 		}
+		differs := c.GetBefore() != c.GetAfter()
 		c.Before = hide(shape, c.GetBefore())
 		c.After = hide(shape, c.GetAfter())
-		if c.GetBefore() == c.GetAfter() {
+		if differs && c.GetBefore() == c.GetAfter() {
 			c.Before = ""
 			c.After = ""
 			c.Sensitive = true
@@ -66,33 +68,9 @@ func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 	}
 }
 
-// Restore takes a spec that was edited from a redacted one, and replaces its placeholders with the values in the
-// stored spec. It also returns the paths of the placeholders that have no such value.
-func Restore(kind *catalog.Kind, spec, stored string) (restored string, lost []string) {
-	shape := shapeOf(kind)
-	if shape == nil || !strings.Contains(spec, mask.Placeholder) {
-		return spec, nil
-	}
-	was, _ := jsondoc.Parse(stored) // A new resource has no spec.
-	restored = replaceIn(shape, spec, func(path, value string, masked bool) string {
-		whole := masked && value == mask.Placeholder
-		if !whole && !mask.InURL(value) {
-			return value
-		}
-		found, _ := jsondoc.Follow(was, path)
-		original, ok := found.(string)
-		// If the URL has changed, its password is not restored, because it could be sent to another host.
-		if !ok || !whole && mask.URLs(original) != value {
-			lost = append(lost, path)
-		}
-		return original
-	})
-	return restored, lost
-}
-
 // shapeOf returns nil for a kind that has nothing to redact.
 func shapeOf(kind *catalog.Kind) *schema.Shape {
-	if kind == nil || !kind.IsConfig() {
+	if kind == nil || !kind.IsConfig() && !kind.Managed() {
 		return nil
 	}
 	s, err := kind.Schema()

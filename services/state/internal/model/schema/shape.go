@@ -91,7 +91,7 @@ func (s *Shape) AcceptsSecret() bool {
 	return s.hasMarker(func(m markers) bool { return m.sensitive || m.acceptsSecret })
 }
 
-// Masked reports whether a plain value here, in a ProviderConfig, is never shown.
+// Masked reports whether a plain value here is never shown.
 func (s *Shape) Masked() bool { return s.hasMarker(func(m markers) bool { return m.masked }) }
 
 // Immutable reports whether changing the value here requires replacing the external resource.
