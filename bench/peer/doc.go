@@ -37,6 +37,8 @@
 //     standby keeps its cache warm, and takes new Widgets before those that it listed.
 //   - All three processes run with GOGC=400. That saves about a fifth of their CPU and
 //     doubles their memory; -gogc 100 gives Go's default.
+//   - They and the load generator have 1 ms of timer slack, as Setpoint's services give
+//     themselves. What that gains or costs the peer has not been measured.
 //   - The API server reaches etcd without TLS, and keeps no audit log. No controller
 //     manager, scheduler or Crossplane core runs, so none counts toward memory.
 //   - The load generator speaks plain HTTP/1.1 and parses only what could be Ready, since

@@ -62,6 +62,10 @@ func runBenchmark(ctx context.Context) error {
 	}
 
 	debug.SetGCPercent(400) // The clients share the cores.
+	_, _, errno := syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0)
+	if errno != 0 {
+		return fmt.Errorf("set the timer slack that the servers inherit, which needs a build without cgo: %w", errno)
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, s.timeout, fmt.Errorf("not done after %s; raise -timeout", s.timeout))
 	defer cancel()
 	result, err := run(ctx, s)

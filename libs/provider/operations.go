@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/setpoint/setpoint/internal/platform/goroutine"
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
@@ -99,6 +100,7 @@ func (o *operations) start(
 	o.busy[op.uid] = true
 	op.began = time.Now()
 	o.tasks.Go(func() {
+		goroutine.GrowStack()
 		ctx, cancel := context.WithDeadline(o.lifetime, op.expiry)
 		defer cancel()
 		result := write(ctx)

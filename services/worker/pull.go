@@ -9,6 +9,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
+	"github.com/setpoint/setpoint/internal/platform/goroutine"
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/internal/platform/telemetry"
 )
@@ -102,6 +103,7 @@ func (w *worker) claim(ctx, draining context.Context, lane workerv1.Lane, items 
 			parent = viaBus
 		}
 		w.working.Go(func() {
+			goroutine.GrowStack()
 			// A stream of hints lasts for days and is mostly idle, so it does not keep its slot.
 			if c.GetHints() != nil {
 				w.lanes.Give(lane, 1)

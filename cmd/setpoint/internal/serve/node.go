@@ -20,7 +20,7 @@ import (
 
 func newNode() *cobra.Command {
 	var (
-		p      process
+		p      = process{runsPods: true}
 		config node.Config
 		labels string
 	)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/timers"
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/internal/platform/setting"
@@ -36,7 +37,9 @@ type process struct {
 	// listen is nil for a service that accepts no calls.
 	listen *string
 	// servesHTTP says that the service listens for HTTP instead of gRPC.
-	servesHTTP          bool
+	servesHTTP bool
+	// runsPods says that users' programs would inherit the service's timer slack, which is therefore left alone.
+	runsPods            bool
 	health              string
 	security            secure.Settings
 	logFormat, logLevel string
@@ -65,6 +68,9 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 		return err
 	}
 	TuneGC()
+	if !p.runsPods {
+		timers.Relax()
+	}
 	return Traced(ctx, name, log, func(tracing trace.TracerProvider) error {
 		e := dependencies{log: log, tracing: tracing}
 		if err := p.open(ctx, &e); err != nil {

@@ -32,8 +32,10 @@ func (f *flush) encodeResource(r *apiv1.Resource) []byte {
 func (f *flush) encodeRecord(r *Record) []byte {
 	resource := r.GetResource()
 	r.Resource = nil
-	rest := f.check(r.MarshalVT())
-	r.Resource = resource
-	rest = protowire.AppendTag(rest, resourceOfRecord, protowire.BytesType)
-	return protowire.AppendBytes(rest, f.encodeResource(resource))
+	defer func() { r.Resource = resource }()
+	size, encodedResource := r.SizeVT(), f.encodeResource(resource)
+	encoded := make([]byte, size, size+protowire.SizeTag(resourceOfRecord)+protowire.SizeBytes(len(encodedResource)))
+	_, err := r.MarshalToSizedBufferVT(encoded)
+	encoded = protowire.AppendTag(encoded, resourceOfRecord, protowire.BytesType)
+	return f.check(protowire.AppendBytes(encoded, encodedResource), err)
 }

@@ -177,6 +177,7 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 		}
 		w.conn = conn
 		w.cache = newWriterCache()
+		reuseParameterBuffer(conn.TypeMap())
 		// An acknowledged write must be on disk. A setting stronger than "on" is left as it is.
 		const forceSync = `SELECT set_config('synchronous_commit', 'on', false)
 		WHERE current_setting('synchronous_commit') = 'off'`

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/setpoint/setpoint/internal/platform/goroutine"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
@@ -70,7 +71,10 @@ func (r *Reservation) Read(ctx context.Context, connection string, read func() e
 		return err
 	}
 	done := make(chan error, 1)
-	go func() { done <- read() }()
+	go func() {
+		goroutine.GrowStack()
+		done <- read()
+	}()
 	finished, err := await(done, slowRead)
 	readers.fast.Release(1)
 	conn.fast.Release(1)
