@@ -33,8 +33,8 @@ func TestScriptsOnTheInstancesOfADefinition(t *testing.T) {
 	runScripts(t, "testdata/instances", startOwnDev(t))
 }
 
-// runScripts gives each script a namespace in $NS, and writes it for $NS in the
-// script's files too, where it keeps things' names apart.
+// runScripts gives each script a namespace in $NS. It also replaces $NS in the script's files, which keeps the names
+// of different scripts' external resources apart.
 func runScripts(t *testing.T, dir string, d *dev) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{

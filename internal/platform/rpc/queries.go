@@ -36,14 +36,14 @@ func (g *Group) ServeQueries(ctx context.Context, log *slog.Logger, serve QueryS
 }
 
 // balancerSearch finds the other servers behind a member that is a load balancer, and opens a query stream to
-// each. A load balancer offers no way to choose a server, so the scout connects repeatedly.
+// each. A load balancer offers no way to choose a server, so the search connects repeatedly.
 type balancerSearch struct {
 	peer    Peer
 	member  *Member
 	attend  QueryServer
 	changed chan struct{}
 	running sync.WaitGroup
-	// attended has the servers to which the scout has a stream, by the name that identify returns.
+	// attended has the servers to which the search has a stream, by the name that identify returns.
 	attended sync.Map
 }
 

@@ -98,6 +98,7 @@ func (s *Service) admit(
 	for _, m := range a.manifests {
 		a.needs.Keys = append(a.needs.Keys, m.Key)
 		a.needs.Related = append(a.needs.Related, m.Dependencies()...)
+		// A plan or a dry run says whether a Secret would change, so it could be used to guess the values.
 		if err := s.guesses.allow(c, m.Key, func() []byte { return fmt.Appendf(nil, "%q", m.Values) }); err != nil {
 			return nil, err
 		}
@@ -124,6 +125,7 @@ func (a *admittedApply) authorize(c Caller, verb identity.Verb) error {
 func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Result, error) {
 	manifests := a.manifests
 	if tx.Kinds() != a.kinds {
+		// The kinds have changed since the manifests were validated.
 		var err error
 		if manifests, err = s.admitAll(tx.Kinds(), a.GetResources()); err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// maxClaimBytes bounds the response to a Claim. Work that does not fit is announced again.
+// maxClaimBytes bounds the response to a Claim. Work that does not fit gets another wake-up.
 const maxClaimBytes = 16 << 20
 
 // Claim gives a worker the requested items that are due and unclaimed. A handler may also finish an item itself.

@@ -66,6 +66,7 @@ func (n noResult) Record(w *write.Writer, item store.Work) error {
 	return nil
 }
 
+// record stores the result of one report. If its claim has ended, only a LateResult stores anything.
 func record(w *write.Writer, report *workerv1.Report, result Result) error {
 	item, claimed := w.Tx.Claimed(work.Parse(report.GetId()), report.GetToken())
 	if !claimed {
@@ -101,7 +102,8 @@ func Requeue(w *write.Writer, item store.Work, report *workerv1.Report) {
 	if item.ID.Type == work.Pass && r == nil {
 		return // The item was removed with its resource.
 	}
-	// The wake-up counts as served, unless the pass was interrupted and asks to run again at once.
+	// Served tells a waiting Reconcile call that its pass has run. A pass that was interrupted, and asks to run again
+	// at once, does not count.
 	if report.GetResult() != nil && (after == nil || after.AsDuration() > 0) {
 		item.Served = item.Token
 	}

@@ -27,7 +27,7 @@ type ApplyOptions struct {
 // Apply merges a user's manifest into its resource. Given is the metadata as the user wrote it.
 func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, options ApplyOptions) (err error) {
 	live := e.Get(m.Key)
-	// An exported manifest has a UID, and may name an owner that it had on another server.
+	// A manifest with a UID was exported, as by get -o yaml. It may name an owner that it had on another server.
 	exported := given.GetUid() != ""
 	if e.Refuse(index, m.Key, e.checkApply(live, given, options)...) {
 		return nil
@@ -81,6 +81,7 @@ func (e *Editor) ApplyChild(index int, m *admission.Manifest, parent *store.Reco
 	return e.mergeAndSave(index, m, edit, "")
 }
 
+// mergeAndSave merges m with the stored resource, if there is one, adds it to the apply set and saves the result.
 func (e *Editor) mergeAndSave(index int, m *admission.Manifest, edit Edit, set string) (err error) {
 	var violations []fault.Violation
 	edit.Wanted = m
@@ -98,8 +99,8 @@ func (e *Editor) mergeAndSave(index int, m *admission.Manifest, edit Edit, set s
 	return e.Save(index, edit)
 }
 
+// appliedBy returns what an apply of m declares, which becomes the base of the next three-way merge.
 func appliedBy(m *admission.Manifest, live *store.Record) *storev1.Applied {
-	// appliedBy returns what an apply of m declares, which becomes the base of the next three-way merge.
 	applied := &storev1.Applied{
 		Spec:        m.Given,
 		Labels:      slices.Sorted(maps.Keys(m.Labels)),

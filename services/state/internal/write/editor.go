@@ -20,8 +20,9 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Editor stores the edits of one request or one Sync, all or nothing. Each edit has an index, which is its position
-// in the request. The caller saves the edits and then calls Finish. If that fails, the transaction must be undone.
+// Editor stores the edits of one request, or those that a composite resource's Sync makes to its children, all or
+// nothing. Each edit has an index, which is its position in the request. The caller saves the edits and then calls
+// Finish. If that fails, the transaction must be undone.
 type Editor struct {
 	*Writer
 	// KindsBefore are the kinds as they were before the first edit.
@@ -29,7 +30,8 @@ type Editor struct {
 	// Prunes says that the request prunes an apply set.
 	Prunes bool
 
-	// request is nil for a Sync, whose edits take their causes from the parent.
+	// request says who asked for the edits, and with what consent. It is nil for a Sync, whose edits take that from
+	// the parent. cause is what each edit passes to Update.
 	request    *consent.Cause
 	cause      Cause
 	violations fault.List
@@ -38,7 +40,7 @@ type Editor struct {
 
 // Edit is the requested state of one resource.
 type Edit struct {
-	// Live is nil for a new resource.
+	// Live is the stored resource, or nil for a new one. Wanted is its manifest after the three-way merge.
 	Live   *store.Record
 	Wanted *admission.Manifest
 	// Applied becomes the base of the next three-way merge.

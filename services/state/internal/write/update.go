@@ -18,7 +18,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Cause says why a resource is updated.
+// Cause says why a resource is updated, for its history and for admission. It is not the consent.Cause, which is
+// stored with the resource and decides whether a destructive step may go ahead.
 type Cause struct {
 	// Reason is what the history says of a new generation, such as "apply" or "sync of shop/a".
 	Reason string
@@ -40,6 +41,7 @@ func (w *Writer) Update(old, next *store.Record, cause Cause) error {
 	return err
 }
 
+// update is Update with a refusal returned as a violation, so that an Editor can report all violations together.
 func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation, error) {
 	if old == nil || cause.NewGeneration || old.Declared() != next.Declared() {
 		w.startGeneration(old, next, cause.Reason)

@@ -34,7 +34,7 @@ const (
 	Release Action = "release"
 	// Forget completes a delete, so that the record can be removed.
 	Forget Action = "forget"
-	// Rest means that nothing is left that Setpoint is allowed to change.
+	// Rest means that the resource has converged: nothing is left that Setpoint is allowed to change.
 	Rest Action = "rest"
 	// Wait means that the external resource is still changing, and should be observed again soon.
 	Wait Action = "wait"
@@ -58,9 +58,9 @@ type Step struct {
 	Message string
 }
 
-// Next returns the step to take. Got is nil until the external resource has been observed, and a failed observation
-// must never be passed as absence. Now must be no later than the start of that observation, and m's ledger must have
-// no call outstanding.
+// Next returns the step to take for the managed resource m. Got is the provider's observation of its external
+// resource, or nil if there is none yet; a failed observation must never be passed as absence. Now must be no later
+// than the start of that observation, and m's ledger must have no call outstanding.
 func Next(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
 	step := nextIgnoringFreeze(m, got, now)
 	switch {
@@ -145,6 +145,7 @@ func forget(l *workerv1.Ledger, now time.Time, leftBehind bool) Step {
 func whenAbsent(m *workerv1.Managed, got *providerv1.Observation, now time.Time) Step {
 	l := m.GetLedger()
 	foundBy := m.GetRoute().GetTraits().GetFoundBy()
+	// A create is lost if it was never answered, and only its answer had the id by which to find the result.
 	lost := l.GetCreateUnresolved() && foundBy == providerv1.FoundBy_FOUND_BY_NOTHING
 	doubtUntil := l.GetDoubtAbsenceUntil()
 	if lost {

@@ -52,7 +52,8 @@ type Runner struct {
 	Meter      *meter.Meter
 }
 
-// pass is the state of one run. It keeps m up to date with everything that it learns.
+// pass is the state of one run. m is the resource as the claim describes it, and the pass keeps it up to date with
+// everything that it learns. A method that returns an *ending returns nil if the pass continues.
 type pass struct {
 	*Runner
 	claim  Claim
@@ -132,6 +133,8 @@ func (r *Runner) newPass(claim Claim) *pass {
 	return p
 }
 
+// run first finds out what became of a call that an earlier pass left unanswered. It then takes the steps that
+// package decide picks, until one ends the pass.
 func (p *pass) run(ctx context.Context) *ending {
 	if p.m.GetLedger().GetCall() != nil {
 		if end := p.recoverCall(ctx); end != nil {

@@ -43,7 +43,8 @@ func (p *pass) write(ctx context.Context, verb workerv1.Verb, step decide.Step) 
 		mutation.Differences = p.differing
 		mutation.Rotated = append(decide.Rotated(p.m), p.got.GetUnverified()...)
 	}
-	// A mark that appears to have been refused may have been stored by an attempt whose answer was lost.
+	// This is the id of the new call, which counts as refused until it is sent. Even a mark that appears to fail may
+	// have been stored, if its answer was lost, and the report must then say that the call wrote nothing.
 	p.refused = uuid.NewString()
 	if end := p.begin(ctx, verb, p.refused, decide.Intent(p.m, p.got, step)); end != nil {
 		return end
@@ -100,6 +101,8 @@ func afterWrite(verb workerv1.Verb) {
 	}
 }
 
+// begin adds the call with the given id to the ledger, and stores that with a mark. If it returns nil, the call may
+// be sent.
 func (p *pass) begin(ctx context.Context, verb workerv1.Verb, id string, intent *workerv1.Intent) *ending {
 	next := p.m.GetLedger().CloneVT()
 	private := p.m.GetPrivate()

@@ -85,7 +85,8 @@ func intentMatchesCall(intent *workerv1.Intent, call *workerv1.Call) bool {
 
 func verdict(v workerv1.Verdict) *workerv1.MarkResult { return &workerv1.MarkResult{Verdict: v} }
 
-// mark decides on one Mark, and stores its ledger if it is accepted.
+// mark decides on one Mark, and stores its ledger if it is accepted. A probe only asks whether another resource owns
+// the external resource, and stores nothing.
 func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1.MarkResult, error) {
 	r, progress := w.ByUID(m.GetId()), m.GetProgress()
 	ledger := progress.GetLedger()

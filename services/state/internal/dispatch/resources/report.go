@@ -60,6 +60,8 @@ func (res result) Record(w *write.Writer, item store.Work) error {
 	return nil
 }
 
+// recordOutcome stores the ledger and the status from a pass over r, or removes r if its delete is complete. If r has
+// changed, it wakes the resources that refer to it.
 func recordOutcome(w *write.Writer, r *store.Record, outcome *workerv1.Outcome) error {
 	progress := outcome.GetProgress()
 	next := withoutUsedConsent(w, r, progress)
