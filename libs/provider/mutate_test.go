@@ -123,12 +123,12 @@ func TestAMutationOutlivesItsCallButNotItsDeadline(t *testing.T) {
 		r := newRig(t)
 		r.write = takes(40 * time.Second)
 		patient := mutationOf(resource("a"))
-		hasty := mutationOf(resource("b"))
-		hasty.Deadline = nil // The kind's timeout, 30 s.
+		expiring := mutationOf(resource("b"))
+		expiring.Deadline = nil // The kind's timeout, 30 s.
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
 		if _, err := must(r.start().client.Create(ctx, &pb.CreateRequest{
-			Scope: r.scope, Mutations: []*pb.Mutation{patient, hasty},
+			Scope: r.scope, Mutations: []*pb.Mutation{patient, expiring},
 		})).Recv(); err == nil {
 			t.Fatal("the call was answered")
 		}
@@ -136,7 +136,7 @@ func TestAMutationOutlivesItsCallButNotItsDeadline(t *testing.T) {
 		if op := r.operation(patient); op.GetDone() == nil {
 			t.Error(op)
 		}
-		expectError(t, r.operation(hasty).GetError(), unknown, "deadline")
+		expectError(t, r.operation(expiring).GetError(), unknown, "deadline")
 	})
 }
 

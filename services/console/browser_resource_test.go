@@ -76,15 +76,15 @@ func TestBrowserShowsAPodsLatestOutput(t *testing.T) {
 			DockerHost: node.NoDocker, StopPods: true, StopTimeout: patience,
 		})
 	})
-	gate := filepath.Join(t.TempDir(), "gate")
-	script := `seq -f line-%g 200; until [ -e ` + gate + ` ]; do sleep 0.1; done; printf '\033[31m<b>done</b>\033[0m\n'`
+	flag := filepath.Join(t.TempDir(), "flag")
+	script := `seq -f line-%g 200; until [ -e ` + flag + ` ]; do sleep 0.1; done; printf '\033[31m<b>done</b>\033[0m\n'`
 	spec := fmt.Sprintf(`{"restartPolicy":"Never","containers":[{"name":"main","command":["sh","-c",%q]}]}`, script)
 	p.apply(resource("v1", "Pod", "talker", spec))
 	path := "/resources/pod.core/default/talker"
 	b := p.adminTab(path)
 	b.sees("#output-main", "line-200")
 	b.seesNo("#output-main", "line-150")
-	check(t, os.WriteFile(gate, nil, 0o600))
+	check(t, os.WriteFile(flag, nil, 0o600))
 	b.sees("#output-main", "line-200 <b>done</b>")
 	b.wasNotReloaded()
 	p.signedIn(p.token(apiv1.Role_ROLE_VIEWER, "default")).get(path).says("Your token cannot read logs").lacks("line-200")
@@ -117,10 +117,10 @@ const sideways = `[...document
 func TestBrowserFitsAPhone(t *testing.T) {
 	p := newPlane(t)
 	shop, server, database := p.brokenShop()
-	const namespace, family = "a-namespace-with-a-rather-long-name", "payments-production-%s-credentials"
+	const namespace, format = "a-namespace-with-a-rather-long-name", "payments-production-%s-credentials"
 	all := []*apiv1.Resource{resource("v1", "Secret", namespace+"/shared", "")}
 	for _, word := range []string{"reader", "writer"} {
-		all = append(all, resource("sim.setpoint.dev/v1", "Widget", namespace+"/"+fmt.Sprintf(family, word),
+		all = append(all, resource("sim.setpoint.dev/v1", "Widget", namespace+"/"+fmt.Sprintf(format, word),
 			`{"dependsOn":["secret/shared"],"ifMissing":"Hold","forProvider":{}}`))
 	}
 	p.live(all...)

@@ -25,7 +25,7 @@ type QueryServer func(context.Context, grpc.ClientConnInterface) error
 // ServeQueries keeps a query stream open to every replica until ctx ends, so that each replica has a worker to ask.
 func (g *Group) ServeQueries(ctx context.Context, log *slog.Logger, serve QueryServer) {
 	g.each(ctx, func(ctx context.Context, m *Member) {
-		s := &balancerSearch{peer: g.peer, member: m, attend: serve, changed: make(chan struct{}, 1)}
+		s := &balancerSearch{peer: g.peer, member: m, serve: serve, changed: make(chan struct{}, 1)}
 		defer s.running.Wait()
 		s.running.Go(func() { s.run(ctx) })
 		loop.Repeat(ctx, log.With("replica", m.Addr), "answer queries", 0, func(ctx context.Context) error {
@@ -40,11 +40,11 @@ func (g *Group) ServeQueries(ctx context.Context, log *slog.Logger, serve QueryS
 type balancerSearch struct {
 	peer    Peer
 	member  *Member
-	attend  QueryServer
+	serve   QueryServer
 	changed chan struct{}
 	running sync.WaitGroup
-	// attended has the servers to which the search has a stream, by the name that identify returns.
-	attended sync.Map
+	// connected has the servers to which the search has a stream, by the name that identify returns.
+	connected sync.Map
 }
 
 func (s *balancerSearch) notify() {
@@ -75,15 +75,15 @@ func (s *balancerSearch) search(ctx context.Context) {
 			return
 		}
 		server := identify(ctx, conn)
-		if _, known := s.attended.Load(server); known || server == "" || server == own {
+		if _, known := s.connected.Load(server); known || server == "" || server == own {
 			_ = conn.Close()
 			continue
 		}
-		s.attended.Store(server, true)
+		s.connected.Store(server, true)
 		s.running.Go(func() {
-			_ = s.attend(ctx, failFastConn{conn}) // The member's own stream logs an outage.
+			_ = s.serve(ctx, failFastConn{conn}) // The member's own stream logs an outage.
 			_ = conn.Close()
-			s.attended.Delete(server)
+			s.connected.Delete(server)
 			s.notify()
 		})
 		misses = -1

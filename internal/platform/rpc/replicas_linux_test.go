@@ -116,9 +116,9 @@ func TestEveryReplicaGetsOneQueryStreamAlsoBehindABalancer(t *testing.T) {
 		addresses = append(addresses, listener.Addr().String())
 	}
 	group := dialGroup(t, addresses[0]+","+balance(t, addresses[1:]...))
-	var attending sync.WaitGroup
-	t.Cleanup(attending.Wait)
-	attending.Go(func() {
+	var serving sync.WaitGroup
+	t.Cleanup(serving.Wait)
+	serving.Go(func() {
 		group.ServeQueries(t.Context(), slog.New(slog.DiscardHandler),
 			func(ctx context.Context, conn grpc.ClientConnInterface) error {
 				stream, err := healthv1.NewHealthClient(conn).Watch(ctx, &healthv1.HealthCheckRequest{})
