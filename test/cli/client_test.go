@@ -42,7 +42,10 @@ func connect(t *testing.T, address, token string, options ...client.Option) *cli
 }
 
 func (u user) secret(name string) *apiv1.Resource {
-	return &apiv1.Resource{ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name, Namespace: u.namespace}, StringData: map[string]string{"k": "v"}}
+	return &apiv1.Resource{
+		ApiVersion: "v1", Kind: "Secret", Metadata: &apiv1.Metadata{Name: name, Namespace: u.namespace},
+		StringData: map[string]string{"k": "v"},
+	}
 }
 
 func (u user) widget(name, forProvider string) *apiv1.Resource {
@@ -66,7 +69,9 @@ func (u user) apply(ctx context.Context, resources ...*apiv1.Resource) []*apiv1.
 }
 
 func refOf(r *apiv1.Resource) *apiv1.ResourceRef {
-	return &apiv1.ResourceRef{Kind: r.GetKind(), Namespace: r.GetMetadata().GetNamespace(), Name: r.GetMetadata().GetName()}
+	return &apiv1.ResourceRef{
+		Kind: r.GetKind(), Namespace: r.GetMetadata().GetNamespace(), Name: r.GetMetadata().GetName(),
+	}
 }
 
 func (u user) delete(ctx context.Context, resources ...*apiv1.Resource) {
@@ -118,7 +123,8 @@ func TestAServerThatIsNotThereFailsSoon(t *testing.T) {
 		failures = append(failures, err)
 	}
 	for _, err := range failures {
-		if ctx.Err() != nil || !errors.Is(err, client.ErrUnavailable) || !strings.Contains(err.Error(), "cannot reach a server at "+network.address) {
+		if ctx.Err() != nil || !errors.Is(err, client.ErrUnavailable) ||
+			!strings.Contains(err.Error(), "cannot reach a server at "+network.address) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -88,7 +88,8 @@ func TestACommandIsOneTraceFlushedAtExit(t *testing.T) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	if len(traces) != 1 || !slices.Contains(names, "setpoint get") || !slices.Contains(names, "setpoint.api.v1.ResourceService/List") {
+	if len(traces) != 1 || !slices.Contains(names, "setpoint get") ||
+		!slices.Contains(names, "setpoint.api.v1.ResourceService/List") {
 		t.Errorf("got %d traces with the spans %v", len(traces), names)
 	}
 }

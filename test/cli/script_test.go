@@ -51,7 +51,8 @@ func runScripts(t *testing.T, dir string, d *dev) {
 			return substitute(env.WorkDir, "$NS", env.Getenv("NS"))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "repeat": repeat, "saveas": saveAs, "exits": exits, "mode": mode, "playground": playground, "sql": sql,
+			"await": await, "repeat": repeat, "saveas": saveAs, "exits": exits,
+			"mode": mode, "playground": playground, "sql": sql,
 			"natsplayground": natsPlayground, "publish": publish, "messages": messages,
 		},
 	})
@@ -120,8 +121,9 @@ func repeat(ts *testscript.TestScript, _ bool, args []string) {
 // saveas FROM TO STEP... saves a file as an editor might: crlf, bom, utf16le, utf16be, latin1.
 func saveAs(ts *testscript.TestScript, _ bool, args []string) {
 	text := ts.ReadFile(args[0])
+	orders := map[string]binary.AppendByteOrder{"utf16le": binary.LittleEndian, "utf16be": binary.BigEndian}
 	for _, step := range args[2:] {
-		switch order := map[string]binary.AppendByteOrder{"utf16le": binary.LittleEndian, "utf16be": binary.BigEndian}[step]; {
+		switch order := orders[step]; {
 		case step == "crlf":
 			text = strings.ReplaceAll(text, "\n", "\r\n")
 		case step == "bom":

@@ -17,7 +17,8 @@ import (
 func TestTheArchiveRunsOutsideTheCheckoutWithoutRoot(t *testing.T) {
 	const version = "v0.0.0-test"
 	dist, name := t.TempDir(), fmt.Sprintf("setpoint_%s_%s_%s", version, runtime.GOOS, runtime.GOARCH)
-	build := exec.Command("make", "-C", checkout, "dist", "DIST="+dist, "VERSION="+version, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+	build := exec.Command("make", "-C", checkout, "dist", "DIST="+dist, "VERSION="+version,
+		"PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", build, err, out)
 	}

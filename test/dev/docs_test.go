@@ -63,14 +63,17 @@ func follow(t *testing.T, commands []typed, flags ...string) {
 	u := newUser(t)
 	examples, err := filepath.Abs(checkout + "/examples")
 	check(t, err)
-	for link, target := range map[string]string{"examples": examples, "bin": filepath.Dir(u.setpoint), ".setpoint": u.data()} {
+	for link, target := range map[string]string{
+		"examples": examples, "bin": filepath.Dir(u.setpoint), ".setpoint": u.data(),
+	} {
 		check(t, os.Symlink(target, filepath.Join(u.home, link)))
 	}
 	u.dev(append(flags, "--poll", "1s", "-f", "examples/quickstart")...)
 
 	const separator = "\x1e"
 	// Whatever the page leaves running in the background ends with the shell.
-	script := fmt.Sprintf("exec 2>&1; set -m; trap 'for job in $(jobs -p); do kill -- -$job; done' EXIT; . .setpoint/env; PATH=$PWD/bin:%s:$PATH\n", programs.postgresBin)
+	script := fmt.Sprintf("exec 2>&1; set -m; trap 'for job in $(jobs -p); do kill -- -$job; done' EXIT; "+
+		". .setpoint/env; PATH=$PWD/bin:%s:$PATH\n", programs.postgresBin)
 	for _, c := range commands {
 		script += c.command + "\nstatus=$?; printf '" + separator + "%s" + separator + "' $status; (exit $status)\n"
 	}
@@ -84,7 +87,8 @@ func follow(t *testing.T, commands []typed, flags ...string) {
 		lines := strings.Split(output, "\n")
 		for _, shown := range c.shown {
 			pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.Join(strings.Fields(shown), " ")), " ", " +")
-			at := slices.IndexFunc(lines, regexp.MustCompile(`(^|\s)`+strings.ReplaceAll(pattern, "…", ".*")+`($|\s)`).MatchString)
+			at := slices.IndexFunc(lines,
+				regexp.MustCompile(`(^|\s)`+strings.ReplaceAll(pattern, "…", ".*")+`($|\s)`).MatchString)
 			if at < 0 {
 				t.Fatalf("%s did not print %q:\n%s", c.command, shown, output)
 			}

@@ -56,7 +56,8 @@ func install(t *testing.T) string {
 	run("git", "config", "--global", "url.file://"+repository+".insteadOf", "https://"+module)
 	run("git", "init", "--quiet", "--bare", repository)
 	run("git", "-C", tree, "--git-dir", repository, "--work-tree", tree, "add", "--all")
-	run("git", "-C", tree, "--git-dir", repository, "--work-tree", tree, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--quiet", "--message", "Snapshot")
+	run("git", "-C", tree, "--git-dir", repository, "--work-tree", tree, "-c", "user.name=test",
+		"-c", "user.email=test@example.com", "commit", "--quiet", "--message", "Snapshot")
 	run("go", "install", module+"/cmd/setpoint@latest")
 	return filepath.Join(bin, "setpoint")
 }

@@ -73,7 +73,10 @@ func (u *user) psql(statement string) string {
 	key := func(name string) string {
 		return u.run("get", "secret", "app-credentials", "--reveal", "-o", "jsonpath={.stringData."+name+"}")
 	}
-	login := url.URL{Scheme: "postgres", User: url.UserPassword(key("username"), key("password")), Host: net.JoinHostPort(key("host"), key("port")), Path: "orders"}
+	login := url.URL{
+		Scheme: "postgres", User: url.UserPassword(key("username"), key("password")),
+		Host: net.JoinHostPort(key("host"), key("port")), Path: "orders",
+	}
 	return u.start(filepath.Join(programs.postgresBin, "psql"), "-XAtqc", statement, login.String()).succeeds()
 }
 

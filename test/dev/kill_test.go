@@ -62,7 +62,8 @@ func TestAKillInMidLoadLosesNothingAndCreatesNothingTwice(t *testing.T) {
 		}
 	}
 	// The stamp is in the comment, and says which resource made the role.
-	made := d.playground("SELECT rolname FROM pg_roles WHERE rolname LIKE 'load-%' AND shobj_description(oid, 'pg_authid') IS NOT NULL")
+	made := d.playground(
+		"SELECT rolname FROM pg_roles WHERE rolname LIKE 'load-%' AND shobj_description(oid, 'pg_authid') IS NOT NULL")
 	if !slices.Equal(slices.Sorted(slices.Values(made)), slices.Sorted(slices.Values(stored))) {
 		t.Errorf("the store has %d roles and the playground %d:\n%v\n%v", len(stored), len(made), stored, made)
 	}
@@ -96,7 +97,8 @@ func applyRoles(ctx context.Context, c *client.Client, from, to int, afterEach f
 			for i := from + offset; i < to; i += clients {
 				name := fmt.Sprintf("load-%d", i)
 				_, err := c.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{{
-					ApiVersion: "postgres.setpoint.dev/v1", Kind: "Role", Metadata: &apiv1.Metadata{Name: name}, Spec: `{"forProvider":{"connectionLimit":3}}`,
+					ApiVersion: "postgres.setpoint.dev/v1", Kind: "Role", Metadata: &apiv1.Metadata{Name: name},
+					Spec: `{"forProvider":{"connectionLimit":3}}`,
 				}}})
 				if err != nil {
 					return

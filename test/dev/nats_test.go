@@ -27,7 +27,8 @@ func TestTheNATSExampleRunsInThePlayground(t *testing.T) {
 	d := u.dev("-f", example)
 	_, err := d.jetStream("PLAYGROUND_NATS_URL").Publish(t.Context(), "orders.new", []byte("first"))
 	check(t, err)
-	if _, err := d.jetStream("SETPOINT_NATS_URL").Stream(t.Context(), "orders"); !errors.Is(err, jetstream.ErrStreamNotFound) {
+	_, err = d.jetStream("SETPOINT_NATS_URL").Stream(t.Context(), "orders")
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("looking for the stream in Setpoint's own bus: %v", err)
 	}
 	d.stop(syscall.SIGTERM)

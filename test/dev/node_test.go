@@ -47,7 +47,8 @@ func TestPodsStopWithDevAndStartWithTheNext(t *testing.T) {
 
 	second := u.join("serve", "node", "--name", "second")
 	second.ready()
-	if got := ready("node/second"); got != "True" || !exists(filepath.Join(u.home, "data", "setpoint", "nodes", "second")) {
+	if got := ready("node/second"); got != "True" ||
+		!exists(filepath.Join(u.home, "data", "setpoint", "nodes", "second")) {
 		t.Errorf("Ready of node/second is %q, or its folder is elsewhere", got)
 	}
 	second.stop(syscall.SIGTERM)

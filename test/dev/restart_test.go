@@ -61,7 +61,8 @@ func TestARestartLeavesThePlaygroundsConfigToTheUser(t *testing.T) {
 	d := u.dev()
 	d.playground("CREATE ROLE mine LOGIN CREATEROLE CREATEDB PASSWORD 'my own password'")
 	u.run("patch", config, "--type", "merge", "-p", `{"spec":{"username":"mine"}}`)
-	u.run("apply", "-f", u.write("secret.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: playground-postgres}\nstringData: {password: my own password}\n"))
+	u.run("apply", "-f", u.write("secret.yaml",
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: playground-postgres}\nstringData: {password: my own password}\n"))
 	d.stop(syscall.SIGTERM)
 
 	d = u.dev()
@@ -113,7 +114,9 @@ func TestDevMovesOffATakenPortAndEndsWithItsPostgres(t *testing.T) {
 	first.fails("lost the store", "postgres.log")
 	eventually(t, "Postgres to be gone", func() bool { return !first.postgresRemains() })
 
-	for _, address := range []string{first.host("SETPOINT_DATABASE_URL"), first.host("SETPOINT_NATS_URL"), first.env["SETPOINT_SERVER"]} {
+	for _, address := range []string{
+		first.host("SETPOINT_DATABASE_URL"), first.host("SETPOINT_NATS_URL"), first.env["SETPOINT_SERVER"],
+	} {
 		squatter, err := net.Listen("tcp", address)
 		check(t, err)
 		defer func() { _ = squatter.Close() }()

@@ -14,7 +14,8 @@ func TestDevServesALoadedStoreOnlyWithRestoreAndANewerOneNever(t *testing.T) {
 	u := newUser(t)
 	u.env = append(u.env, "PATH="+programs.postgresBin+":"+os.Getenv("PATH"))
 	d := u.dev("-f", u.quickstart())
-	u.shell(". '" + u.data("env") + `'; pg_dump -Fc -f backup "$SETPOINT_DATABASE_URL"; pg_restore --clean -e -d "$SETPOINT_DATABASE_URL" backup`)
+	u.shell(". '" + u.data("env") +
+		`'; pg_dump -Fc -f backup "$SETPOINT_DATABASE_URL"; pg_restore --clean -e -d "$SETPOINT_DATABASE_URL" backup`)
 	d.prints("not serving until the store is restored")
 	d.stop(syscall.SIGTERM)
 	u.startDev().fails("loaded from a backup", "--restore")

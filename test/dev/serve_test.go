@@ -45,7 +45,8 @@ func TestServicesJoinADevWithItsEnvFile(t *testing.T) {
 	u.psql("SELECT")
 
 	state, sim := u.join("serve", "state", "--listen", "127.0.0.1:0"), u.join("serve", "provider", "sim")
-	u.run("get", "secret/app-credentials", "--reveal", "--server", state.ready().Address, "--token", d.env["SETPOINT_TOKEN"])
+	u.run("get", "secret/app-credentials", "--reveal",
+		"--server", state.ready().Address, "--token", d.env["SETPOINT_TOKEN"])
 	sim.ready()
 	state.stop(syscall.SIGTERM)
 	sim.stop(syscall.SIGINT)

@@ -59,7 +59,8 @@ func wantSuggestionsToWork(t *testing.T, d *instance) {
 			t.Errorf("the suggested commands did not print %q:\n%s\n%s", phrase, &script, out)
 		}
 	}
-	if limit := d.playground("SELECT rolconnlimit::text FROM pg_roles WHERE rolname = 'app'"); !slices.Equal(limit, []string{"20"}) {
+	limit := d.playground("SELECT rolconnlimit::text FROM pg_roles WHERE rolname = 'app'")
+	if !slices.Equal(limit, []string{"20"}) {
 		t.Errorf("after the suggested drift and repair, the limit is %v", limit)
 	}
 }
@@ -74,7 +75,8 @@ func wantTheLinkToSignIn(t *testing.T, d *instance) {
 	}
 	jar, err := cookiejar.New(nil)
 	check(t, err)
-	response, err := (&http.Client{Jar: jar}).PostForm(base+"/signin", url.Values{"token": {token}, "next": {"/resources"}})
+	response, err := (&http.Client{Jar: jar}).PostForm(base+"/signin",
+		url.Values{"token": {token}, "next": {"/resources"}})
 	check(t, err)
 	defer func() { _ = response.Body.Close() }()
 	page, err := io.ReadAll(response.Body)
@@ -86,17 +88,21 @@ func wantTheLinkToSignIn(t *testing.T, d *instance) {
 func wantPrivateFiles(t *testing.T, d *instance) {
 	t.Helper()
 	for _, name := range []string{
-		"SETPOINT_SERVER", "SETPOINT_TOKEN", "SETPOINT_CONSOLE_URL", "SETPOINT_DATABASE_URL", "SETPOINT_NATS_URL", "SETPOINT_ADMIN_TOKEN", "SETPOINT_WORKER_TOKEN",
+		"SETPOINT_SERVER", "SETPOINT_TOKEN", "SETPOINT_CONSOLE_URL", "SETPOINT_DATABASE_URL",
+		"SETPOINT_NATS_URL", "SETPOINT_ADMIN_TOKEN", "SETPOINT_WORKER_TOKEN",
 		"SETPOINT_PROVIDER_TOKEN", "SETPOINT_SEAL_KEY_FILE", "PLAYGROUND_POSTGRES_URL", "PLAYGROUND_NATS_URL",
 	} {
 		if d.env[name] == "" {
 			t.Errorf("the env file lacks %s", name)
 		}
 	}
-	if d.host("SETPOINT_DATABASE_URL") == d.host("PLAYGROUND_POSTGRES_URL") || d.host("SETPOINT_NATS_URL") == d.host("PLAYGROUND_NATS_URL") {
+	if d.host("SETPOINT_DATABASE_URL") == d.host("PLAYGROUND_POSTGRES_URL") ||
+		d.host("SETPOINT_NATS_URL") == d.host("PLAYGROUND_NATS_URL") {
 		t.Error("the playground shares a server with Setpoint itself")
 	}
-	for _, path := range []string{d.user.data("env"), d.env["SETPOINT_SEAL_KEY_FILE"], d.user.data("tokens", "admin"), d.user.data("dev.log")} {
+	for _, path := range []string{
+		d.user.data("env"), d.env["SETPOINT_SEAL_KEY_FILE"], d.user.data("tokens", "admin"), d.user.data("dev.log"),
+	} {
 		info, err := os.Stat(path)
 		check(t, err)
 		if info.Mode() != 0o600 {
@@ -116,7 +122,9 @@ func wantQuietLogs(t *testing.T, d *instance) {
 			t.Errorf("dev.log has a line that is not JSON: %s", line)
 		}
 	}
-	for _, name := range []string{"tokens/admin", "tokens/worker", "tokens/provider", "tokens/bus", "tokens/playground-postgres", "seal.key"} {
+	for _, name := range []string{
+		"tokens/admin", "tokens/worker", "tokens/provider", "tokens/bus", "tokens/playground-postgres", "seal.key",
+	} {
 		if strings.Contains(log+d.String(), strings.TrimSpace(read(t, d.user.data(name)))) {
 			t.Errorf("the value of %s was logged or printed", name)
 		}

@@ -10,5 +10,6 @@ import (
 
 func TestRealPluginsDoAsTheirPageSays(t *testing.T) {
 	const page = checkout + "/docs/guides/terraform.md"
-	follow(t, session(page, read(t, page)), "--terraform-plugin", filepath.Join(os.Getenv("PLUGIN_TOOLS"), "terraform/plugins"))
+	follow(t, session(page, read(t, page)),
+		"--terraform-plugin", filepath.Join(os.Getenv("PLUGIN_TOOLS"), "terraform/plugins"))
 }
