@@ -45,7 +45,7 @@ the file "env" in the data folder has its addresses and tokens.`,
 			if err := o.validate(); err != nil {
 				return err
 			}
-			serve.TuneGC(true)
+			serve.TuneGC()
 			return run(cmd.Context(), o, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}

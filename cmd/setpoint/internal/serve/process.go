@@ -67,7 +67,7 @@ func (p *process) run(cmd *cobra.Command, name string, service func(context.Cont
 	if err != nil {
 		return err
 	}
-	TuneGC(name == "state")
+	TuneGC()
 	if !p.runsPods {
 		timers.Relax()
 	}
@@ -141,15 +141,10 @@ func Traced(ctx context.Context, name string, log *slog.Logger, run func(trace.T
 var ballast []byte //nolint:unused // It only has to be reachable.
 
 // TuneGC trades a little memory for far fewer garbage collections, unless GOGC is set. The services allocate
-// quickly and keep little. The state service allocates the most, so a process that runs it gets a larger ballast.
-func TuneGC(runsState bool) {
-	if os.Getenv("GOGC") != "" {
-		return
+// quickly and keep little.
+func TuneGC() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200)
+		ballast = make([]byte, 3<<20)
 	}
-	debug.SetGCPercent(200)
-	size := 3 << 20
-	if runsState {
-		size = 8 << 20
-	}
-	ballast = make([]byte, size)
 }

@@ -50,11 +50,11 @@ func (f *flush) changeLog() {
 		if len(row.GetChanges()) < rowChanges && rowSize < rowBytes && i < len(f.changes)-1 {
 			continue
 		}
-		encoded := f.check(row.MarshalVT())
+		encoded := f.encodeVT(&row, 0)
 		revisions = append(revisions, c.Revision)
 		counts = append(counts, int32(len(row.GetChanges())))
 		sizes = append(sizes, int32(len(encoded)))
-		rows = append(rows, pg.Compress(encoded))
+		rows = append(rows, f.compress(encoded))
 		row.Changes = nil
 		rowSize = 0
 	}

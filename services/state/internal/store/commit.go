@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // manyRecords is the number of records from which encoding takes long enough that it pays to send the batch's other
@@ -24,6 +23,7 @@ type flush struct {
 	*Tx
 	batch         pgx.Batch
 	announcements []Announcement
+	buffers       *buffers
 	encoded       map[*apiv1.Resource][]byte
 	// written is sorted by UID, so that rows that are neighbours in an index are written together.
 	written []recordChange
@@ -36,8 +36,9 @@ type recordChange struct {
 }
 
 // commit stores the results of the batch's operations, and returns the work that is now due.
-func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
-	f := &flush{Tx: tx, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}
+func (tx *Tx) commit(conn *pgx.Conn, buffers *buffers) ([]Announcement, error) {
+	buffers.used = 0
+	f := &flush{Tx: tx, buffers: buffers, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}
 	f.written = make([]recordChange, 0, len(tx.records.changed))
 	for uid, r := range tx.records.changed {
 		f.written = append(f.written, recordChange{uid, tx.records.stored[uid], r})
@@ -45,7 +46,10 @@ func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
 	slices.SortFunc(f.written, func(a, b recordChange) int { return strings.Compare(a.uid, b.uid) })
 	tx.wakes = distinct(tx.wakes)
 	tx.userWakes = distinct(tx.userWakes)
-	send := func(b *pgx.Batch) error { return conn.SendBatch(tx.ctx, b).Close() }
+	send := func(b *pgx.Batch) error {
+		buffers.lendRoundTrip(conn)
+		return conn.SendBatch(tx.ctx, b).Close()
+	}
 	f.references()
 	f.bindings()
 	f.holdRows()
@@ -73,7 +77,7 @@ func (tx *Tx) commit(conn *pgx.Conn) ([]Announcement, error) {
 	f.searchIndexRows()
 	f.changeLog()
 	f.batch.Queue(`UPDATE store SET revision = $1, serial = $2 WHERE only_row`, tx.revision, tx.NextSerial())
-	// pgx copies everything that it has encoded each time its buffer grows, so the largest statements go last.
+	// The largest statements go last, so that less is copied if they outgrow the buffer.
 	queueRecords()
 	f.batch.Queue(`COMMIT`)
 	if err := cmp.Or(ahead.Wait(), tx.err); err != nil {
@@ -104,7 +108,7 @@ func (f *flush) requestLog() {
 	for id, r := range f.requests.changed {
 		ids = append(ids, id)
 		digests = append(digests, r.Digest)
-		responses = append(responses, pg.Compress(r.Response))
+		responses = append(responses, f.compress(r.Response))
 		refused = append(refused, r.Refused)
 	}
 	f.exec(len(ids), `INSERT INTO requests (at, id, digest, refused, response)

@@ -72,7 +72,7 @@ func drawRecord(t *rapid.T) *Record {
 }
 
 func newFlush() *flush {
-	return &flush{Tx: &Tx{}, encoded: map[*apiv1.Resource][]byte{}}
+	return &flush{Tx: &Tx{}, buffers: &buffers{encodings: make([]byte, 4096)}, encoded: map[*apiv1.Resource][]byte{}}
 }
 
 func stored(t *rapid.T, r *Record) []byte {

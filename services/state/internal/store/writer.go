@@ -86,8 +86,9 @@ func (s *Store) Run(ctx context.Context) error {
 
 type writer struct {
 	*Store
-	conn  *pgx.Conn
-	cache *writerCache
+	conn    *pgx.Conn
+	cache   *writerCache
+	buffers *buffers
 }
 
 // commit runs and commits a batch, and stores each operation's result in its err field.
@@ -157,7 +158,7 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) error {
 		return err
 	}
 	failpoint.Hit("state/before-commit")
-	announcements, err := tx.commit(w.conn)
+	announcements, err := tx.commit(w.conn, w.buffers)
 	if err != nil {
 		return err
 	}
@@ -177,7 +178,8 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 		}
 		w.conn = conn
 		w.cache = newWriterCache()
-		reuseParameterBuffer(conn.TypeMap())
+		// A connection that has failed may still be writing from its buffers, so they are not passed on.
+		w.buffers = newBuffers(conn)
 		// An acknowledged write must be on disk. A setting stronger than "on" is left as it is.
 		const forceSync = `SELECT set_config('synchronous_commit', 'on', false)
 		WHERE current_setting('synchronous_commit') = 'off'`

@@ -50,10 +50,7 @@ func Decode(encoded []byte, into proto.Message) (err error) {
 	return nil
 }
 
-// Compress returns plain in Snappy's block format.
-func Compress(plain []byte) []byte { return s2.EncodeSnappy(nil, plain) }
-
-// Decompress is the inverse of Compress.
+// Decompress reads Snappy's block format.
 func Decompress(compressed []byte) ([]byte, error) {
 	plain, err := s2.Decode(nil, compressed)
 	if err != nil {
