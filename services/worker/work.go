@@ -62,8 +62,11 @@ func (w *worker) work(ctx context.Context, j job) {
 		report = w.sync(ctx, j)
 	case j.GetHints() != nil:
 		report = w.follow(j)
-	default:
+	case j.GetSweep() != nil:
 		report = w.sweep(ctx, j)
+	default:
+		// The state service is newer than this worker. Another worker may know the type of work.
+		report = &workerv1.Report{AgainAfter: durationpb.New(deferral), Attempts: j.GetAttempts()}
 	}
 	if j.GetManaged() != nil {
 		failpoint.Hit("worker/before-report")

@@ -27,7 +27,7 @@ func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
 		return r
 	}
 	shown := proto.CloneOf(r)
-	shown.Spec = spec
+	shown.Spec = spec //nolint:forbidigo // This copy is only shown, never stored.
 	return shown
 }
 

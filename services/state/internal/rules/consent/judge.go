@@ -74,7 +74,7 @@ func Judge(get Lookup, s Subject, intent *workerv1.Intent) Verdict {
 
 // JudgeDelete decides whether a cause consents to the delete of a resource's external resource.
 func JudgeDelete(s Subject, cause *Cause) Verdict {
-	return judgeRequest(s, s.Record.Declared(), cause, cause.GetType() == Delete)
+	return judgeRequest(s, s.Declared(), cause, cause.GetType() == Delete)
 }
 
 // JudgeReplace decides whether a cause consents to the replacement that a new spec requires.

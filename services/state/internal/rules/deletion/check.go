@@ -102,7 +102,7 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 	}
 	users := remainingUsers(tx, all)
 	for i, target := range all {
-		if live := users[target.Record.UID()]; len(live) > 0 {
+		if live := users[target.UID()]; len(live) > 0 {
 			problem := "is in use by " + references.ListNames(target.Record, live) +
 				"; delete those first, or in the same command"
 			refuse(i, fault.Violation{Reason: fault.InUse, Problem: problem})
@@ -124,7 +124,7 @@ func (d Request) protection(tx rules.Reader, target affected, cause *consent.Cau
 			" yet, and may say to keep it; wait until it is Synced, or pass --delete-data to destroy that"
 	}
 	subject := holds.Subject(tx, target.Record)
-	if !target.Record.HasExternal() || !consent.JudgeDelete(subject, cause).Refused() {
+	if !target.HasExternal() || !consent.JudgeDelete(subject, cause).Refused() {
 		return ""
 	}
 	keep := "set spec.deletionPolicy to Orphan"
@@ -144,9 +144,9 @@ func (d Request) Unconsented(tx rules.Reader, records []*store.Record) map[strin
 	for _, target := range d.withDescendants(tx, records) {
 		subject := holds.Subject(tx, target.Record)
 		verdict := consent.JudgeDelete(subject, d.CauseOf(records[target.index].Key()))
-		if target.Record.HasExternal() && !target.Record.Deleting() && verdict.Refused() {
+		if target.HasExternal() && !target.Deleting() && verdict.Refused() {
 			intent := effect.OfDelete(subject.Traits, target.GetLedger())
-			unconsented[target.Record.UID()] = &storev1.Hold{Intent: intent, Cause: verdict.Cause}
+			unconsented[target.UID()] = &storev1.Hold{Intent: intent, Cause: verdict.Cause}
 		}
 	}
 	return unconsented
@@ -164,7 +164,7 @@ func recordsOf(all []affected) []*store.Record {
 func remainingUsers(tx rules.Reader, all []affected) map[string][]*store.Record {
 	deleted := make(map[string]bool, len(all))
 	for _, target := range all {
-		deleted[target.Record.UID()] = true
+		deleted[target.UID()] = true
 	}
 	users := references.Users(tx, recordsOf(all), store.Filter{Live: true, Limit: references.UsersToName + len(all)})
 	for uid := range users {
@@ -182,7 +182,7 @@ func Unused(tx rules.Reader, records []*store.Record) (free []*store.Record, blo
 		users := remainingUsers(tx, all)
 		next := slices.Clone(free)
 		for _, target := range all {
-			if live := users[target.Record.UID()]; len(live) > 0 {
+			if live := users[target.UID()]; len(live) > 0 {
 				next[target.index] = nil
 				blocker = cmp.Or(blocker, target.ShortName()+" is in use by "+references.ListNames(target.Record, live))
 			}
