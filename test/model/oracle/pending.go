@@ -46,15 +46,25 @@ func (o *Oracle) approvePending(q *Request, r *resource, applies func(*change) b
 		if c := r.approval(f.effect, withFlag, applies); len(c.values) > 0 {
 			// A definition approves only what it caused, and drift may have added to that.
 			c.binding = c.binding && o.idle && r.held == f.effect &&
-				(q.Definition == "" || f.latest().disturbedBy == "" && !f.latest().shared)
+				(q.Definition == "" || f.latest().disturbedBy == "" && !f.latest().shared) && q.mustApprove(f.latest())
 			r.consents = append(r.consents, c)
 		}
 	}
 	if r.drop != nil && applies(r.drop) {
 		c := r.approval(Delete, withFlag, applies)
-		c.binding = c.binding && o.idle && r.held == Delete && !r.overMaxDeletes && (q.Definition == "" || !r.drop.shared)
+		c.binding = c.binding && o.idle && r.held == Delete && !r.overMaxDeletes &&
+			(q.Definition == "" || !r.drop.shared) && q.mustApprove(r.drop)
 		r.consents = append(r.consents, c)
 	}
+}
+
+// mustApprove reports whether the --delete-data of q has to approve a held change. A request that edits a resource
+// approves only what earlier edits of that resource alone have caused.
+func (q *Request) mustApprove(c *change) bool {
+	if q.Edited == "" || q.Definition != "" {
+		return true
+	}
+	return c.by.Edited == q.Edited && c.by.Definition == "" && c.cause != byReference && c.disturbedBy == "" && !c.shared
 }
 
 // approval returns a consent to whichever step with an effect may be held now.

@@ -87,7 +87,7 @@ func (e *Editor) mergeAndSave(index int, m *admission.Manifest, edit Edit, set s
 	edit.Wanted = m
 	edit.PausedByCommand = edit.Live.GetPausedByCommand()
 	if edit.Live != nil {
-		edit.Wanted, violations, err = e.merge(edit.Live, m)
+		edit.Wanted, violations, err = e.merge(edit.Live, m, edit.Rendered)
 		if err != nil || e.Refuse(index, m.Key, violations...) {
 			return err
 		}
@@ -114,9 +114,13 @@ func appliedBy(m *admission.Manifest, live *store.Record) *storev1.Applied {
 	return applied
 }
 
+const deletionPolicy, orphan = "deletionPolicy", "Orphan"
+
 // merge is the three-way merge of an apply: it removes what the last apply declared and m does not, and keeps what
-// others have added to live.
-func (e *Editor) merge(live *store.Record, m *admission.Manifest) (*admission.Manifest, []fault.Violation, error) {
+// others have added to live. Rendered says that m comes from live's parent.
+func (e *Editor) merge(
+	live *store.Record, m *admission.Manifest, rendered bool,
+) (*admission.Manifest, []fault.Violation, error) {
 	last, meta := LastApplied(live), live.Meta()
 	merged := *m
 	merged.Labels = merge.Map(meta.GetLabels(), last.GetLabels(), m.Labels)
@@ -136,7 +140,13 @@ func (e *Editor) merge(live *store.Record, m *admission.Manifest) (*admission.Ma
 				return nil, nil, err
 			}
 		}
-		merged.Spec = jsondoc.Encode(merge.Spec(specs[0], specs[1], specs[2]))
+		declared, lastApplied, given := specs[0], specs[1], specs[2]
+		// A patch is the only way to keep one child's external resource, so its parent must not undo that patch.
+		if rendered && declared[deletionPolicy] == orphan && lastApplied[deletionPolicy] != orphan {
+			delete(lastApplied, deletionPolicy)
+			delete(given, deletionPolicy)
+		}
+		merged.Spec = jsondoc.Encode(merge.Spec(declared, lastApplied, given))
 	}
 	if err := e.Strategy(m.Kind).Merge(e.Writer, live, m, &merged); err != nil {
 		return nil, nil, err

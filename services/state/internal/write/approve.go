@@ -98,6 +98,7 @@ func (w *Writer) EndDropHolds(uids []string) error {
 
 // approveHeld treats the request's --delete-data as an approval. It covers the steps that are held on the resources
 // that the request names and on their descendants, and those caused by an edit of a definition that it names.
+// Editor.approves has the exception.
 func (e *Editor) approveHeld(edits []*Saved) error {
 	if !consent.HasDeleteData(e.request) {
 		return nil
@@ -109,7 +110,7 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 		}
 		named[s.Key] = s
 		// The edit has ended the hold, but the next pass may need the same step.
-		if r := e.Get(s.Key); s.Old.GetHold() != nil && r.GetHold() == nil && deleteDataApproves(s.Old.GetHold()) {
+		if r := e.Get(s.Key); s.Old.GetHold() != nil && r.GetHold() == nil && e.approves(s, s.Old.GetHold()) {
 			next := r.Clone()
 			next.Consent = e.approval(s.Old.GetHold(), consent.ByFlag)
 			e.UpdateStatus(next)
@@ -118,7 +119,7 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 	for _, held := range e.Tx.Holds("", 0) {
 		held = e.ByUID(held.UID())
 		covering := e.covering(named, held)
-		if covering == nil || !deleteDataApproves(held.GetHold()) {
+		if covering == nil || !e.approves(covering, held.GetHold()) {
 			continue
 		}
 		if err := e.Approve(held, e.request, consent.ByFlag); err != nil {
@@ -131,10 +132,16 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 	return nil
 }
 
-// deleteDataApproves reports whether --delete-data is enough for a hold. It does not replace --adopt or --max-deletes.
-func deleteDataApproves(hold *storev1.Hold) bool {
+// approves reports whether an edit's --delete-data is enough for a hold. It does not replace --adopt or --max-deletes.
+// If the edit changes a spec, the flag may be meant for that change alone. It then approves only what the same caller's
+// earlier edits of that resource have caused.
+func (e *Editor) approves(edit *Saved, hold *storev1.Hold) bool {
 	intent := hold.GetIntent()
-	return !hold.GetPastLimit() && intent.GetEffect() != effect.Overwrite && !intent.GetOverwrites()
+	if hold.GetPastLimit() || intent.GetEffect() == effect.Overwrite || intent.GetOverwrites() {
+		return false
+	}
+	repeated := edit.Old.Declared() == e.Get(edit.Key).Declared()
+	return repeated || consent.SameSource(hold.GetCause(), edit.Key, e.request.GetActor())
 }
 
 // covering returns the edit whose --delete-data covers a held resource, or nil.

@@ -173,3 +173,42 @@ func TestAuthorizeHoldsADestructiveStepUntilThatStepIsApproved(t *testing.T) {
 	statetest.Equal(t, "a retry is held", held("first"), false)
 	statetest.Equal(t, "a different step is held", held("second"), true)
 }
+
+func TestDeleteDataApprovesOnlyTheHoldsThatItIsMeantFor(t *testing.T) {
+	for _, c := range []struct {
+		name, actor, forProvider string
+		drift, approved          bool
+	}{
+		{"a repeat approves someone else's edit", "another", `"limit":1`, false, true},
+		{"a repeat approves a drift repair", "another", `"limit":1`, true, true},
+		{"a further edit approves the caller's own", "author", `"limit":1,"note":"n"`, false, true},
+		{"a further edit does not approve someone else's", "another", `"limit":1,"note":"n"`, false, false},
+		{"a further edit does not approve a drift repair", "author", `"limit":1,"note":"n"`, true, false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := statetest.New(t, statetest.Managed("database/d", `"limit":9`))
+			s.Converge("database/d")
+			apply := func(actor, forProvider string, deleteData bool) {
+				cause := s.Cause(consent.Edit, deleteData)
+				cause.Actor = actor
+				_, err := s.ApplyWith(cause, write.ApplyOptions{}, statetest.Managed("database/d", forProvider))
+				statetest.Must(t, err)
+			}
+			held := func() (held bool) {
+				s.Change("database/d", func(next *store.Record) {
+					hold, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim", Paths: []string{"limit"}})
+					statetest.Must(t, err)
+					held = hold != nil
+				})
+				return held
+			}
+			apply("author", `"limit":1`, false)
+			if c.drift {
+				s.Converge("database/d")
+			}
+			statetest.Equal(t, "held at first", held(), true)
+			apply(c.actor, c.forProvider, true)
+			statetest.Equal(t, "approved", !held(), c.approved)
+		})
+	}
+}

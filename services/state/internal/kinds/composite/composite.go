@@ -66,8 +66,12 @@ func addsConsent(edit write.Edit) bool {
 
 // Complete records the cause of a new generation, which the next Sync passes on to the children.
 func (strategy) Complete(_ *write.Writer, edit write.Edit, next *store.Record) error {
-	if write.GenerationChanged(edit.Live, next) {
+	switch {
+	case !write.GenerationChanged(edit.Live, next):
+	case edit.Rendered || edit.SpecChanged():
 		consent.NoteComposite(next, edit.Cause)
+	default:
+		consent.NoteRepeat(next, edit.Cause)
 	}
 	return nil
 }

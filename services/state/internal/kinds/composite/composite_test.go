@@ -2,6 +2,7 @@ package composite_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -126,4 +127,21 @@ func TestAProviderIsNotSentAReferenceThatAStatusHolds(t *testing.T) {
 	sent := s.Gather("app/a")
 	statetest.Expect(t, sent.GetRelated()[0].GetManifests()[0], `"status":{"url":"kept"}`)
 	statetest.Expect(t, sent.GetChildren()[1], `"atProvider":{"url":"kept"}`)
+}
+
+func TestASyncDoesNotUndoAPatchThatOrphansAChild(t *testing.T) {
+	s := newApp(t)
+	live := s.Record("database/d")
+	orphaned := strings.Replace(live.Declared(), `"Delete"`, `"Orphan"`, 1)
+	wanted, violations := s.Check(s.Kinds(), write.WithSpec(live, orphaned))
+	statetest.Equal(t, "the violations", len(violations), 0)
+	editor := s.EditFor(s.Cause(consent.Edit, false))
+	statetest.Must(t, editor.Save(0, write.Edit{Live: live, Wanted: wanted, Applied: write.LastApplied(live)}))
+	_, err := editor.Finish()
+	statetest.Must(t, err)
+
+	for range 2 {
+		s.Sync("app/a", database("d"), role("r"))
+		statetest.Equal(t, "the child's spec", s.Record("database/d").Declared(), orphaned)
+	}
 }

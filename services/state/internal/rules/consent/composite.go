@@ -11,23 +11,37 @@ import (
 
 // NoteComposite records a change to a composite resource, or to its definition.
 //
-// A Sync cannot tell which of several changes it carries out. So consent that arrives through another resource does
-// not cover an earlier change that had none, and an earlier limit on deletes still applies.
+// A Sync cannot tell which of several changes it carries out. So the change loses its consent if it would also cover
+// an earlier change that had none, unless the same caller made both to the same resource. An earlier limit on deletes
+// still applies.
 func NoteComposite(r *store.Record, cause *Cause) {
+	if coversAnother(r, cause) {
+		cause = WithoutConsent(cause)
+	}
+	NoteRepeat(r, cause)
+}
+
+// NoteRepeat records a request that names a composite resource without changing its spec. Its consent is meant for
+// the earlier changes, whoever made them.
+func NoteRepeat(r *store.Record, cause *Cause) {
 	cause = cause.CloneVT()
+	cause.Shared = cause.GetShared() || coversAnother(r, cause)
 	if Unsynced(r) {
-		earlier := pendingOn(r)
-		// If both requests name the same resource or definition, the later one approves the steps of both anyway.
-		otherSource := earlier.GetCause().GetShared() || earlier.GetCause().GetKey() != cause.GetKey()
-		if otherSource && !HasDeleteData(earlier.GetCause()) {
-			cause.Shared = true
-			if cause.GetVia() != "" {
-				cause.DeleteData = nil
-			}
-		}
-		cause.DeleteLimit = bothLimits(earlier.GetCause().GetDeleteLimit(), cause.GetDeleteLimit())
+		cause.DeleteLimit = bothLimits(pendingOn(r).GetCause().GetDeleteLimit(), cause.GetDeleteLimit())
 	}
 	r.Pending = []*storev1.PendingChange{{Cause: cause}}
+}
+
+// coversAnother reports whether the Sync for a cause would also carry out a change from another source that had no
+// consent.
+func coversAnother(r *store.Record, cause *Cause) bool {
+	earlier := pendingOn(r).GetCause()
+	return Unsynced(r) && !HasDeleteData(earlier) && !SameSource(earlier, cause.GetKey(), cause.GetActor())
+}
+
+// SameSource reports whether a cause is only a request by an actor that named the resource with the key k.
+func SameSource(cause *Cause, k, actor string) bool {
+	return !cause.GetShared() && cause.GetKey() == k && cause.GetActor() == actor
 }
 
 // maxEarlierLimits bounds how many limits repeated requests can add to a record that is not synced. The oldest are

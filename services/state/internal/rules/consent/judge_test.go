@@ -206,6 +206,21 @@ func TestAParentsConsentCoversOnlyTheFirstSyncOfEachChild(t *testing.T) {
 	NoteComposite(parent, ToChild(ForResource(apply(), "outer"), "outer"))
 	NoteComposite(parent, ToChild(ForResource(withDeleteData(apply()), "outer"), "outer"))
 	expect("after two edits of its owner, the second with consent", "a", true)
+
+	ownEdit := ForResource(withDeleteData(apply()), parent.Key())
+	parent.Pending = nil
+	NoteComposite(parent, ToUser(ForResource(apply(), "definition"), "definition", parent))
+	NoteComposite(parent, ownEdit)
+	expect("after a definition's edit without consent and its own with it", "a", false)
+	NoteRepeat(parent, ownEdit)
+	expect("after that edit was repeated", "a", true)
+
+	byAnother := ForResource(apply(), parent.Key())
+	byAnother.Actor = "someone else"
+	parent.Pending = nil
+	NoteComposite(parent, byAnother)
+	NoteComposite(parent, ownEdit)
+	expect("after someone else's edit without consent and one with it", "a", false)
 }
 
 func TestConsentReachesOnlyWhatItsCallerMayChange(t *testing.T) {

@@ -49,7 +49,7 @@ func Forecast(hold *storev1.Hold) string {
 		return fmt.Sprintf("%s, since it is past --max-deletes %d", held, consent.MaxDeletes(cause))
 	case intent.GetEffect() == effect.Overwrite:
 		return held + " without --adopt"
-	case intent.GetOverwrites() || consent.HasDeleteData(cause) || cause.GetKey() == "":
+	case intent.GetOverwrites() || consent.HasDeleteData(cause) || cause.GetShared() || cause.GetKey() == "":
 		return held
 	default:
 		return held + " without --delete-data"
