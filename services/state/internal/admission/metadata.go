@@ -21,10 +21,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 )
 
+// AllowedSecrets is the annotation of a composite resource that was edited by a principal who may not read Secrets. It
+// has the names, separated by commas, of the Secrets that the resource and its descendants used until then.
+const AllowedSecrets = "setpoint.dev/allowed-secrets"
+
 // IsServerAnnotation reports whether an annotation is maintained by the server, so that a manifest cannot set it.
 func IsServerAnnotation(annotation string) bool {
 	return annotation == manifest.CreatePending || annotation == manifest.CreateSucceeded ||
-		annotation == manifest.CreateFailed
+		annotation == manifest.CreateFailed || annotation == AllowedSecrets
 }
 
 // AnnotationPath returns the manifest path of an annotation.

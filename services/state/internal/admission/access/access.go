@@ -8,11 +8,9 @@ package access
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
@@ -31,7 +29,8 @@ import (
 type Controller struct{}
 
 // Admit checks the changes that a principal asks for. A parent's changes to its children are always allowed,
-// because the edit of the parent needed every right that its children could need.
+// because the edit of the parent needed every right that its children could need. Package composite checks which
+// Secrets those children use.
 func (Controller) Admit(tx rules.Reader, change admission.Change) *fault.Violation {
 	a := Rules{Principal: change.Principal, Tx: tx, Verb: identity.Write(change.DryRun)}
 	switch change.Origin {
@@ -207,37 +206,14 @@ func (a Rules) references(next *store.Record) *fault.Violation {
 }
 
 // podTemplates does the same for the Secrets that a composite resource names in a template for its Pods. Those are
-// plain names until the Pods are created, and a parent's changes to its children are not checked.
+// plain names until the Pods are created.
 func (a Rules) podTemplates(next *store.Record) *fault.Violation {
-	kind := a.Tx.KindOf(next)
-	runsProcesses := func(k *catalog.Kind) bool { return k.Builtin.RunsProcesses }
-	if !kind.Composite() || !slices.ContainsFunc(a.Tx.Kinds().WithDescendants(kind), runsProcesses) {
-		return nil
-	}
-	spec, _ := jsondoc.Parse(next.Declared()) // It has passed its schema.
-	for _, name := range containerSecrets(spec) {
+	for _, name := range podTemplateSecrets(a.Tx, next) {
 		if k := references.SecretKey(next, name); !a.May(identity.Read, k) {
 			return a.deny("refer to %s", key.Short(k))
 		}
 	}
 	return nil
-}
-
-// containerSecrets returns the Secrets that are named anywhere in a document in the way that a container names them.
-func containerSecrets(v any) (names []string) {
-	list, _ := v.([]any)
-	for _, element := range list {
-		names = append(names, containerSecrets(element)...)
-	}
-	object, _ := v.(map[string]any)
-	for _, field := range slices.Sorted(maps.Keys(object)) {
-		member, _ := object[field].(map[string]any)
-		if name, named := member["name"].(string); named && (field == "secretKeyRef" || field == "secretRef") {
-			names = append(names, name)
-		}
-		names = append(names, containerSecrets(object[field])...)
-	}
-	return names
 }
 
 // AmbientCredentials requires the right "configs" if the resource with the key k has no ProviderConfig, and its

@@ -25,6 +25,9 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 	if err != nil {
 		return err
 	}
+	if children, err = checkSecrets(w, parent, children, outcome); err != nil {
+		return err
+	}
 	if outcome.Moved, err = renameChildren(w, parent, children); err != nil {
 		return err
 	}

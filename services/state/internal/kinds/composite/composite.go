@@ -37,7 +37,7 @@ func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, e
 	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
 }
 
-func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
+func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
 	if edit.SpecChanged() {
 		// An earlier --adopt applied only to the children of the earlier spec.
 		next.Adopt = false
@@ -48,7 +48,14 @@ func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (b
 	if edit.Adopt && (edit.SpecChanged() || !settled(edit.Live)) {
 		next.Adopt = true
 	}
-	return addsConsent(edit), nil
+	// A Sync that the restriction has refused is due again once that is lifted.
+	lifted := updateRestriction(w, edit, next)
+	return addsConsent(edit) || lifted && !settled(edit.Live), nil
+}
+
+func (strategy) Prepare(w *write.Writer, old, next *store.Record) error {
+	restrictMoved(w, old, next)
+	return nil
 }
 
 // settled reports whether r already has all its children, in which case --adopt would change nothing.

@@ -1,0 +1,52 @@
+package access
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/store"
+)
+
+// NamedSecrets returns the names of the Secrets that r's spec names, which are those that its author must be allowed
+// to read.
+func NamedSecrets(tx rules.Reader, r *store.Record) []string {
+	names := podTemplateSecrets(tx, r)
+	for _, k := range r.ReferenceKeys() {
+		if kind, _, name := key.Split(k); kind == catalog.Secret {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// podTemplateSecrets returns the Secrets that a composite resource names in a template for its Pods.
+func podTemplateSecrets(tx rules.Reader, r *store.Record) []string {
+	kind := tx.KindOf(r)
+	runsProcesses := func(k *catalog.Kind) bool { return k.Builtin.RunsProcesses }
+	if !kind.Composite() || !slices.ContainsFunc(tx.Kinds().WithDescendants(kind), runsProcesses) {
+		return nil
+	}
+	spec, _ := jsondoc.Parse(r.Declared()) // It has passed its schema.
+	return ContainerSecrets(spec)
+}
+
+// ContainerSecrets returns the Secrets that are named anywhere in a document in the way that a container names them.
+func ContainerSecrets(v any) (names []string) {
+	list, _ := v.([]any)
+	for _, element := range list {
+		names = append(names, ContainerSecrets(element)...)
+	}
+	object, _ := v.(map[string]any)
+	for _, field := range slices.Sorted(maps.Keys(object)) {
+		member, _ := object[field].(map[string]any)
+		if name, named := member["name"].(string); named && (field == "secretKeyRef" || field == "secretRef") {
+			names = append(names, name)
+		}
+		names = append(names, ContainerSecrets(object[field])...)
+	}
+	return names
+}
