@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -39,31 +40,72 @@ func TestARestoreSuspendsEveryStoredTokenUntilItIsReinstated(t *testing.T) {
 	refused(t, call("leaked"), "UNAUTHENTICATED", "revoked")
 }
 
-func TestAPlannerCannotSearchForASecretsValue(t *testing.T) {
+func TestAPlannerCannotConfirmASecretsValue(t *testing.T) {
 	p := newControlPlane(t)
 	withPIN := func(pin string) *apiv1.Resource { return ours(secret("login", map[string]string{"pin": pin})) }
+	request := func(pin string) *apiv1.ApplyRequest {
+		return &apiv1.ApplyRequest{Resources: []*apiv1.Resource{withPIN(pin)}}
+	}
 	p.apply(withPIN("right"))
-	dryRun := func(as *controlPlane, pin string) error {
-		_, err := as.api.Apply(p.ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{withPIN(pin)}, ValidateOnly: true})
-		return err
-	}
 	planner, editor := p.as(apiv1.Role_ROLE_PLANNER), p.as(apiv1.Role_ROLE_EDITOR)
-	for guess := range 10 {
-		check(t, dryRun(planner, fmt.Sprint(guess)))
+	plan := func(as *controlPlane, pin string) *apiv1.PlanResponse {
+		planned, err := as.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: request(pin), Save: true})
+		check(t, err)
+		return planned
 	}
-	for _, pin := range []string{"wrong", "right"} {
-		refused(t, dryRun(planner, pin), denied, "10 different contents")
-	}
-	_, err := planner.api.Patch(p.ctx, &apiv1.PatchRequest{
-		Ref: manifest.Ref(withPIN("")), Patch: `{"stringData":{"pin":"right"}}`, ValidateOnly: true,
-	})
-	refused(t, err, denied, "10 different contents")
+	equal(t, "for an editor", plan(editor, "right").GetSteps()[0].GetOutcome(), apiv1.Outcome_OUTCOME_UNCHANGED)
 
-	// The same file can be planned any number of times, and whoever may reveal the Secret has no limit.
-	check(t, dryRun(planner, "9"))
-	for guess := range 12 {
-		check(t, dryRun(editor, fmt.Sprint(guess)))
+	// A planner's saved plan can be applied, and stores the given value.
+	_, err := editor.api.Apply(p.ctx, &apiv1.ApplyRequest{SavedPlan: plan(planner, "newer").GetSavedPlan()})
+	check(t, err)
+	equal(t, "after the apply", plan(editor, "newer").GetSteps()[0].GetOutcome(), apiv1.Outcome_OUTCOME_UNCHANGED)
+
+	p.makeReady(ours(widget("user", `{"password":{"$from":"secret/login","key":"pin"}}`)))
+	answers := func(pin string) []string {
+		dryRun := request(pin)
+		dryRun.ValidateOnly = true
+		applied, err := planner.api.Apply(p.ctx, dryRun)
+		check(t, err)
+		patched, err := planner.api.Patch(p.ctx, &apiv1.PatchRequest{
+			Ref: manifest.Ref(withPIN("")), Patch: `{"stringData":{"pin":"` + pin + `"}}`, ValidateOnly: true,
+		})
+		check(t, err)
+		return []string{fmt.Sprint(applied), fmt.Sprint(patched), fmt.Sprint(plan(planner, pin).GetSteps())}
 	}
+	correct := answers("newer")
+	for i, answer := range answers("wrong") {
+		equal(t, "the answer to a wrong guess", answer, correct[i])
+		mentions(t, answer, "OUTCOME_CONFIGURED", "its values may change")
+	}
+	mentions(t, correct[2], "PLAN_ACTION_UPDATE", "it may change with the values of secret/login")
+}
+
+func TestAPlannersSavedPlanDestroysNothingThatItDidNotShow(t *testing.T) {
+	p := newControlPlane(t)
+	withPIN := func(pin string) *apiv1.Resource { return ours(secret("login", map[string]string{"pin": pin})) }
+	p.apply(withPIN("old"))
+	p.makeReady(ours(widget("user", `{"password":{"$from":"secret/login","key":"pin"}}`)))
+	apply := &apiv1.ApplyRequest{Resources: []*apiv1.Resource{withPIN("new")}, DeleteData: true}
+	planned, err := p.as(apiv1.Role_ROLE_PLANNER).api.Plan(p.ctx, &apiv1.PlanRequest{Apply: apply, Save: true})
+	check(t, err)
+	stream, err := p.work.Attend(p.ctx)
+	check(t, err)
+
+	applyWhenUserGets := func(effect apiv1.Effect) error {
+		var applying errgroup.Group
+		applying.Go(func() error {
+			_, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{SavedPlan: planned.GetSavedPlan()})
+			return err
+		})
+		asked, err := stream.Recv()
+		check(t, err)
+		preview := &workerv1.Preview{Action: apiv1.PlanAction_PLAN_ACTION_UPDATE, Intent: &workerv1.Intent{Effect: effect}}
+		answer := &workerv1.Answer{Id: asked.GetQuery().GetId(), Previews: []*workerv1.Preview{preview}}
+		check(t, stream.Send(&workerv1.AttendRequest{Answer: answer}))
+		return applying.Wait()
+	}
+	refused(t, applyWhenUserGets(apiv1.Effect_EFFECT_TRIM), "CONFLICT", "stale")
+	check(t, applyWhenUserGets(apiv1.Effect_EFFECT_UPDATE))
 }
 
 func TestANodeCannotAddLabelsOnceItHasJoined(t *testing.T) {

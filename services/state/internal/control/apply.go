@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
@@ -32,7 +33,9 @@ func (s *Service) Apply(ctx context.Context, c Caller, request *apiv1.ApplyReque
 	change := func(tx *store.Tx) ([]*apiv1.Result, error) { return s.apply(c, tx, a) }
 	op := store.Op{Needs: a.needs, DryRun: request.GetValidateOnly()}
 	response, err := mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApplyResponse, error) {
+		uncompared := a.uncompared(c, tx)
 		results, err := change(tx)
+		noteUncomparedResults(results, uncompared...)
 		return &apiv1.ApplyResponse{Results: results}, err
 	})
 	if err == nil && op.DryRun {
@@ -49,6 +52,8 @@ type admittedApply struct {
 	// set is the value of the apply set label that its resources get, or "".
 	set   string
 	needs store.Needs
+	// neverCompare plans it as for a caller who may reveal no Secret.
+	neverCompare bool
 }
 
 // admit validates an apply and checks the caller's access, without locking the store.
@@ -98,10 +103,6 @@ func (s *Service) admit(
 	for _, m := range a.manifests {
 		a.needs.Keys = append(a.needs.Keys, m.Key)
 		a.needs.Related = append(a.needs.Related, m.Dependencies()...)
-		// A plan or a dry run says whether a Secret would change, so it could be used to guess the values.
-		if err := s.guesses.allow(c, m.Key, func() []byte { return fmt.Appendf(nil, "%q", m.Values) }); err != nil {
-			return nil, err
-		}
 	}
 	return a, nil
 }
@@ -143,6 +144,12 @@ func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Resu
 		for i, m := range manifests {
 			if (m.Defines != nil) != definitions {
 				continue
+			}
+			if a.hidesValues(c, m) {
+				var err error
+				if m, err = access.WithStoredValues(e.Keys, tx.Get(m.Key), m); err != nil {
+					return nil, err
+				}
 			}
 			if err := e.Apply(i, m, a.GetResources()[i].GetMetadata(), options); err != nil {
 				return nil, err

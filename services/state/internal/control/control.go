@@ -46,7 +46,6 @@ type Service struct {
 	Config
 
 	traffic              bulkDetector
-	guesses              guessLimiter
 	validating, planning slots
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/admission/access"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
@@ -40,9 +41,6 @@ func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchReque
 	if err != nil {
 		return nil, err
 	}
-	if err := s.guesses.allow(c, requested.key, func() []byte { return []byte(request.GetPatch()) }); err != nil {
-		return nil, err
-	}
 	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}, DryRun: request.GetValidateOnly()}
 	change := func(tx *store.Tx) ([]*apiv1.Result, error) {
 		live := tx.Get(requested.key)
@@ -59,6 +57,9 @@ func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchReque
 		results, err := change(tx)
 		if err != nil {
 			return nil, err
+		}
+		if p.hidesValues(c, requested.key) {
+			noteUncomparedResults(results, requested.key)
 		}
 		return &apiv1.PatchResponse{Result: results[0]}, nil
 	})
@@ -188,6 +189,11 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	m, violations := e.Check(e.Tx.Kinds(), r)
 	if e.Refuse(0, k, violations...) {
 		return nil
+	}
+	if !access.MayReveal(e.Principal, k) {
+		if m, err = access.WithStoredValues(e.Keys, live, m); err != nil {
+			return err
+		}
 	}
 	mentioned, _ := jsondoc.Lookup(p.merge, "spec.forProvider")
 	patched, _ := mentioned.(map[string]any)

@@ -34,7 +34,11 @@ func (s *Service) Plan(ctx context.Context, c Caller, request *apiv1.PlanRequest
 	if err != nil {
 		return nil, err
 	}
-	response := &apiv1.PlanResponse{Steps: visibleSteps(c, p.Steps)}
+	steps, err := s.noteUncomparedSteps(ctx, c, a, p.Steps)
+	if err != nil {
+		return nil, err
+	}
+	response := &apiv1.PlanResponse{Steps: visibleSteps(c, steps)}
 	if request.GetSave() && p.Unknown() == nil {
 		saved := &storev1.SavedPlan{Request: request.GetApply(), Preconditions: p.Preconditions, Epoch: s.Store.Epoch()}
 		err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) (err error) {
@@ -115,6 +119,9 @@ func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyR
 	}
 	if refusal == nil {
 		refusal = again.Check(saved.GetPreconditions())
+		if refusal != nil && s.matchesUncompared(ctx, c, a, again, &saved) {
+			refusal = nil
+		}
 	}
 	op := store.Op{DryRun: request.GetValidateOnly()}
 	for _, precondition := range saved.GetPreconditions() {
@@ -125,10 +132,12 @@ func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyR
 		if err := cmp.Or(plan.CheckRecords(tx, saved.GetPreconditions()), refusal); err != nil {
 			return nil, err
 		}
+		uncompared := a.uncompared(c, tx)
 		results, err := s.apply(c, tx, a)
 		if err != nil {
 			return nil, err
 		}
+		noteUncomparedResults(results, uncompared...)
 		return &apiv1.ApplyResponse{Results: results}, plan.CheckPruned(results, saved.GetPreconditions())
 	})
 }

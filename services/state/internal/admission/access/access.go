@@ -227,7 +227,7 @@ func (a Rules) AmbientCredentials(kind *catalog.Kind, k, config string) *fault.V
 
 // Reveal checks that the principal may read a Secret's values. A node may read only the Secrets that its Pods use.
 func (a Rules) Reveal(secret string) error {
-	if a.As(identity.Admin, identity.Editor, identity.Revealer).May(identity.Reveal, secret) {
+	if MayReveal(a.Principal, secret) {
 		return nil
 	}
 	for _, user := range a.Tx.Users([]string{secret}, store.Filter{})[secret] {

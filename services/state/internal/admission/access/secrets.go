@@ -5,11 +5,42 @@ import (
 	"slices"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
+
+// MayReveal reports whether one of a principal's roles lets it read the values of the Secret with a key.
+func MayReveal(p identity.Principal, secret string) bool {
+	return p.As(identity.Admin, identity.Editor, identity.Revealer).May(identity.Reveal, secret)
+}
+
+// WithStoredValues returns m with the values that the Secret live has in place of the given ones, except for the keys
+// in compared. A plan of the result cannot confirm a guess, whatever the store or a provider does with the values.
+func WithStoredValues(
+	keys *seal.Ring, live *store.Record, m *admission.Manifest, compared ...string,
+) (*admission.Manifest, error) {
+	if live == nil || len(m.Values) == 0 {
+		return m, nil
+	}
+	stored, err := secrets.Values(keys, live)
+	if err != nil {
+		return nil, err
+	}
+	replaced := *m
+	replaced.Values = maps.Clone(m.Values)
+	for name := range m.Values {
+		if value, has := stored[name]; has && !slices.Contains(compared, name) {
+			replaced.Values[name] = value
+		}
+	}
+	return &replaced, nil
+}
 
 // NamedSecrets returns the names of the Secrets that r's spec names, which are those that its author must be allowed
 // to read.

@@ -70,6 +70,11 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 		case live != nil && live.GetParent() != uid && !mayAdopt(parent, live, ancestors):
 			e.Refuse(i, c.key, nameTaken(w, parent, live))
 		default:
+			if outcome.planning {
+				if c.manifest, err = withoutGuesses(w, parent, live, c.manifest); err != nil {
+					return err
+				}
+			}
 			adopt := parent.GetAdopt() && (firstSync || live == nil)
 			if err := e.ApplyChild(i, c.manifest, parent, c.needs, adopt); err != nil {
 				return err

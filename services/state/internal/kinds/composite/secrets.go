@@ -182,3 +182,16 @@ func (c child) creates(k string) bool { return c.key == k && c.manifest != nil }
 func (c child) mayWriteSecret(name string) bool {
 	return c.manifest == nil || c.manifest.Kind.Composite() || c.manifest.ConnectionSecret == name
 }
+
+// withoutGuesses returns the manifest of a child for a plan. If the child is a Secret that the caller may not reveal,
+// only the values that its parent has rendered before are compared, since those come from what the caller can read.
+func withoutGuesses(w *write.Writer, parent, live *store.Record, m *admission.Manifest) (*admission.Manifest, error) {
+	if access.MayReveal(w.Principal, m.Key) {
+		return m, nil
+	}
+	var rendered []string
+	if live.GetParent() == parent.UID() {
+		rendered = live.GetApplied().GetSecretKeys()
+	}
+	return access.WithStoredValues(w.Keys, live, m, rendered...)
+}

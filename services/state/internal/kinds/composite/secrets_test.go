@@ -3,9 +3,13 @@ package composite_test
 import (
 	"testing"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/statetest"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -105,6 +109,25 @@ func TestAnEditKeepsTheSecretsInUseAndAddsNone(t *testing.T) {
 			statetest.Expect(t, s.Sync("site/s", login("other")).Problem, "may not use secret/other")
 		})
 	}
+}
+
+func TestAPlanOfAnAdoptionDoesNotCompareASecret(t *testing.T) {
+	s := newSites(t)
+	_, err := s.ApplyWith(s.Cause(consent.Edit, false), write.ApplyOptions{Adopt: true}, site(`{}`))
+	statetest.Must(t, err)
+	s.Principal = identity.Principal{Grants: []identity.Grant{{Role: identity.Planner, Namespaces: []string{"default"}}}}
+	guess := `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"admin"},"stringData":{"password":"wrong"}}`
+	desired := &providerv1.Desired{Children: []*providerv1.Child{{Manifest: guess}}}
+	r := s.Record("site/s")
+	answer := composite.Read(s.Pipeline, s.Kinds(), &workerv1.Synced{
+		Ref: key.Ref(r.Key()), Generation: r.Generation(),
+		Result: &providerv1.SyncResult{Result: &providerv1.SyncResult_Desired{Desired: desired}},
+	})
+	answer.Planning = true
+	_, err = s.Strategy(s.KindOf(r)).(composite.Syncer).Record(s.Writer, r, answer)
+	statetest.Must(t, err)
+	statetest.Equal(t, "its parent", s.Record("secret/admin").GetParent(), r.UID())
+	statetest.Equal(t, "the value's generation", s.Record("secret/admin").GetValueGenerations()["password"], 1)
 }
 
 func TestAMoveCannotChooseASecret(t *testing.T) {
