@@ -44,6 +44,15 @@ func TestBrowserSignsInByKeyboardAndByLink(t *testing.T) {
 	b.sees(".notice", "expired or was revoked")
 }
 
+func TestBrowserThatHasLostItsKeySignsInAgain(t *testing.T) {
+	p := newPlane(t)
+	b := p.adminTab("/resources")
+	b.eval(`localStorage.clear(), ""`)
+	b.click(`.top [href="/approvals"]`)
+	b.sees(".notice", "this session was started in another browser")
+	b.sees("h1", "Sign in")
+}
+
 func TestBrowserSeesCreatingBecomeReady(t *testing.T) {
 	p := newPlane(t)
 	// The failing dependency delays the create for as long as the browser needs.

@@ -67,11 +67,12 @@ func TestRevokingATokenEndsItsSession(t *testing.T) {
 	v.get("/signin").says("expired or was revoked")
 }
 
-func TestACopyOfTheCookieIsNoTokenAndChangesNothing(t *testing.T) {
+func TestACopyOfTheCookieIsNoTokenAndReadsAndChangesNothing(t *testing.T) {
 	p := newPlane(t)
 	w := widget("w", `{}`)
 	p.live(w)
-	owner := p.stranger()
+	const keyHeader = "Setpoint-Browser-Key"
+	owner := p.stranger().with(keyHeader, "the owner's")
 	signedIn := owner.post("/signin", url.Values{"token": {adminToken}, "browserKey": {"the owner's"}})
 	cookie, err := http.ParseSetCookie(signedIn.header.Get("Set-Cookie"))
 	check(t, err)
@@ -87,6 +88,17 @@ func TestACopyOfTheCookieIsNoTokenAndChangesNothing(t *testing.T) {
 	withCookie := func(value string) visitor { return p.stranger().with("Cookie", cookie.Name+"="+value) }
 	withCookie(base64.RawURLEncoding.EncodeToString([]byte(adminToken))).get("/").leadsTo("/signin")
 	proof := owner.proof()
+	for _, path := range []string{"/", "/resources", "/approvals", pathOf(w), pathOf(w) + "/history"} {
+		withCookie(cookie.Value).get(path).says("Loading").lacks("widget", "Widget", "admin", proof)
+		withCookie(cookie.Value).with(keyHeader, "another").get(path).is(http.StatusSeeOther)
+		for _, key := range []string{"", "another"} {
+			first := withCookie(cookie.Value).with(keyHeader, key).follow(path)("an update", func(update) bool { return true })
+			if first != (update{SignedOut: true}) {
+				t.Errorf("with the key %q, the stream of %s sends %v", key, path, first)
+			}
+		}
+	}
+	owner.follow("/")("the page", showing("Overview"))
 	for _, key := range []string{"", "another"} {
 		withCookie(cookie.Value).post(pathOf(w)+"/pause", url.Values{"csrf": {proof}, "browserKey": {key}}).
 			leadsTo("/signin?next=" + url.QueryEscape(pathOf(w)))

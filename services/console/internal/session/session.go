@@ -1,7 +1,7 @@
 // Package session keeps track of who is signed in, in cookies alone.
 //
 // A browser sends a cookie to every port of a host, so another server on the console's host
-// may get a copy. The cookie is therefore encrypted, and is of no use as an API token. To change
+// may get a copy. The cookie is therefore encrypted, and is of no use as an API token. To read or change
 // anything, a copy would also need the browser key, which only the console's own origin can read.
 //
 // The state service checks the token on every call, so revoking a token ends its sessions.

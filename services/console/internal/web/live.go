@@ -51,7 +51,7 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, p page) {
 	w.Header().Set("Content-Type", eventStream)
 	w.Header().Set("X-Accel-Buffering", "no") // Or nginx would hold messages back.
 	viewer, signedIn := s.Sessions.Of(r)
-	if !signedIn {
+	if !signedIn || !viewer.BelongsTo(r.Header.Get(browserKeyHeader)) {
 		_ = push(w, update{SignedOut: true})
 		return
 	}

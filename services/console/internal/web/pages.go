@@ -16,6 +16,15 @@ import (
 // callTimeout is how long a person waits to hear that the state service does not answer.
 const callTimeout = 8 * time.Second
 
+// browserKeyHeader carries the browser key when the script asks for a page or a stream.
+const browserKeyHeader = "Setpoint-Browser-Key"
+
+// loading is sent in place of a page that needs the browser key, since a navigation carries only the cookie. The script
+// then asks for the page with the key.
+type loading struct{}
+
+func (loading) Title() string { return "Loading" }
+
 // content is the data for a page's template.
 type content interface{ Title() string }
 
@@ -69,6 +78,17 @@ func (s *server) serve(p page) http.HandlerFunc {
 		}
 		viewer, signedIn := s.Sessions.Of(r)
 		if !signedIn {
+			toSignIn(w, r, r.URL.RequestURI())
+			return
+		}
+		switch browserKey := r.Header.Get(browserKeyHeader); {
+		case viewer.BelongsTo(browserKey):
+		case browserKey == "":
+			s.send(w, frame{Status: http.StatusOK}, "loading", loading{})
+			return
+		default:
+			session.End(w, r)
+			session.SetNotice(w, r, "You are signed out: this session was started in another browser or at another address.")
 			toSignIn(w, r, r.URL.RequestURI())
 			return
 		}

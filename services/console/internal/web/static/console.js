@@ -1,5 +1,5 @@
 // Every page works without this script. It keeps a page up to date, signs in from a link,
-// and lets "/" reach the search field.
+// lets "/" reach the search field, and ties the session to this origin with the browser key.
 
 /**
  * One message from the server. One that is empty says that the page is current.
@@ -16,6 +16,7 @@ const SILENCE_MS = 20000;
 const RETRY_MS = 1000;
 /** How long Approve buttons stay disabled after the held steps have changed. */
 const SETTLE_MS = 1000;
+/** The name of the browser key, in local storage and as a header. */
 const BROWSER_KEY = "setpoint-browser-key";
 
 /**
@@ -165,6 +166,62 @@ function shareSession(session, live) {
 }
 
 /**
+ * Asks for the page's own URL with the browser key. A redirect is not followed.
+ * @param {string} accept
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Response>}
+ */
+function fetchPage(accept, signal) {
+  const headers = { Accept: accept, [BROWSER_KEY]: browserKey() || "none" };
+  return fetch(location.pathname + location.search, { headers, signal: signal ?? null, redirect: "manual" });
+}
+
+/**
+ * Replaces the placeholder that a navigation gets with the page itself.
+ * @param {HTMLElement} placeholder
+ * @returns {Promise<void>}
+ */
+async function loadPage(placeholder) {
+  try {
+    const response = await fetchPage("text/html");
+    // The session has ended, so loading again leads to the sign-in.
+    if (response.type === "opaqueredirect") return location.reload();
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    if (!page.getElementById("main")) throw new Error("a proxy has answered instead of the console");
+    document.title = page.title;
+    document.body.replaceWith(page.body);
+  } catch {
+    placeholder.textContent = "The console cannot be reached. This page will load once it can.";
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    return loadPage(placeholder);
+  }
+  // The browser has already tried to scroll, while the page was empty.
+  if (history.state?.scrollY) scrollTo(0, history.state.scrollY);
+  else document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  addEventListener("scrollend", () => history.replaceState({ scrollY }, ""));
+}
+
+/**
+ * Reads the page's stream until it ends. An EventSource could not send the browser key.
+ * @param {AbortSignal} signal
+ * @param {(update: Update) => void} receive
+ * @returns {Promise<void>}
+ */
+async function readUpdates(signal, receive) {
+  const response = await fetchPage("text/event-stream", signal);
+  if (!response.ok || !response.body) return;
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let partial = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const events = (partial + chunk.value).split("\n\n");
+    partial = events.pop() ?? "";
+    for (const event of events) {
+      if (!signal.aborted) receive(JSON.parse(event.slice("data: ".length)));
+    }
+  }
+}
+
+/**
  * Follows the page's own URL as a stream of updates, for as long as the page is in view.
  * @param {HTMLElement} main
  * @param {HTMLElement} connection Says in a word whether the page is live.
@@ -172,8 +229,8 @@ function shareSession(session, live) {
  * @returns {void}
  */
 function keepLive(main, connection, banner) {
-  /** @type {EventSource | undefined} */
-  let source;
+  /** @type {AbortController | undefined} */
+  let stream;
   let timer = 0;
   let currentAt = new Date();
   const afterUpdate = [guardApprovals(main), expireNotice(main), centreGraph(main)];
@@ -191,7 +248,7 @@ function keepLive(main, connection, banner) {
 
   function close() {
     clearTimeout(timer);
-    source?.close();
+    stream?.abort();
   }
 
   function lost() {
@@ -227,9 +284,12 @@ function keepLive(main, connection, banner) {
   function open() {
     close();
     if (document.hidden) return;
-    source = new EventSource(location.pathname + location.search);
-    source.onmessage = (message) => receive(JSON.parse(message.data));
-    source.onerror = lost;
+    stream = new AbortController();
+    const { signal } = stream;
+    const ended = () => {
+      if (!signal.aborted) lost();
+    };
+    readUpdates(signal, receive).then(ended, ended);
     timer = setTimeout(lost, SILENCE_MS);
   }
 
@@ -277,22 +337,31 @@ function dropEmpty(event) {
 }
 
 /**
- * Adds this browser's key to each POST. The session records it at the sign-in, and every action must
- * repeat it. Unlike a cookie, local storage is not shared with the host's other ports.
+ * The session records this key at the sign-in, and every page and action must repeat it. Unlike a
+ * cookie, local storage is not shared with the host's other ports.
+ * @returns {string} Empty if storage is turned off. The session then has no key, as in a browser without scripts.
+ */
+function browserKey() {
+  try {
+    const key = localStorage.getItem(BROWSER_KEY) ?? crypto.getRandomValues(new Uint32Array(8)).join("-");
+    localStorage.setItem(BROWSER_KEY, key);
+    return key;
+  } catch {
+    return "";
+  }
+}
+
+/**
+ * Adds the browser key to each POST.
  * @param {FormDataEvent} event
  * @returns {void}
  */
 function addBrowserKey(event) {
-  if (!(event.target instanceof HTMLFormElement) || event.target.method !== "post") return;
-  try {
-    const key = localStorage.getItem(BROWSER_KEY) ?? crypto.getRandomValues(new Uint32Array(8)).join("-");
-    localStorage.setItem(BROWSER_KEY, key);
-    event.formData.set("browserKey", key);
-  } catch {
-    // Storage is turned off, so the session has no key, as in a browser without scripts.
-  }
+  if (event.target instanceof HTMLFormElement && event.target.method === "post") event.formData.set("browserKey", browserKey());
 }
 
+const placeholder = document.getElementById("loading");
+if (placeholder) await loadPage(placeholder);
 // Before a sign-in link sends its form.
 document.addEventListener("formdata", addBrowserKey, true);
 const [main, connection, banner, signIn] = ["main", "connection", "stale", "signin"].map((id) => document.getElementById(id));
