@@ -2,6 +2,7 @@ package state_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,6 +79,33 @@ func TestAPlannerCannotConfirmASecretsValue(t *testing.T) {
 		mentions(t, answer, "OUTCOME_CONFIGURED", "its values may change")
 	}
 	mentions(t, correct[2], "PLAN_ACTION_UPDATE", "it may change with the values of secret/login")
+}
+
+func TestAPlannersGuessInANewSecretReachesNoProvider(t *testing.T) {
+	p := newControlPlane(t)
+	user := func(name string) *apiv1.Resource {
+		return ours(widget("user", `{"password":{"$from":"secret/`+name+`","key":"pin"}}`))
+	}
+	p.apply(ours(secret("login", map[string]string{"pin": "right"})))
+	p.makeReady(user("login"))
+	stream, err := p.work.Attend(p.ctx)
+	check(t, err)
+	for role, sent := range map[apiv1.Role]bool{apiv1.Role_ROLE_PLANNER: false, apiv1.Role_ROLE_EDITOR: true} {
+		caller := p.as(role)
+		resources := []*apiv1.Resource{ours(secret("new", map[string]string{"pin": "guessed"})), user("new")}
+		var planning errgroup.Group
+		planning.Go(func() error {
+			_, err := caller.api.Plan(p.ctx, &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: resources}})
+			return err
+		})
+		asked, err := stream.Recv()
+		check(t, err)
+		equal(t, fmt.Sprint("sent for ", role), strings.Contains(fmt.Sprint(asked), "guessed"), sent)
+		previews := []*workerv1.Preview{{Action: apiv1.PlanAction_PLAN_ACTION_NONE}}
+		answer := &workerv1.Answer{Id: asked.GetQuery().GetId(), Previews: previews}
+		check(t, stream.Send(&workerv1.AttendRequest{Answer: answer}))
+		check(t, planning.Wait())
+	}
 }
 
 func TestAPlannersSavedPlanDestroysNothingThatItDidNotShow(t *testing.T) {

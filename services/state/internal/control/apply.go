@@ -52,8 +52,6 @@ type admittedApply struct {
 	// set is the value of the apply set label that its resources get, or "".
 	set   string
 	needs store.Needs
-	// neverCompare plans it as for a caller who may reveal no Secret.
-	neverCompare bool
 }
 
 // admit validates an apply and checks the caller's access, without locking the store.
@@ -145,7 +143,7 @@ func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Resu
 			if (m.Defines != nil) != definitions {
 				continue
 			}
-			if a.hidesValues(c, m) {
+			if hidesValues(c, m) {
 				var err error
 				if m, err = access.WithStoredValues(e.Keys, tx.Get(m.Key), m); err != nil {
 					return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
 	"github.com/setpoint/setpoint/services/state/internal/control/plan"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -20,15 +21,15 @@ import (
 const uncomparedNote = "its values may change; they are not compared, because this token may not reveal them"
 
 // hidesValues reports whether m has values that must not be compared with the stored ones.
-func (a *admittedApply) hidesValues(c Caller, m *admission.Manifest) bool {
-	return len(m.Values) > 0 && (a.neverCompare || !access.MayReveal(c.Principal, m.Key))
+func hidesValues(c Caller, m *admission.Manifest) bool {
+	return len(m.Values) > 0 && !access.MayReveal(c.Principal, m.Key)
 }
 
 // uncompared returns the keys of the Secrets in which the apply has a stored value replaced without a comparison. The
 // transaction must be as it was before the apply.
 func (a *admittedApply) uncompared(c Caller, tx *store.Tx) (keys []string) {
 	for _, m := range a.manifests {
-		if !a.hidesValues(c, m) {
+		if !hidesValues(c, m) {
 			continue
 		}
 		for name := range tx.Get(m.Key).GetValueGenerations() {
@@ -61,7 +62,7 @@ func noteUncomparedResults(results []*apiv1.Result, keys ...string) {
 func (s *Service) noteUncomparedSteps(
 	ctx context.Context, c Caller, a *admittedApply, steps []*apiv1.PlanStep,
 ) ([]*apiv1.PlanStep, error) {
-	if !slices.ContainsFunc(a.manifests, func(m *admission.Manifest) bool { return a.hidesValues(c, m) }) {
+	if !slices.ContainsFunc(a.manifests, func(m *admission.Manifest) bool { return hidesValues(c, m) }) {
 		return steps, nil
 	}
 	var secrets []string
@@ -119,13 +120,11 @@ func stepsByKey(steps []*apiv1.PlanStep) map[string]*apiv1.PlanStep {
 func (s *Service) matchesUncompared(
 	ctx context.Context, c Caller, a *admittedApply, actual plan.Plan, saved *storev1.SavedPlan,
 ) bool {
-	compared := func(m *admission.Manifest) bool { return len(m.Values) > 0 && !a.hidesValues(c, m) }
+	compared := func(m *admission.Manifest) bool { return len(m.Values) > 0 && !hidesValues(c, m) }
 	if actual.Unknown() != nil || !slices.ContainsFunc(a.manifests, compared) {
 		return false
 	}
-	withoutValues := *a
-	withoutValues.neverCompare = true
-	p, err := s.plan(ctx, c, &withoutValues)
+	p, err := s.plan(ctx, c.asPlanner(), a)
 	if err != nil || p.Check(saved.GetPreconditions()) != nil {
 		return false
 	}
@@ -134,4 +133,22 @@ func (s *Service) matchesUncompared(
 		before := shown[keyOfRef(step.GetResource())]
 		return step.GetDestructive() && (!before.GetDestructive() || before.GetEffect() != step.GetEffect())
 	})
+}
+
+// asPlanner returns the caller with a planner's role, and all else the same, wherever it is an admin or an editor.
+func (c Caller) asPlanner() Caller {
+	var grants []identity.Grant
+	for _, g := range c.As(identity.Admin, identity.Editor).Grants {
+		if g.Role == identity.Admin {
+			g.Namespaces = []string{identity.Everywhere}
+			g.Rights = nil
+			for right := range apiv1.Right_name {
+				g.Rights = append(g.Rights, apiv1.Right(right))
+			}
+		}
+		g.Role = identity.Planner
+		grants = append(grants, g)
+	}
+	c.Grants = grants
+	return c
 }

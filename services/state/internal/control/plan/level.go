@@ -62,8 +62,9 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 		}
 	}
 	in := inputs.New(p.tx, p.w.Keys, records)
-	in.Pending = p.isUnknown
 	for _, s := range nodes {
+		withheld := p.withheldSecrets(s.record)
+		in.Pending = func(k, path string) bool { return slices.Contains(withheld, k) || p.isUnknown(k, path) }
 		s.m, s.unknown = in.ManagedForPlan(s.record)
 		// A plan shows what would happen once the freeze is lifted.
 		s.frozen = s.m.GetFrozen()
