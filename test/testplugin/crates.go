@@ -56,7 +56,7 @@ func (c *crateResource) Create(ctx context.Context, request resource.CreateReque
 	failure := c.nextFailure()
 	if _, err := os.Stat(c.path(id)); err == nil || failure == "refuse" {
 		response.Diagnostics.AddError("Refused",
-			"there is no room for a crate with the password "+*cmp.Or(m.Password, new("")))
+			"over quota: there is no room for a crate with the password "+*cmp.Or(m.Password, new("")))
 		return
 	}
 	m.ID = stateID(id)
@@ -74,6 +74,9 @@ func (c *crateResource) Create(ctx context.Context, request resource.CreateReque
 		panic("the crane fell over")
 	case "silence":
 		response.Diagnostics.AddError("Create failed", "read tcp: i/o timeout")
+		return
+	case "denied":
+		response.Diagnostics.AddError("Create failed", "403: access denied")
 		return
 	case "partial":
 		response.Diagnostics.AddError("Create failed", "the tags did not stick")

@@ -194,7 +194,7 @@ func TestBridgeNeverRepeatsACreate(t *testing.T) {
 		`{"a":"b"} "the-password"`)
 
 	for how, says := range map[string]string{
-		"silence": "i/o timeout", "crash": "the plugin exited: panic: the crane fell over",
+		"silence": "i/o timeout", "crash": "the plugin exited: panic: the crane fell over", "denied": "access denied",
 	} {
 		y := newYard(sp, how)
 		name := "crate/" + how

@@ -28,6 +28,45 @@ func TestAnUnverifiableCreateIsRetriedALimitedNumberOfTimes(t *testing.T) {
 	}
 }
 
+func TestANamelessCreateIsRepeatedOnlyIfItsErrorShowsThatNothingWasCreated(t *testing.T) {
+	const always, limited, never = "always", "limited", "never"
+	const aws = "creating EC2 VPC: operation error EC2: CreateVpc, https response error StatusCode: "
+	repeated := func(text string, cannotDuplicate bool) string {
+		refusal := errors.New(text)
+		err := classifyRefusedCreate(refusal, cannotDuplicate)
+		if _, counted := errors.AsType[unverifiedRefusal](err); counted {
+			return limited
+		}
+		if errors.Unwrap(err) == nil {
+			return always
+		}
+		return never
+	}
+	for text, want := range map[string]string{
+		aws + "400, api error Throttling: Rate exceeded":                          always,
+		"429 Too Many Requests":                                                   always,
+		"dial tcp 127.0.0.1:1: connect: connection refused":                       always,
+		aws + "400, api error InvalidVpc.Range":                                   limited,
+		aws + "403, api error UnauthorizedOperation":                              limited,
+		"the limit of 500 VPCs is reached":                                        limited,
+		"Create failed: invalid setting for size":                                 limited,
+		"Create failed: 403 access denied":                                        never,
+		"Error creating Topic: googleapi: Error 403: no":                          limited,
+		"Create failed: not found":                                                never,
+		"the second step went wrong":                                              never,
+		"Error reading the widget: throttled":                                     never,
+		"Create failed: unable to update it: invalid tag":                         never,
+		"operation error EC2: DescribeVpcs, https response error StatusCode: 403": never,
+	} {
+		if got := repeated(text, false); got != want {
+			t.Errorf("after %q, the create is repeated: %s, want %s", text, got, want)
+		}
+	}
+	if got := repeated("403 access denied", true); got != limited {
+		t.Errorf("a create with a unique name is repeated: %s", got)
+	}
+}
+
 func TestOnlyAClearRefusalLetsACreateBeRepeated(t *testing.T) {
 	for text, want := range map[string]bool{
 		"operation error EC2: CreateVpc, https response error StatusCode: 400, api error InvalidVpc.Range": false,

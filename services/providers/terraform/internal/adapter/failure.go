@@ -35,6 +35,37 @@ var rejectionError = regexp.MustCompile(
 		`not (allowed|authori[sz]ed|permitted|found)|does not exist|no such|` +
 		`invalid|already exists|duplicate|quota|limit|throttl`)
 
+// laterStepError matches errors that name a step that a plugin takes after it has created an external resource.
+var laterStepError = regexp.MustCompile(`(?im)(^|: |error |while |(failed|unable) to |could not )` +
+	`(read|describ|list|get|fetch|retriev|refresh|poll|modify|updat|configur)(e|t?ing)? |` +
+	`operation error [^:]+: (Describe|Get|List|Head|Modify|Update)|after apply`)
+
+// transientError matches errors that say that the target did not take up the request, and may do so later.
+var transientError = regexp.MustCompile(`(?i)throttl|rate.?(limit|exceeded)|too ?many ?requests|slow ?down|` +
+	`RequestLimitExceeded|(status|code|http|error)\W{0,3}429\b|connection refused|no such host|expired ?token|` +
+	`(token|login|session|credentials?) (has |have |is )?expired`)
+
+// invalidRequestError matches errors from the checks that a target makes before it creates anything, and the
+// rejection of a named AWS or Google call. A bare "denied" or "not found" may come from any step, so it does not match.
+var invalidRequestError = regexp.MustCompile(`(?i)invalid|validation|malformed|bad ?request|quota|` +
+	`limit.{0,40}(exceeded|reached)|already ?exists|duplicate|(status|code|http|error)\W{0,3}(400|422)\b|` +
+	`operation error [^:]+: \w+, .*StatusCode: 4\d\d|creating [^:]+: googleapi: Error 4\d\d`)
+
+// classifyRefusedCreate marks the error of a create that returned no state, when no lookup can confirm that nothing
+// was created. If a retry could make a duplicate, the outcome is unknown unless the error rules that out.
+func classifyRefusedCreate(err error, cannotDuplicate bool) error {
+	text := err.Error()
+	atFirstStep := !laterStepError.MatchString(text)
+	switch {
+	case atFirstStep && transientError.MatchString(text):
+		return err
+	case cannotDuplicate, atFirstStep && invalidRequestError.MatchString(text):
+		return unverifiedRefusal{err}
+	default:
+		return provider.Ended(err)
+	}
+}
+
 // classifyApplyError marks the error of an apply according to what is known about its outcome.
 func classifyApplyError(err error) error {
 	problem, answered := errors.AsType[*plugin.DiagnosticError](err)
@@ -86,7 +117,8 @@ func (f *createFailures) limitRetries(scope *providerv1.Scope, r *providerv1.Res
 	}
 	previous.count++
 	f.byUID[r.GetUid()] = previous
-	if previous.count < maxCreateAttempts && rejectionError.MatchString(err.Error()) {
+	rejected := rejectionError.MatchString(err.Error()) || invalidRequestError.MatchString(err.Error())
+	if previous.count < maxCreateAttempts && rejected {
 		return err
 	}
 	return provider.Terminal(fmt.Errorf("%w; a failed create may have left an external resource behind, "+

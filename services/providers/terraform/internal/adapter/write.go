@@ -86,7 +86,8 @@ func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.
 	state, answered, failure := c.apply(ctx, plan)
 	if !answered || state.Value.IsNull() {
 		if answered && failure != nil && !c.canLookUp(plan) && !ambiguousError.MatchString(failure.Error()) {
-			failure = unverifiedRefusal{failure}
+			cannotDuplicate := c.kind.Plugin.Mapping.StateOnly || c.isUniqueName(c.nameIn(plan))
+			failure = classifyRefusedCreate(failure, cannotDuplicate)
 		}
 		return nil, cmp.Or(failure, provider.Ended(errNoState))
 	}
