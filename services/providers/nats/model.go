@@ -87,7 +87,11 @@ func (k kindModel[Spec, State]) observeBatch(
 		if err != nil {
 			return seen, err
 		}
-		switch found := readings[at]; {
+		found := readings[at]
+		if found.err == nil {
+			found.err = checkSameCluster(s, conn, r, found.entry)
+		}
+		switch {
 		case found.err != nil:
 			err = found.err
 		case found.entry == nil:
@@ -117,7 +121,7 @@ func (k kindModel[Spec, State]) observation(s *server, e *entry) (seen provider.
 	}
 	seen = provider.Observation[State]{
 		Exists: true, Identity: at.identity(), ExternalName: name, Stamp: e.stamp(), Incarnation: e.incarnation(),
-		AtProvider: state, ConnectionDetails: s.connectionDetails(names), PrivateState: storageOf(e.Config),
+		AtProvider: state, ConnectionDetails: s.connectionDetails(names), PrivateState: s.privateState(e),
 	}
 	if e.leaderless() {
 		seen.Availability = provider.Unavailable

@@ -27,6 +27,8 @@ const (
 type session struct {
 	conn      *nats.Conn
 	apiPrefix string
+	// address is the one of the config's that answered.
+	address string
 	// closed is closed with the connection.
 	closed chan struct{}
 
@@ -53,6 +55,9 @@ func dial(ctx context.Context, options nats.Options, apiPrefix string) (*session
 	options.ClosedCB = func(*nats.Conn) { close(s.closed) }
 	var err error
 	s.conn, err = options.Connect()
+	if err == nil {
+		s.address = addressOf(s.conn.ConnectedUrl())
+	}
 	return s, withStableMessage(err)
 }
 

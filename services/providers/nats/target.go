@@ -12,7 +12,11 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-const userInfoSubject = "$SYS.REQ.USER.INFO"
+const (
+	userInfoSubject = "$SYS.REQ.USER.INFO"
+	// clusterPrefix starts the identity of a cluster.
+	clusterPrefix = "cluster "
+)
 
 // identify returns the identity of the JetStream that a session leads to.
 //
@@ -73,7 +77,7 @@ func describeServer(conn *nats.Conn) (string, error) {
 	}
 	// A lone leaf node calls itself a cluster.
 	if cluster != "" && cluster != name {
-		return fmt.Sprintf("cluster %q", cluster), nil
+		return fmt.Sprintf("%s%q", clusterPrefix, cluster), nil
 	}
 	host := strings.ToLower(address.Hostname())
 	if host == "::1" || host == "127.0.0.1" {

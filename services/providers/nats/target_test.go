@@ -63,6 +63,38 @@ func TestTargetsAreToldApart(t *testing.T) {
 	}
 }
 
+func TestAnotherClusterWithTheSameNameIsNotTakenForAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	first := rigAt(startNode(t, "cluster {name: nats}"))
+	second := rigAt(startNode(t, "cluster {name: nats}"))
+	equal(t, "the first target", first.target(), `cluster "nats", account "$G"`)
+	equal(t, "the second target", second.target(), first.target())
+	second.resource("Stream", "namesake", `{}`).do("create")
+	adopted := first.resource("Stream", "adopted", `{}`).do("create")
+	adopted.Uid = "another"
+
+	for _, res := range []*resource{
+		first.resource("Stream", "orders", `{"storage": "memory"}`).do("create"),
+		first.resource("Consumer", "billing", `{"stream": "orders"}`).do("create"),
+		first.resource("Stream", "namesake", `{}`).do("create"),
+		adopted,
+	} {
+		res.Owned = true
+		res.PrivateState = res.seen.GetPrivateState()
+		res.rig = second
+		expectError(t, res.tryObserve().GetError(), retry, "another cluster with the same name", "installation")
+		res.rig = second.with(object{"url": second.node.url(), "installation": "new"})
+		equal(t, "a new installation is the same target", res.observe().GetTarget() == first.target(), false)
+
+		// A new address of the same cluster needs nothing, and absence is believed there from then on.
+		res.rig = first.with(object{"url": fmt.Sprint("localhost:", first.node.port)})
+		res.PrivateState = res.observe().GetPrivateState()
+		if res.ExternalName != "orders" {
+			res.do("delete")
+		}
+	}
+}
+
 func TestADomainIsReachedThroughALeafNode(t *testing.T) {
 	t.Parallel()
 	port := stack.FreePort()

@@ -71,7 +71,7 @@ func (k kindModel[Spec, State]) create(
 	if err != nil {
 		return done, err
 	}
-	return provider.Done{Incarnation: made.incarnation(), PrivateState: storageOf(made.Config)}, nil
+	return provider.Done{Incarnation: made.incarnation(), PrivateState: s.privateState(made)}, nil
 }
 
 func (k kindModel[Spec, State]) update(
