@@ -20,16 +20,17 @@ const (
 )
 
 type databaseSpec struct {
-	Owner            *string           `json:"owner" minLength:"1" maxLength:"63" description:"The role that owns it; by default, the provider's login. A change needs approval if the new owner has been granted privileges on it."`
-	ConnectionLimit  *int32            `json:"connectionLimit" default:"-1" minimum:"-1" description:"The most sessions it may have at once; -1 for no limit."`
-	AllowConnections *bool             `json:"allowConnections" default:"true" description:"Whether anyone may connect to it."`
-	Encoding         *string           `json:"encoding" setpoint:"immutable" description:"Its character set, which must suit the server's locale." enum:"UTF8,SQL_ASCII,LATIN1,LATIN2,LATIN3,LATIN4,LATIN5,LATIN6,LATIN7,LATIN8,LATIN9,LATIN10,ISO_8859_5,ISO_8859_6,ISO_8859_7,ISO_8859_8,KOI8R,KOI8U,WIN866,WIN874,WIN1250,WIN1251,WIN1252,WIN1253,WIN1254,WIN1255,WIN1256,WIN1257,WIN1258,EUC_CN,EUC_JP,EUC_JIS_2004,EUC_KR,EUC_TW"`
-	LCCollate        *string           `json:"lcCollate" setpoint:"immutable" minLength:"1" description:"The locale that orders its text; by default, the template's."`
-	LCCtype          *string           `json:"lcCtype" setpoint:"immutable" minLength:"1" description:"The locale that classifies its characters; by default, the template's."`
-	Tablespace       *string           `json:"tablespace" setpoint:"immutable" minLength:"1" maxLength:"63" description:"Where its files are kept; by default, where the template's are."`
-	Template         *string           `json:"template" setpoint:"immutable,nodiff" minLength:"1" maxLength:"63" description:"The database to copy at create; by default template1, or template0 for another encoding or locale."`
-	IsTemplate       *bool             `json:"isTemplate" default:"false" description:"Whether any role with CREATEDB may copy it. A template is never dropped."`
-	Settings         map[string]string `json:"settings" description:"Defaults for sessions in it, as in ALTER DATABASE SET. A removed key is reset; one that was never declared is left alone."`
+	Owner            *string                    `json:"owner" minLength:"1" maxLength:"63" description:"The role that owns it; by default, the provider's login. A change needs approval if the new owner has been granted privileges on it."`
+	ConnectionLimit  *int32                     `json:"connectionLimit" default:"-1" minimum:"-1" description:"The most sessions it may have at once; -1 for no limit."`
+	AllowConnections *bool                      `json:"allowConnections" default:"true" description:"Whether anyone may connect to it."`
+	Encoding         *string                    `json:"encoding" setpoint:"immutable" description:"Its character set, which must suit the server's locale." enum:"UTF8,SQL_ASCII,LATIN1,LATIN2,LATIN3,LATIN4,LATIN5,LATIN6,LATIN7,LATIN8,LATIN9,LATIN10,ISO_8859_5,ISO_8859_6,ISO_8859_7,ISO_8859_8,KOI8R,KOI8U,WIN866,WIN874,WIN1250,WIN1251,WIN1252,WIN1253,WIN1254,WIN1255,WIN1256,WIN1257,WIN1258,EUC_CN,EUC_JP,EUC_JIS_2004,EUC_KR,EUC_TW"`
+	LCCollate        *string                    `json:"lcCollate" setpoint:"immutable" minLength:"1" description:"The locale that orders its text; by default, the template's."`
+	LCCtype          *string                    `json:"lcCtype" setpoint:"immutable" minLength:"1" description:"The locale that classifies its characters; by default, the template's."`
+	Tablespace       *string                    `json:"tablespace" setpoint:"immutable" minLength:"1" maxLength:"63" description:"Where its files are kept; by default, where the template's are."`
+	Template         *string                    `json:"template" setpoint:"immutable,nodiff" minLength:"1" maxLength:"63" description:"The database to copy at create; by default template1, or template0 for another encoding or locale."`
+	IsTemplate       *bool                      `json:"isTemplate" default:"false" description:"Whether any role with CREATEDB may copy it. A template is never dropped."`
+	Settings         map[string]string          `json:"settings" description:"Defaults for sessions in it, as in ALTER DATABASE SET. A removed key is reset; one that was never declared is left alone."`
+	SecretSettings   map[string]provider.Secret `json:"secretSettings" description:"Custom settings, such as app.key, whose values come from Secrets and are never shown. Otherwise as settings."`
 
 	RevokePublicOnCreate bool `json:"revokePublicOnCreate" default:"false" setpoint:"nodiff" description:"Takes away PUBLIC's privileges on a new database before anyone can connect to it. To close an existing database, or keep one closed, use a Grant to PUBLIC with no privileges."`
 }
@@ -130,7 +131,7 @@ func observeDatabases(
 func describeDatabase(d *database, state databaseState) provider.Observation[databaseState] {
 	before := declaredBefore(d)
 	state.Name = d.ExternalName
-	state.Settings = state.stored.managed(d.Spec.Settings, before.Settings, d.Removed)
+	state.Settings = databaseSecrets(d, state.stored).without().managed(d.Spec.Settings, before.Settings, d.Removed)
 	seen := provider.Observation[databaseState]{AtProvider: state, PrivateState: rememberDatabase(d, state.stored)}
 	if state.locksOut {
 		seen.Message = lockedOutMessage(state.Owner)
@@ -144,10 +145,11 @@ func describeDatabase(d *database, state databaseState) provider.Observation[dat
 
 func rememberDatabase(d *database, stored storedSettings) []byte {
 	settings := stored.remember(d.Spec.Settings, declaredBefore(d).Settings)
-	if len(settings) == 0 && len(d.PrivateState) == 0 {
+	secrets := databaseSecrets(d, stored).remember()
+	if len(settings) == 0 && len(secrets.Keys) == 0 && len(d.PrivateState) == 0 {
 		return nil
 	}
-	return encodePrivateState(declarations{Settings: settings})
+	return encodePrivateState(declarations{Settings: settings, SecretSettings: secrets})
 }
 
 func diffDatabase(s *server, d *database, state databaseState, found []provider.Difference) []provider.Difference {
@@ -165,7 +167,7 @@ func diffDatabase(s *server, d *database, state databaseState, found []provider.
 	if state.locksOut {
 		found = withDifference(found, "owner", state.Owner)
 	}
-	return found
+	return append(found, databaseSecrets(d, state.stored).differences()...)
 }
 
 // awaitsRevoke reports whether a database is as CREATE DATABASE leaves it under revokePublicOnCreate.

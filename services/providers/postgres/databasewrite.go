@@ -25,7 +25,8 @@ func createDatabase(ctx context.Context, s *server, m *databaseMutation) (done p
 		if err != nil {
 			return err
 		}
-		settings, err := settingStatements("DATABASE", &m.Resource, m.Spec.Settings, nil, everything)
+		secrets := databaseSecrets(&m.Resource, nil)
+		settings, err := allSettingStatements(s.config, "DATABASE", &m.Resource, secrets, everything)
 		if err != nil {
 			return err
 		}
@@ -151,7 +152,8 @@ func updateDatabase(ctx context.Context, s *server, m *databaseMutation) (provid
 					d.Path, d.Observed))
 			}
 		}
-		statements, err := settingStatements("DATABASE", &m.Resource, m.Spec.Settings, current.state.stored, m.Changed)
+		secrets := databaseSecrets(&m.Resource, current.state.stored)
+		statements, err := allSettingStatements(s.config, "DATABASE", &m.Resource, secrets, m.Changed)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,8 @@ type declarations struct {
 	// AdoptedMemberOf has the declared memberships that came with an adopted role.
 	AdoptedMemberOf []string `json:"adoptedMemberOf,omitempty"`
 	Settings        []string `json:"settings,omitempty"`
+
+	SecretSettings secretSettingsRecord `json:"secretSettings,omitzero"`
 	// Password is for a role.
 	Password passwordRecord `json:"password,omitzero"`
 }

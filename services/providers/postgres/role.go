@@ -13,19 +13,20 @@ import (
 const grace = time.Second
 
 type roleSpec struct {
-	Login                  *bool             `json:"login" default:"false" description:"The role may log in."`
-	ConnectionLimit        *int32            `json:"connectionLimit" default:"-1" minimum:"-1" description:"The most sessions it may have at once; -1 for no limit."`
-	CreateDatabase         *bool             `json:"createDatabase" default:"false" description:"It may create databases."`
-	CreateRole             *bool             `json:"createRole" default:"false" description:"It may create, alter and drop roles."`
-	Inherit                *bool             `json:"inherit" default:"true" description:"It has the privileges of the roles that it is a member of."`
-	Superuser              *bool             `json:"superuser" default:"false" description:"It passes every permission check."`
-	Replication            *bool             `json:"replication" default:"false" description:"It may connect for replication."`
-	BypassRowLevelSecurity *bool             `json:"bypassRowLevelSecurity" default:"false" description:"Row-level security does not apply to it."`
-	ValidUntil             *expiry           `json:"validUntil" default:"infinity" setpoint:"nolateinit" pattern:"^(-?infinity|\\d{4}-\\d\\d-\\d\\d(T\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[+-]\\d\\d:\\d\\d))?)$" description:"When its password stops working: an RFC 3339 time, a date (midnight UTC) or infinity."`
-	MemberOf               []string          `json:"memberOf" setpoint:"unordered" description:"Roles that it is a member of. One that leaves the list is revoked, unless the role had that membership before it was listed. Revoking one that was listed when the role was adopted needs approval."`
-	Settings               map[string]string `json:"settings" description:"Defaults for its sessions, as in ALTER ROLE SET. A removed key is reset; one that was never declared is left alone."`
-	Password               provider.Secret   `json:"password" description:"Its password. One is generated for a new role that declares none. A change made in the server is reverted."`
-	ConnectionDatabase     string            `json:"connectionDatabase" setpoint:"nodiff" minLength:"1" maxLength:"63" description:"The database that the connection secret names, in its keys database and url. It need not exist yet, and gives the role no right to it."`
+	Login                  *bool                      `json:"login" default:"false" description:"The role may log in."`
+	ConnectionLimit        *int32                     `json:"connectionLimit" default:"-1" minimum:"-1" description:"The most sessions it may have at once; -1 for no limit."`
+	CreateDatabase         *bool                      `json:"createDatabase" default:"false" description:"It may create databases."`
+	CreateRole             *bool                      `json:"createRole" default:"false" description:"It may create, alter and drop roles."`
+	Inherit                *bool                      `json:"inherit" default:"true" description:"It has the privileges of the roles that it is a member of."`
+	Superuser              *bool                      `json:"superuser" default:"false" description:"It passes every permission check."`
+	Replication            *bool                      `json:"replication" default:"false" description:"It may connect for replication."`
+	BypassRowLevelSecurity *bool                      `json:"bypassRowLevelSecurity" default:"false" description:"Row-level security does not apply to it."`
+	ValidUntil             *expiry                    `json:"validUntil" default:"infinity" setpoint:"nolateinit" pattern:"^(-?infinity|\\d{4}-\\d\\d-\\d\\d(T\\d\\d:\\d\\d:\\d\\d(\\.\\d+)?(Z|[+-]\\d\\d:\\d\\d))?)$" description:"When its password stops working: an RFC 3339 time, a date (midnight UTC) or infinity."`
+	MemberOf               []string                   `json:"memberOf" setpoint:"unordered" description:"Roles that it is a member of. One that leaves the list is revoked, unless the role had that membership before it was listed. Revoking one that was listed when the role was adopted needs approval."`
+	Settings               map[string]string          `json:"settings" description:"Defaults for its sessions, as in ALTER ROLE SET. A removed key is reset; one that was never declared is left alone."`
+	SecretSettings         map[string]provider.Secret `json:"secretSettings" description:"Custom settings, such as app.key, whose values come from Secrets and are never shown. Otherwise as settings."`
+	Password               provider.Secret            `json:"password" description:"Its password. One is generated for a new role that declares none. A change made in the server is reverted."`
+	ConnectionDatabase     string                     `json:"connectionDatabase" setpoint:"nodiff" minLength:"1" maxLength:"63" description:"The database that the connection secret names, in its keys database and url. It need not exist yet, and gives the role no right to it."`
 }
 
 type roleState struct {
@@ -137,7 +138,7 @@ func observeRoles(
 		state := &seen.AtProvider
 		before := declaredBefore(r)
 		state.Name = r.ExternalName
-		state.Settings = state.stored.managed(r.Spec.Settings, before.Settings, r.Removed)
+		state.Settings = roleSecrets(r, state.stored).without().managed(r.Spec.Settings, before.Settings, r.Removed)
 		if checks[r] != nil {
 			before.Password = checks[r].record
 		}
@@ -154,6 +155,7 @@ func observeRoles(
 // rememberRole never returns nil, so that a role without private state is one that is seen for the first time.
 func rememberRole(r *role, state roleState, stamp string, password passwordRecord) []byte {
 	next := declarations{Settings: state.stored.remember(r.Spec.Settings, declaredBefore(r).Settings), Password: password}
+	next.SecretSettings = roleSecrets(r, state.stored).remember()
 	next.MemberOf, next.AdoptedMemberOf = managedMemberships(r, state.MemberOf, stamp)
 	return encodePrivateState(next)
 }
@@ -176,7 +178,7 @@ func diffRole(_ *server, r *role, state roleState, found []provider.Difference) 
 	if state.wrongPassword {
 		found = append(found, provider.Difference{Path: "password"})
 	}
-	return found
+	return append(found, roleSecrets(r, state.stored).differences()...)
 }
 
 func listRoles(ctx context.Context, s *server) ([]provider.Observation[roleState], error) {

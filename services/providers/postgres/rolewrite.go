@@ -23,7 +23,7 @@ func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.
 			options = append(options, clause)
 			password = record
 		}
-		settings, err := settingStatements("ROLE", &m.Resource, m.Spec.Settings, nil, everything)
+		settings, err := allSettingStatements(s.config, "ROLE", &m.Resource, roleSecrets(&m.Resource, nil), everything)
 		if err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (s *server) planRoleUpdate(m *roleMutation, current roleState) (u roleUpdat
 	if loss := membershipLoss(u.role, u.leave); loss != "" && !announcesLoss(m.Differences, "memberOf") {
 		return u, errUnannounced(loss)
 	}
-	u.statements, err = settingStatements("ROLE", u.role, m.Spec.Settings, current.stored, m.Changed)
+	u.statements, err = allSettingStatements(s.config, "ROLE", u.role, roleSecrets(u.role, current.stored), m.Changed)
 	if m.Changed("inherit") {
 		for _, group := range inheritChanges(u.role, current) {
 			u.statements = append(u.statements,

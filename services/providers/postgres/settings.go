@@ -25,6 +25,14 @@ func (s storedSettings) find(key string) (name, value string, found bool) {
 	return "", "", false
 }
 
+// nameOf returns the name under which to write a setting.
+func (s storedSettings) nameOf(key string) string {
+	if name, _, found := s.find(key); found {
+		return name
+	}
+	return strings.ToLower(key)
+}
+
 // managed returns the settings that are declared or have yet to be reset. Names and equivalent values are spelled
 // as in the spec, so that they can be compared as text.
 func (s storedSettings) managed(declared map[string]string, before []string, removed fieldTest) map[string]string {
@@ -94,11 +102,7 @@ func settingStatements[Spec any](
 		if !wanted("settings", key) {
 			continue
 		}
-		name, _, found := current.find(key)
-		if !found {
-			name = strings.ToLower(key)
-		}
-		clause, err := setClause(name, declared[key])
+		clause, err := setClause(current.nameOf(key), declared[key])
 		if err != nil {
 			return nil, provider.Terminal(fmt.Errorf("settings: %q: %w", key, err))
 		}

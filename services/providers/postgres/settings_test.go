@@ -76,3 +76,52 @@ func TestBadSettingsChangeNothing(t *testing.T) {
 		t.Errorf("it has the settings %s", got)
 	}
 }
+
+func TestSecretSettingsAreEnforcedAndNeverShown(t *testing.T) {
+	t.Parallel()
+	const path = `secretSettings["app.key"]`
+	for _, kind := range []string{"Role", "Database"} {
+		r := newRig(t)
+		r.exec("GRANT SET ON PARAMETER app.key TO " + r.login)
+		res := r.resource(kind, unique("app"), `{"secretSettings":{"app.key":"hush'1"}}`).do("create")
+		has := func(want string) {
+			t.Helper()
+			if got := res.settings(); got != want {
+				t.Errorf("the %s has the settings %s, want %s", kind, got, want)
+			}
+			if seen := res.observe().String(); strings.Contains(seen, "hush") {
+				t.Errorf("a secret setting shows in %s", seen)
+			}
+		}
+		setByHand := func(value string) { r.exec("ALTER " + kind + " " + res.ExternalName + " SET app.key = " + value) }
+		has("app.key=hush'1")
+		setByHand("hush2")
+		has("app.key=hush2")
+		res.expectDiffs(path).do("update")
+		has("app.key=hush'1")
+
+		// After a restore of the store, the server's value stays until the Secret changes.
+		setByHand("hush3")
+		res.Restored = true
+		res.expectDiffs()
+		res.Restored = false
+		res.expectDiffs()
+		res.edit(`{"secretSettings":{"app.key":"hush4"}}`).do("update")
+
+		// The key moves to the plain settings, and back.
+		res.edit(`{"settings":{"app.key":"open"}}`, "secretSettings", path)
+		has("app.key=hush4")
+		res.do("update")
+		has("app.key=open")
+		res.edit(`{"secretSettings":{"app.key":"hush5"}}`, "settings", `settings["app.key"]`).expectDiffs(path).do("update")
+		has("app.key=hush5")
+
+		res.edit(`{"secretSettings":{"work_mem":"hush"}}`).expectFailure("update", terminal, "not a custom setting")
+		res.edit(`{"secretSettings":{"app.key":"hush"},"settings":{"APP.key":"a"}}`).
+			expectFailure("update", terminal, "declared twice")
+		res.edit(`{}`, "secretSettings", path)
+		has("app.key=hush5")
+		res.expectDiffs(path).do("update")
+		has("")
+	}
+}

@@ -5,19 +5,28 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
+func (c config) requiresTLS() bool { return c.SSLMode != "disable" && c.SSLMode != "prefer" }
+
+// isLocal reports whether connections stay on the provider's own machine.
+func (c config) isLocal() bool {
+	return filepath.IsAbs(c.Host) || strings.EqualFold(c.Host, "localhost") || net.ParseIP(c.Host).IsLoopback()
+}
+
 func (c config) setTLS(conn *pgconn.Config) error {
 	roots, err := c.roots()
 	if err != nil {
 		return provider.Terminal(err)
 	}
-	if c.PlainPasswords && (c.SSLMode == "disable" || c.SSLMode == "prefer" || filepath.IsAbs(c.Host)) {
+	if c.PlainPasswords && (!c.requiresTLS() || filepath.IsAbs(c.Host)) {
 		return provider.Terminal(errors.New("the ProviderConfig has plainPasswords, which are sent only over TLS; " +
 			"set sslMode to require, verify-ca or verify-full, with a host that is not a Unix socket"))
 	}
