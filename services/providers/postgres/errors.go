@@ -95,6 +95,11 @@ func failedTo(action string, err error) error {
 // withStableMessage adds the DETAIL and HINT, which pgx leaves out, to a server error. It gives a network error a
 // text that is the same at every attempt.
 func withStableMessage(err error) error {
+	// pgx has no type for this failure.
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok &&
+		strings.Contains(failure.Error(), `requirement "`+noCleartextPassword+`" failed`) {
+		return errCleartextPassword
+	}
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		text := answer.Message
 		if answer.Detail != "" {

@@ -14,6 +14,12 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
+// noCleartextPassword is the value of require_auth that refuses only to send the password as text.
+const noCleartextPassword = "!password"
+
+var errCleartextPassword = errors.New("the server asks for the password as plain text, which sslMode prefer does not " +
+	"send to another machine; set sslMode to verify-full, or have the server use scram-sha-256")
+
 func (c config) requiresTLS() bool { return c.SSLMode != "disable" && c.SSLMode != "prefer" }
 
 // isLocal reports whether connections stay on the provider's own machine.
@@ -39,6 +45,10 @@ func (c config) setTLS(conn *pgconn.Config) error {
 	case "prefer":
 		conn.Fallbacks = []*pgconn.FallbackConfig{{Host: c.Host, Port: c.Port}}
 		conn.TLSConfig.InsecureSkipVerify = true // As in libpq, prefer does not verify the server.
+		// Whoever answers could otherwise ask for the password as text, with or without TLS.
+		if !c.isLocal() {
+			conn.RequireAuth = noCleartextPassword
+		}
 	case "require", "verify-ca":
 		// Go checks the chain and the name together or not at all. As in libpq,
 		// require checks the chain if it is given authorities.
