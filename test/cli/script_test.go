@@ -16,8 +16,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// unique returns a name that no other test, and no other run of this one, has.
-func unique() string { return "t" + strings.ToLower(rand.Text()[:10]) }
+// unique returns a name that no other test, and no other run of this one, has. It is spelled with rare letters, so
+// that it never contains a word or a number that a script expects not to see.
+func unique() string {
+	const letters = "jqxz"
+	return "t" + strings.Map(func(r rune) rune { return rune(letters[int(r)%len(letters)]) }, rand.Text()[:14])
+}
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata", shared.dev) }
 
