@@ -3,6 +3,7 @@ package oracle
 import (
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Accept records an accepted request. The journal must have been recorded up to when it was sent.
@@ -77,6 +78,7 @@ func (o *Oracle) change(q *Request, r *resource, next Resource) {
 	if r.holdsData() {
 		r.setField(q, &r.limit, next.Limit)
 		r.setField(q, &r.blockSize, next.BlockSize)
+		r.followEarlierReferences(q)
 	}
 	r.setPolicy(q, before.Policy)
 	r.mayRecreate = r.mayRecreate || next.Recreate
@@ -138,6 +140,29 @@ func (r *resource) setField(q *Request, f *field, value Value) {
 		r.allow(q, f, next, withFlag).binding = certain
 	case next.cause == byOwnEdit && r.Policy == PolicyDelete:
 		r.allow(q, f, next, withPolicy).binding = true
+	}
+}
+
+// followEarlierReferences gives a child the consent of an edit to a resource that it may still refer to. Its parent's
+// edit has removed that reference, but the Sync may not have reached the child, for example because a drop is held.
+func (r *resource) followEarlierReferences(q *Request) {
+	if r.parent == nil || !q.DeleteData || q.Edited == "" {
+		return
+	}
+	source := q.After.Resources[q.Edited]
+	for _, f := range r.fields() {
+		for _, earlier := range f.changes[:len(f.changes)-1] {
+			if earlier.source() != q.Edited || earlier.From == f.latest().From {
+				continue
+			}
+			value := source.Limit
+			if strings.HasSuffix(earlier.From, "tag") {
+				value = Value{Number: source.Tag}
+			}
+			if value.Number != earlier.Number {
+				r.allow(q, f, &change{Value: value, cause: byReference}, withFlag)
+			}
+		}
 	}
 }
 

@@ -89,7 +89,7 @@ func (tx *Tx) Claim(w Work, worker string) string {
 func (tx *Tx) Claimed(id work.ID, token string) (Work, bool) {
 	w, ok := tx.Work(id)
 	if failpoint.Planted(failpoint.NoFencing) {
-		return w, ok || tx.ByUID(id.UID()) != nil
+		return w, ok && id.Type != work.Pass || tx.ByUID(id.UID()) != nil
 	}
 	return w, ok && w.Holder != "" && tx.store.Version(w.Token) == token
 }
