@@ -89,6 +89,7 @@ func (tx *Tx) Claim(w Work, worker string) string {
 func (tx *Tx) Claimed(id work.ID, token string) (Work, bool) {
 	w, ok := tx.Work(id)
 	if failpoint.Planted(failpoint.NoFencing) {
+		w.ID = id
 		return w, ok && id.Type != work.Pass || tx.ByUID(id.UID()) != nil
 	}
 	return w, ok && w.Holder != "" && tx.store.Version(w.Token) == token
