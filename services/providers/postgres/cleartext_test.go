@@ -14,7 +14,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-func TestByDefaultThePasswordIsNotSentAsTextToAnotherMachine(t *testing.T) {
+func TestByDefaultNoCredentialGoesToAnotherMachineInTheClear(t *testing.T) {
 	t.Parallel()
 	check := func(err error) {
 		t.Helper()
@@ -63,7 +63,10 @@ func TestByDefaultThePasswordIsNotSentAsTextToAnotherMachine(t *testing.T) {
 	check(logIn(remote, "prefer", "by_md5"))
 	check(logIn(remote, "disable", "by_text"))
 	check(logIn("localhost", "prefer", "by_text"))
-	check(logIn("127.0.0.1", "prefer", "by_text"))
+	check(logIn("127.0.0.1", "", "by_text"))
+	if err := logIn(remote, "", "by_scram"); !errors.Is(err, errNoTLS) {
+		t.Errorf("a server without TLS gave %v", err)
+	}
 }
 
 func TestSecretSettingsGoToAnotherMachineOnlyOverTLS(t *testing.T) {

@@ -22,7 +22,7 @@ type config struct {
 	Port        uint16          `json:"port" default:"5432" minimum:"1" description:"The server's port."`
 	Username    string          `json:"username" setpoint:"required" minLength:"1" description:"A login with CREATEROLE and CREATEDB."`
 	Password    provider.Secret `json:"password" description:"The login's password."`
-	SSLMode     string          `json:"sslMode" default:"prefer" enum:"disable,prefer,require,verify-ca,verify-full" description:"As in libpq: verify-ca checks who signed the server's certificate, and verify-full also that it is for the host."`
+	SSLMode     string          `json:"sslMode" enum:"disable,prefer,require,verify-ca,verify-full" description:"As in libpq: verify-ca checks who signed the server's certificate, and verify-full also that it is for the host. By default, a server on another machine must support TLS."`
 	SSLRootCert string          `json:"sslRootCert" description:"The certificate authorities to trust, as PEM text. Without it, verify-full trusts the system's."`
 	Database    string          `json:"database" default:"postgres" minLength:"1" description:"The maintenance database, the only one that the provider stays connected to. Not a template."`
 

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"net"
 	"net/url"
 	"path/filepath"
@@ -31,7 +32,7 @@ func connectionDetails(c config, r *role) map[string][]byte {
 
 func connectionURL(c config, login *url.Userinfo, database string) string {
 	port := strconv.Itoa(int(c.Port))
-	options := url.Values{"sslmode": {c.SSLMode}}
+	options := url.Values{"sslmode": {cmp.Or(c.SSLMode, "prefer")}}
 	u := url.URL{Scheme: "postgresql", User: login, Path: "/" + database, RawPath: "/" + url.PathEscape(database)}
 	if filepath.IsAbs(c.Host) {
 		options = url.Values{"host": {c.Host}, "port": {port}}

@@ -95,10 +95,14 @@ func failedTo(action string, err error) error {
 // withStableMessage adds the DETAIL and HINT, which pgx leaves out, to a server error. It gives a network error a
 // text that is the same at every attempt.
 func withStableMessage(err error) error {
-	// pgx has no type for this failure.
-	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok &&
-		strings.Contains(failure.Error(), `requirement "`+noCleartextPassword+`" failed`) {
-		return errCleartextPassword
+	// pgx has no types for these failures.
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		switch text := failure.Error(); {
+		case strings.Contains(text, `requirement "`+noCleartextPassword+`" failed`):
+			return errCleartextPassword
+		case strings.Contains(text, "server refused TLS connection") && len(failure.Config.Fallbacks) == 0:
+			return errNoTLS
+		}
 	}
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		text := answer.Message

@@ -17,10 +17,17 @@ import (
 // noCleartextPassword is the value of require_auth that refuses only to send the password as text.
 const noCleartextPassword = "!password"
 
-var errCleartextPassword = errors.New("the server asks for the password as plain text, which sslMode prefer does not " +
-	"send to another machine; set sslMode to verify-full, or have the server use scram-sha-256")
+var (
+	errCleartextPassword = errors.New("the server asks for the password as plain text, which is sent to another " +
+		"machine only if sslMode says so; set sslMode to verify-full, or have the server use scram-sha-256")
+	errNoTLS = errors.New("the server does not support TLS, so password hashes could be read on the network; " +
+		"turn on ssl in the server, or set sslMode to disable if the network is trusted")
+)
 
-func (c config) requiresTLS() bool { return c.SSLMode != "disable" && c.SSLMode != "prefer" }
+// requiresTLS reports whether the config itself asks for TLS.
+func (c config) requiresTLS() bool {
+	return c.SSLMode != "" && c.SSLMode != "disable" && c.SSLMode != "prefer"
+}
 
 // isLocal reports whether connections stay on the provider's own machine.
 func (c config) isLocal() bool {
@@ -42,8 +49,10 @@ func (c config) setTLS(conn *pgconn.Config) error {
 	conn.TLSConfig = &tls.Config{ServerName: c.Host, RootCAs: roots, MinVersion: tls.VersionTLS12}
 	switch c.SSLMode {
 	case "verify-full":
-	case "prefer":
-		conn.Fallbacks = []*pgconn.FallbackConfig{{Host: c.Host, Port: c.Port}}
+	case "", "prefer":
+		if c.SSLMode == "prefer" || c.isLocal() {
+			conn.Fallbacks = []*pgconn.FallbackConfig{{Host: c.Host, Port: c.Port}}
+		}
 		conn.TLSConfig.InsecureSkipVerify = true // As in libpq, prefer does not verify the server.
 		// Whoever answers could otherwise ask for the password as text, with or without TLS.
 		if !c.isLocal() {
@@ -75,9 +84,9 @@ func (c config) roots() (*x509.CertPool, error) {
 			"the ProviderConfig's sslMode is verify-ca, and it names no authority; set sslRootCert, or use verify-full")
 	case c.SSLRootCert == "":
 		return nil, nil
-	case c.SSLMode == "disable", c.SSLMode == "prefer":
-		return nil, fmt.Errorf(
-			"the ProviderConfig has an sslRootCert, which sslMode %s would not check; use verify-ca or verify-full", c.SSLMode)
+	case !c.requiresTLS():
+		return nil, errors.New(
+			"the ProviderConfig has an sslRootCert, which its sslMode would not check; use verify-ca or verify-full")
 	case !roots.AppendCertsFromPEM([]byte(c.SSLRootCert)):
 		return nil,
 			errors.New("the ProviderConfig's sslRootCert holds no certificate; give the PEM text itself, not the name of a file")
