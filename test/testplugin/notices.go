@@ -33,6 +33,12 @@ type noticeModel struct {
 	RetentionDays *int64            `tfsdk:"retention_days"`
 	Environment   map[string]string `tfsdk:"environment"`
 	UserData      *string           `tfsdk:"user_data"`
+	Headers       []noticeHeader    `json:",omitempty" tfsdk:"headers"`
+}
+
+type noticeHeader struct {
+	Name  string `tfsdk:"name"`
+	Value string `tfsdk:"value"`
 }
 
 func (n *noticeResource) Metadata(_ context.Context, _ resource.MetadataRequest, response *resource.MetadataResponse) {
@@ -51,6 +57,12 @@ func (*noticeResource) Schema(_ context.Context, _ resource.SchemaRequest, respo
 		"retention_days": schema.Int64Attribute{Optional: true},
 		"environment":    schema.MapAttribute{Optional: true, ElementType: types.StringType},
 		"user_data":      schema.StringAttribute{Optional: true},
+		"headers": schema.ListNestedAttribute{Optional: true, NestedObject: schema.NestedAttributeObject{
+			Attributes: map[string]schema.Attribute{
+				"name":  schema.StringAttribute{Required: true},
+				"value": schema.StringAttribute{Required: true},
+			},
+		}},
 	}
 }
 

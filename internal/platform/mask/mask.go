@@ -76,3 +76,6 @@ type withMessage struct {
 
 func (e *withMessage) Error() string { return e.text }
 func (e *withMessage) Unwrap() error { return e.cause }
+
+// CredentialName is a pattern for the names of the variables and headers whose values are hidden in a spec.
+const CredentialName = `(?i)(password|passwd|passphrase|secret|token|credentials?|authorization|[_-]key|apikey)$`

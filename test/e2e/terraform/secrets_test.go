@@ -121,18 +121,20 @@ func TestBridgeNeverShowsACredentialThatASpecHasInPlainText(t *testing.T) {
 	y := newYard(sp, "default")
 	board := func(password string) string {
 		return y.notice("Board", "a", `name: a, text: "https://hook:plain-url@example.com", `+
-			"environment: {LEVEL: debug, DB_PASSWORD: "+password+"}", "")
+			"environment: {LEVEL: debug, DB_PASSWORD: "+password+"}, "+
+			"headers: [{name: Accept, value: anything}, {name: Authorization, value: "+password+"}]", "")
 	}
 	sp.Apply(board("plain-first"), "--wait")
 	shown := sp.RunWithInput(board("plain-second"), "plan", "-f", "-", "-o", "json")
 	sp.Apply(board("plain-second"), "--wait")
 
 	exported := sp.Run("get", "board/a", "-o", "yaml")
-	sp.Mentions(exported, "LEVEL: debug", "[redacted]")
+	sp.Mentions(exported, "LEVEL: debug", "value: anything", "[redacted]")
 	sp.Apply(exported, "--wait")
 	sp.Run("patch", "board/a", "-p", `{"spec": {"forProvider": {"environment": {"LEVEL": "info"}}}}`)
 	sp.Eventually("the environment", `{"DB_PASSWORD":"plain-second","LEVEL":"info"}`, y.has("board-a", "Environment"))
 	sp.Mentions(y.has("board-a", "Text")(), "plain-url")
+	sp.Mentions(y.has("board-a", "Headers")(), "plain-second")
 
 	shown += exported + sp.Run("describe", "board/a") + sp.Run("history", "board/a", "-o", "json") + sp.Run("events")
 	sp.Lacks("the API", shown, "plain-")

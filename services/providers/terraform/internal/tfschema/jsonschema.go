@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/setpoint/setpoint/internal/platform/mask"
 )
 
 // JSONSchema is the part of JSON Schema that a plugin's schema needs.
@@ -127,7 +129,7 @@ func (w *schemaWriter) node(n *Node, secret sensitivity) *JSONSchema {
 		s := &JSONSchema{Type: typeName("object"), AdditionalProperties: w.node(n.Element, secret).encode()}
 		if w.input && secret.masked && !secret.sensitive && n.Element.Type == cty.String {
 			secret.credential = true
-			s.PatternProperties = map[string]*JSONSchema{credentialKey: w.node(n.Element, secret)}
+			s.PatternProperties = map[string]*JSONSchema{mask.CredentialName: w.node(n.Element, secret)}
 		}
 		return s
 	case n.Element != nil:

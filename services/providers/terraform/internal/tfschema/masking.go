@@ -19,9 +19,6 @@ const (
 	Payload
 )
 
-// credentialKey matches the names of the variables and headers whose declared values are hidden in a spec.
-const credentialKey = `(?i)(password|passwd|passphrase|secret|token|credentials?|authorization|[_-]key|apikey)$`
-
 var (
 	credentialName = regexp.MustCompile(
 		`(^|_)(password|passwd|passphrase|secret|token|jwt|credentials?|connection_string|` +

@@ -49,7 +49,7 @@ func newKind(record *storev1.KindRecord) *Kind {
 	})
 	kind.HasMaskedFields = sync.OnceValue(func() bool {
 		text, _ := kind.specSchema() // No resource is admitted for a schema that cannot be read.
-		return strings.Contains(text, `"x-setpoint-masked"`)
+		return strings.Contains(text, `"x-setpoint-masked"`) || strings.Contains(text, `"x-setpoint-accepts-secret"`)
 	})
 	kind.IdentityFields = sync.OnceValue(func() []string {
 		shape := kind.ForProvider()

@@ -6,6 +6,8 @@
 package redact
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -60,7 +62,9 @@ func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 		differs := c.GetBefore() != c.GetAfter()
 		c.Before = hide(shape, c.GetBefore())
 		c.After = hide(shape, c.GetAfter())
-		if differs && c.GetBefore() == c.GetAfter() {
+		// A change of only a pair's value does not say whether the pair is named like a credential.
+		valueOfPair := strings.HasSuffix(path, ".value") && shape.AcceptsSecret()
+		if differs && (valueOfPair || c.GetBefore() == c.GetAfter()) {
 			c.Before = ""
 			c.After = ""
 			c.Sensitive = true
@@ -116,8 +120,23 @@ func walk(shape *schema.Shape, path string, v any, replace replacer) any {
 			return v
 		}
 		for name, member := range v {
-			v[name] = walk(shape.Member(name), fieldpath.Key(path, name), member, replace)
+			if text, _ := member.(string); name == "value" && text != "" && isCredentialPair(shape, v) {
+				v[name] = replace(fieldpath.Key(path, name), text, true)
+			} else {
+				v[name] = walk(shape.Member(name), fieldpath.Key(path, name), member, replace)
+			}
 		}
 	}
 	return v
+}
+
+var credentialName = regexp.MustCompile(mask.CredentialName)
+
+// isCredentialPair reports whether an object is a variable or a header, such as {name: DB_PASSWORD, value: …}, that is
+// named like a credential.
+func isCredentialPair(shape *schema.Shape, pair map[string]any) bool {
+	return shape.Member("value").AcceptsSecret() && slices.ContainsFunc([]string{"name", "key"}, func(member string) bool {
+		name, _ := pair[member].(string)
+		return credentialName.MatchString(name)
+	})
 }
