@@ -3,7 +3,9 @@ package consent_test
 import (
 	"fmt"
 	"strings"
+	"testing"
 
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/test/e2e"
 )
 
@@ -225,4 +227,26 @@ func (sp consentSuite) whoMayApprove() {
 	sp.expectFilled(true, "lb")
 	sp.Run(append([]string{"approve", "locker/l"}, as("--role", "editor", "--kind", "locker")...)...)
 	sp.Eventually("the databases", "1", sp.count("pg_database", "datname", "l[ab]"))
+}
+
+func TestAWaitDoesNotFailOnAHoldThatItsEditUndoes(t *testing.T) {
+	t.Parallel()
+	sp, _ := e2e.StartWithPostgres(t)
+	sp.AddProvider("compose")
+	shops := func(encoding string) string {
+		return oneEach("Shop", e2e.DatabaseKind, "replacePolicy: Replace, forProvider: {encoding: "+encoding+"}")
+	}
+	sp.Apply(shops("UTF8")+e2e.InstanceOf("Shop", "s", "names: [orders]"), "--wait")
+	sp.Apply(shops("SQL_ASCII"))
+	sp.AwaitSynced("shop/s", "AwaitingApproval")
+
+	sp.StopWorkers()
+	sp.Apply(shops("UTF8"))
+	left, err := sp.Client.ListDependants(t.Context(),
+		&apiv1.ListDependantsRequest{Uids: []string{sp.UID("kinddefinition/shops.example.com")}})
+	sp.Must(err)
+	sp.Equal("the dependants", fmt.Sprint(len(left.GetResources()), " ", left.GetResources()[0].GetKind()), "1 Shop")
+
+	sp.AddWorker()
+	sp.Apply(shops("UTF8"), "--wait")
 }

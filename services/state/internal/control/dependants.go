@@ -87,7 +87,7 @@ func withBlockers(tx *store.Tx, dependants []store.Dependant) (records []*store.
 		records = append(records, r)
 		for _, below := range ownership.Descendants(tx, r) {
 			blocks := tx.KindOf(below).Managed() && !below.Ready() && !below.Deleting() &&
-				health.Of(below.GetResource()) >= health.Paused
+				health.Of(below.GetResource()) >= health.Paused && !awaitsParent(tx, below)
 			if blocks && !slices.Contains(needs.UIDs, below.UID()) {
 				records = append(records, below)
 				break
@@ -95,6 +95,15 @@ func withBlockers(tx *store.Tx, dependants []store.Dependant) (records []*store.
 		}
 	}
 	return records
+}
+
+// awaitsParent reports whether one of r's ancestors has an edit that it has yet to carry out. That edit may be the one
+// that mends r.
+func awaitsParent(tx *store.Tx, r *store.Record) bool {
+	return slices.ContainsFunc(ownership.Lineage(tx, r)[1:], func(ancestor *store.Record) bool {
+		return tx.KindOf(ancestor).Composite() && !ancestor.GetPaused() &&
+			ancestor.Condition(status.Synced).ObservedGeneration < ancestor.Generation()
+	})
 }
 
 // hasStopped reports whether the last pass over a resource failed at its current generation, and no other is scheduled.
