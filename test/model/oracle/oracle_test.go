@@ -48,6 +48,9 @@ func blockSize(n int) change  { return func(r *oracle.Resource) { r.BlockSize.Nu
 func policy(p string) change  { return func(r *oracle.Resource) { r.Policy = p } }
 func drop(r *oracle.Resource) { r.Dropped = true }
 
+func limitFromOwn(r *oracle.Resource) { r.Limit.From = "own:limit" }
+func literalLimit(r *oracle.Resource) { r.Limit.From = "" }
+
 func (s *scenario) accept(q oracle.Request, ids []string, changes ...change) {
 	s.declared = maps.Clone(s.declared)
 	for _, id := range ids {
@@ -160,6 +163,18 @@ func TestTheOracleJudges(t *testing.T) {
 			s.trim("top-a", 5)
 			s.quiet(map[string]oracle.Effect{"top-a": oracle.Trim})
 		}, nil},
+		"a flag on a source that a child may still refer to": {func(s *scenario) {
+			s.parent(false, limitFromOwn)
+			s.parent(false, literalLimit)
+			s.own(oracle.Edit, true, limit(3))
+			s.trim("top-a", 3)
+		}, nil},
+		"an edit without the flag of a source that a child may still refer to": {func(s *scenario) {
+			s.parent(false, limitFromOwn)
+			s.parent(false, literalLimit)
+			s.own(oracle.Edit, false, limit(3))
+			s.trim("top-a", 3)
+		}, oracle.ErrNoConsent},
 		"more deletes than the limit": {func(s *scenario) {
 			q := oracle.Request{Verb: oracle.Edit, Definition: "tops", DeleteData: true, MaxDeletes: 1}
 			s.accept(q, []string{"top-a", "top-b"}, drop)
