@@ -5,8 +5,10 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -55,7 +57,9 @@ func applyRefused(t *testing.T, r *refuser) ([]string, error) {
 		t.Fatal(err)
 	}
 	defer func() { _ = c.Close() }()
-	_, err = c.Apply(t.Context(), &apiv1.ApplyRequest{})
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err = c.Apply(ctx, &apiv1.ApplyRequest{})
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.ids, err
@@ -92,5 +96,15 @@ func TestAMessageThatIsTooLargeForGRPCIsNotRetried(t *testing.T) {
 		refusal: status.Error(codes.ResourceExhausted, "larger than max"),
 	}); err == nil || len(ids) != 1 {
 		t.Errorf("got %v after %d attempts, want an error after one", err, len(ids))
+	}
+}
+
+func TestADeadlineDuringARetrySaysWhyTheEarlierAttemptFailed(t *testing.T) {
+	_, err := applyRefused(t, &refuser{first: overloaded(t), refusal: status.Error(codes.DeadlineExceeded, "late")})
+	if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "full") {
+		t.Errorf("got %v, want the deadline and the earlier failure", err)
+	}
+	if errors.Is(err, client.ErrOverloaded) {
+		t.Error("the error promises that nothing was done, although the last attempt had no answer")
 	}
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -32,6 +33,7 @@ func call[Request, Response any](
 	giveUp := time.Now().Add(unreachedRetryTime)
 	reached := false
 	var unanswered error // The error of an attempt that may have been committed.
+	var last error
 	for attempt := ctx; ; {
 		var server peer.Peer
 		response, err := rpc(attempt, request, grpc.Peer(&server))
@@ -48,6 +50,11 @@ func call[Request, Response any](
 			// ErrOverloaded promises that nothing was done, but that is true only of this attempt.
 			err = unanswered
 		}
+		if errors.Is(err, context.DeadlineExceeded) && last != nil {
+			// The earlier failure is only quoted, because this attempt may have been committed.
+			return nil, fmt.Errorf("%w; before that: %s", err, last.Error())
+		}
+		last = err
 		if !transient(err) || hopeless || time.Now().After(giveUp) {
 			return nil, err
 		}
