@@ -250,6 +250,7 @@ SCENARIOS ?= compare
 bench: $(if $(filter tofu,$(SCENARIOS)),tool-plugins)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/setpoint
 	go build -o bin/nats-server github.com/nats-io/nats-server/v2
+	$(if $(filter shapes,$(SCENARIOS)),go build -o bin/terraform-provider-yard_v1.0.0 ./test/testplugin)
 	$(if $(filter compare,$(SCENARIOS)),$(MAKE) -C bench/peer BIN="$(CURDIR)/bin/peer")
 	go run ./bench -plugins "$(PLUGIN_TOOLS)/terraform" $(ARGS) $(SCENARIOS)
 

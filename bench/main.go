@@ -26,12 +26,15 @@ type settings struct {
 	programs, plugins                        string
 	widgets, clients, workers, bulk, samples int
 	rounds, fleet                            int
-	churn                                    time.Duration
+	churn, cutOff                            time.Duration
+	shapes                                   string
+	seed                                     uint64
 }
 
 func scenarios() map[string]func(context.Context, settings) error {
 	return map[string]func(context.Context, settings) error{
 		"compare": compare, "alone": alone, "edits": edits, "workers": scaleOut, "handicaps": handicaps,
+		"shapes":  shapes,
 		"million": million, "churn": churn, "tofu": compareWithTofu,
 	}
 }
@@ -48,6 +51,9 @@ func main() {
 	flag.IntVar(&s.rounds, "rounds", 3, "how often each side runs")
 	flag.IntVar(&s.fleet, "fleet", 1_000_000, "Widgets in million")
 	flag.DurationVar(&s.churn, "churn", 20*time.Minute, "how long churn lasts")
+	flag.StringVar(&s.shapes, "shapes", "", "a regular expression that picks steps of shapes, such as '^chain/|/plan/cli'")
+	flag.Uint64Var(&s.seed, "seed", 1, "decides the sizes and the contents in shapes")
+	flag.DurationVar(&s.cutOff, "cut-off", 30*time.Second, "how long one step of shapes may take")
 	timeout := flag.Duration("timeout", time.Hour, "when to give up")
 	flag.Parse()
 	// The clients run in this process, and should take little of the cores.

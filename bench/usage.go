@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sys/unix"
 
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
@@ -65,10 +66,15 @@ func (p part) peak() (most float64) {
 	return most
 }
 
+// cpu returns the CPU time of the processes, and of their children that have ended.
 func (p part) cpu() (sum time.Duration) {
-	// These count from the field after the command's name, and include children that have ended.
-	const firstTime, times = 11, 4
+	// The children's times are two fields, counted from the one after the command's name.
+	const firstTime, times = 13, 2
 	for _, pid := range p.pids {
+		// This is the id that clock_getcpuclockid gives. The clock is exact, while /proc counts ticks.
+		var own unix.Timespec
+		_ = unix.ClockGettime(int32(^pid<<3|2), &own)
+		sum += time.Duration(own.Nano())
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 		if fields := strings.Fields(
 			string(text[strings.LastIndexByte(string(text), ')')+1:])); len(fields) >= firstTime+times {
