@@ -16,9 +16,6 @@ const (
 	// moveWait is how long an update waits for an earlier move before it reports that as an error.
 	moveWait = 10 * time.Second
 	movePoll = 250 * time.Millisecond
-	// scaleDownPause lets the servers that a stream has left drop their copies, which NATS does not report. A move to a
-	// server that is still doing so may never finish.
-	scaleDownPause = 3 * time.Second
 )
 
 // moveOrScale returns the first of two updates, for a cluster that cannot move and scale a stream at once. The

@@ -1,7 +1,11 @@
 package nats_test
 
 import (
+	"encoding/json"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 func TestAMirrorIsPromotedWithItsMessages(t *testing.T) {
@@ -75,6 +79,12 @@ func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 	r := rigAt(startCluster(t)[0])
 	orders := r.resource("Stream", "orders", `{"replicas": 1, "placement": {"tags": ["n0"]}}`).do("create")
 	must(r.js.Publish(t.Context(), "orders", nil))
+	var last []byte
+	defer func() {
+		if t.Failed() {
+			t.Logf("the stream's last description: %s", last)
+		}
+	}()
 	for _, step := range []struct {
 		spec, leader string
 		followers    int
@@ -84,16 +94,22 @@ func TestReplicasAndPlacementChangeTogether(t *testing.T) {
 	} {
 		orders.edit(step.spec)
 		eventually(t, "the stream to be as in "+step.spec, func() bool {
-			orders.seen = orders.tryObserve().GetObservation()
-			if orders.seen == nil || len(orders.seen.GetDifferences()) > 0 {
-				orders.send("update")
-				return false
-			}
-			stream, err := r.js.Stream(t.Context(), "orders")
+			// No server answers a request that arrives while the stream changes its leader.
+			answer, err := r.js.Conn().Request("$JS.API.STREAM.INFO.orders", nil, time.Second)
 			if err != nil {
 				return false
 			}
-			info := stream.CachedInfo()
+			last = answer.Data
+			var info jetstream.StreamInfo
+			check(t, json.Unmarshal(last, &info))
+			orders.seen = orders.tryObserve().GetObservation()
+			if orders.seen == nil || info.Cluster == nil {
+				return false
+			}
+			if len(orders.seen.GetDifferences()) > 0 {
+				orders.send("update")
+				return false
+			}
 			return info.State.Msgs == 1 && len(info.Cluster.Replicas) == step.followers &&
 				(step.leader == "" || info.Cluster.Leader == step.leader)
 		})

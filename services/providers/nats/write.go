@@ -7,7 +7,6 @@ import (
 	"maps"
 	"reflect"
 
-	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -107,11 +106,7 @@ func (k kindModel[Spec, State]) updateOnce(ctx context.Context, s *server, m *pr
 		s.waiting.leave(t.at)
 	case hasCode(err, codeMoveAndScale):
 		// The remaining change shows as a difference, and the next update makes it.
-		first := moveOrScale(t.Config, next)
-		_, err = t.send(ctx, "update", first)
-		if err == nil && valueOf[int](first, "num_replicas") < valueOf[int](t.Config, "num_replicas") {
-			loop.Sleep(ctx, scaleDownPause)
-		}
+		_, err = t.send(ctx, "update", moveOrScale(t.Config, next))
 	case hasCode(err, codeSubjectsOverlap):
 		err = s.resolveOverlap(ctx, t, next, err)
 	case hasCode(err, codeMirrorIsFixed) && next["mirror"] == nil:
