@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/platform/batch"
 	"github.com/setpoint/setpoint/internal/platform/failpoint"
 	"github.com/setpoint/setpoint/internal/platform/loop"
-	"github.com/setpoint/setpoint/services/worker/internal/batch"
 )
 
 const (

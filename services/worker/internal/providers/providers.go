@@ -13,10 +13,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/platform/batch"
 	"github.com/setpoint/setpoint/internal/platform/rpc"
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
-	"github.com/setpoint/setpoint/services/worker/internal/batch"
 	"github.com/setpoint/setpoint/services/worker/internal/decide"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/setpoint/setpoint/services/worker/internal/batch"
+	"github.com/setpoint/setpoint/internal/platform/batch"
 )
 
 // call is a batch as it was sent.
