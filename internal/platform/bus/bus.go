@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ const (
 	clusterReplicas = 3
 
 	noSuitablePeers jetstream.ErrorCode = 10005
+	noMemory        jetstream.ErrorCode = 10028
 	notClustered    jetstream.ErrorCode = 10074
 )
 
@@ -120,18 +122,34 @@ func (b *Bus) stream(ctx context.Context, config jetstream.StreamConfig) (jetstr
 	return stream, b.record("open "+config.Name, err)
 }
 
-// create creates a stream. It is replicated if the cluster has enough nodes.
+// create creates a stream. One that would be kept in memory is kept in files if the server or the account has no memory
+// for streams, which is the default of NATS's Helm chart.
 func (b *Bus) create(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	stream, err := b.createReplicated(ctx, config)
+	// A cluster says that no node is suitable.
+	if config.Storage == jetstream.MemoryStorage && hasCode(err, noMemory, noSuitablePeers) {
+		config.Storage = jetstream.FileStorage
+		return b.createReplicated(ctx, config)
+	}
+	return stream, err
+}
+
+// createReplicated creates a stream that is replicated if the cluster has enough nodes.
+func (b *Bus) createReplicated(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	if b.conn.ConnectedClusterName() != "" {
 		replicated := config
 		replicated.Replicas = clusterReplicas
 		stream, err := b.js.CreateStream(ctx, replicated)
-		refusal, ok := errors.AsType[*jetstream.APIError](err)
-		if !ok || refusal.ErrorCode != noSuitablePeers && refusal.ErrorCode != notClustered {
+		if !hasCode(err, noSuitablePeers, notClustered) {
 			return stream, err
 		}
 	}
 	return b.js.CreateStream(ctx, config)
+}
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
 // publish waits until a stream has stored a message.

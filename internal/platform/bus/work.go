@@ -40,7 +40,7 @@ func LaneName(lane workerv1.Lane) string {
 
 func laneSubject(lane workerv1.Lane) string { return "setpoint.work." + LaneName(lane) }
 
-// The queue is kept in memory, because the store can republish the work that is due.
+// The queue is kept in memory if the server allows it, because the store can republish the work that is due.
 func workConfig() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name: WorkStream, Subjects: []string{"setpoint.work.*"}, Description: "Hints that work is due.",
