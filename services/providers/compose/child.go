@@ -17,7 +17,7 @@ const (
 	digestAnnotation = "compose.setpoint.dev/digest"
 )
 
-func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
+func (p *pass) addChild(g *group, s scope, name string, needs func() []int) error {
 	key := childKey{g.kind, name}
 	if other := p.madeBy[key]; other != nil {
 		return g.name.at.errorf("%s is made twice, the first time by %s", truncate(shortName(g.kind, name)), other.id)
@@ -25,12 +25,15 @@ func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 	if len(p.children) == maxMembers {
 		return g.at.errorf("gives more than the limit of %d children for one resource", maxMembers)
 	}
-	child, err := g.renderChild(s, name, needs)
+	child, err := g.renderChild(s, name)
 	if cause := asWaiting(err); cause != nil {
 		child = provider.Child{KindName: g.kind, Name: name, Keep: true, WaitingFor: cause.on}
 		g.block(name, cause)
 	} else if err != nil {
 		return err
+	}
+	if !child.Keep {
+		child.Needs = needs()
 	}
 	stored, exists := p.stored[key]
 	if exists || !child.Keep {
@@ -48,8 +51,8 @@ func (p *pass) addChild(g *group, s scope, name string, needs []int) error {
 	return g.observe(s, stored)
 }
 
-func (r *resource) renderChild(s scope, name string, needs []int) (provider.Child, error) {
-	child := provider.Child{KindName: r.kind, Name: name, Needs: needs}
+func (r *resource) renderChild(s scope, name string) (provider.Child, error) {
+	child := provider.Child{KindName: r.kind, Name: name}
 	body, err := r.body.renderObject(s)
 	if err != nil {
 		return child, err
@@ -73,16 +76,16 @@ func (r *resource) renderChild(s scope, name string, needs []int) (provider.Chil
 // entries that have none of their own.
 func (p *pass) needs(r *resource) (positions []int) {
 	ids := slices.Clone(r.reads)
+	visited := map[string]bool{}
 	for i := 0; i < len(ids); i++ {
-		g := p.groups[ids[i]]
-		positions = append(positions, g.positions...)
-		if len(g.positions) > 0 {
+		if visited[ids[i]] {
 			continue
 		}
-		for _, id := range g.reads {
-			if !slices.Contains(ids, id) {
-				ids = append(ids, id)
-			}
+		visited[ids[i]] = true
+		g := p.groups[ids[i]]
+		positions = append(positions, g.positions...)
+		if len(g.positions) == 0 {
+			ids = append(ids, g.reads...)
 		}
 	}
 	slices.Sort(positions)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
@@ -18,7 +19,8 @@ func (p *pass) expand(g *group) error {
 	if err != nil {
 		return err
 	}
-	needs := p.needs(g.resource)
+	// This is put off until a child needs it. In a chain of waiting entries, each would walk the whole chain.
+	needs := sync.OnceValue(func() []int { return p.needs(g.resource) })
 	for i, item := range items {
 		err := p.expandItem(g, scope{pass: p, item: item}, needs)
 		switch cause := asWaiting(err); {
@@ -75,7 +77,7 @@ func (l loop) notAList(v any) error {
 	return err
 }
 
-func (p *pass) expandItem(g *group, s scope, needs []int) error {
+func (p *pass) expandItem(g *group, s scope, needs func() []int) error {
 	if failed, err := firstFalse(s, g.whenEach); failed != nil || err != nil {
 		return err
 	}

@@ -61,13 +61,12 @@ func (g *group) absent(name string) {
 
 // block records that a resource cannot be rendered. An empty name means that even its name is unknown.
 func (g *group) block(name string, cause *waiting) {
-	why := "waits for " + cause.on + ", which " + cause.why
 	g.blocked = cmp.Or(g.blocked, cause)
 	if name != "" {
-		g.unready = cmp.Or(g.unready, &waiting{shortName(g.kind, name), why, cause.notFound})
+		g.unready = cmp.Or(g.unready, &waiting{on: shortName(g.kind, name), cause: cause, notFound: cause.notFound})
 		return
 	}
-	g.unnamed = cmp.Or(g.unnamed, &waiting{g.id, why, cause.notFound})
+	g.unnamed = cmp.Or(g.unnamed, &waiting{on: g.id, cause: cause, notFound: cause.notFound})
 	g.unready = cmp.Or(g.unready, g.unnamed)
 }
 

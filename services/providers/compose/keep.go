@@ -13,6 +13,10 @@ func (p *pass) keepUndecided() {
 	// Each map says what is waited for: by id, and by kind for children without a known id.
 	byID := map[string]string{}
 	byKind := map[provider.KindName]string{}
+	labelled := map[string]bool{}
+	for _, stored := range p.parent.Children {
+		labelled[stored.Labels[idLabel]] = true
+	}
 	for _, id := range sortedKeys(p.groups) {
 		g := p.groups[id]
 		if g.blocked == nil || g.body == nil {
@@ -20,7 +24,7 @@ func (p *pass) keepUndecided() {
 		}
 		byID[id] = g.blocked.on
 		byKind[g.kind] = cmp.Or(byKind[g.kind], g.blocked.on)
-		if p.hasChildren(g) {
+		if labelled[id] || len(g.stored) > 0 {
 			for _, read := range g.reads {
 				byID[read] = cmp.Or(byID[read], g.blocked.on)
 				byKind[p.groups[read].kind] = cmp.Or(byKind[p.groups[read].kind], g.blocked.on)
@@ -39,13 +43,4 @@ func (p *pass) keepUndecided() {
 			p.children = append(p.children, kept)
 		}
 	}
-}
-
-func (p *pass) hasChildren(g *group) bool {
-	for _, stored := range p.parent.Children {
-		if stored.Labels[idLabel] == g.id {
-			return true
-		}
-	}
-	return len(g.stored) > 0
 }

@@ -2,6 +2,7 @@ package compose
 
 import (
 	"errors"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/interpreter"
@@ -12,6 +13,8 @@ import (
 type waiting struct {
 	// on names a resource, as in "role/app", and why completes the sentence.
 	on, why string
+	// cause, if it is set, is what that resource waits for. It takes the place of why.
+	cause *waiting
 	// notFound is true if nothing in progress will provide the value.
 	notFound bool
 }
@@ -21,7 +24,12 @@ func lacksValue(source string, err error) *waiting {
 	return &waiting{on: source, why: "lacks a value: " + err.Error(), notFound: true}
 }
 
-func (w *waiting) Error() string { return w.on + " " + w.why }
+func (w *waiting) Error() string {
+	if w.cause != nil {
+		return w.on + " waits for " + w.cause.on + ", which" + strings.TrimPrefix(w.cause.Error(), w.cause.on)
+	}
+	return w.on + " " + w.why
+}
 
 func asWaiting(err error) *waiting {
 	w, _ := errors.AsType[*waiting](err)
