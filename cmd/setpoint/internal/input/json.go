@@ -16,6 +16,7 @@ type span struct{ start, end int }
 // splitJSON returns the position of each top-level value in text. After an error, the last span ends at the error.
 func splitJSON(text string) ([]span, error) {
 	var spans []span
+	var excess emptyExcess
 	for at := 0; ; {
 		rest := strings.TrimLeft(text[at:], " \t\n"+bom)
 		if rest == "" {
@@ -31,6 +32,10 @@ func splitJSON(text string) ([]span, error) {
 			return append(spans, span{at, end}), err
 		}
 		spans = append(spans, span{at, at + int(decoder.InputOffset())})
+		// A value without a colon has no fields.
+		if excess.add(!strings.Contains(rest[:decoder.InputOffset()], ":")) {
+			return spans, errTooManyEmpty
+		}
 		at += int(decoder.InputOffset())
 	}
 }
@@ -42,6 +47,8 @@ func jsonFault(file, text string, at int, err error) *Fault {
 	before := strings.TrimSpace(text[:at])
 	rest := text[at:]
 	switch {
+	case errors.Is(err, errTooManyEmpty):
+		fault.Problem = err.Error()
 	case strings.Contains(err.Error(), "exceeded max depth"):
 		fault.Problem = tooDeep()
 	case strings.HasSuffix(before, ",") && strings.IndexAny(rest, "}]") == 0:

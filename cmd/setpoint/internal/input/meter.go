@@ -16,7 +16,26 @@ const (
 	million        = 1_000_000
 )
 
-var errTooManyValues = errors.New("too many values")
+// maxEmptyDocuments is how many more empty documents than others a file may have. No other limit counts them.
+const maxEmptyDocuments = 100_000
+
+var (
+	errTooManyValues = errors.New("too many values")
+	errTooManyEmpty  = errors.New("the file is past the limit of 100,000 empty documents; check what generated it")
+)
+
+// emptyExcess is the number of a file's empty documents, less the number of its others.
+type emptyExcess int
+
+// add counts a document, and reports whether the file is past the limit.
+func (e *emptyExcess) add(empty bool) bool {
+	if empty {
+		*e++
+	} else {
+		*e--
+	}
+	return *e > maxEmptyDocuments
+}
 
 func tooManyValues(millions int) string {
 	return fmt.Sprintf("the document is past the limit of %d,000,000 values; "+

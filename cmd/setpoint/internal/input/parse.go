@@ -26,6 +26,7 @@ func parse(file string, raw []byte, millions int) iter.Seq2[*yaml.Node, *Fault] 
 			parseJSON(file, text, millions, yield)
 			return
 		}
+		var excess emptyExcess
 		for root, err := range yamlDocuments(text, millions) {
 			if errors.Is(err, errTooManyValues) {
 				yield(nil, &Fault{File: file, Line: root.Line, Problem: tooManyValues(millions)})
@@ -33,6 +34,10 @@ func parse(file string, raw []byte, millions int) iter.Seq2[*yaml.Node, *Fault] 
 			}
 			if err != nil {
 				yield(nil, yamlFault(file, text, err))
+				return
+			}
+			if excess.add(len(root.Content) == 0) {
+				yield(nil, &Fault{File: file, Line: root.Line, Problem: errTooManyEmpty.Error()})
 				return
 			}
 			if !isNull(root) && !yield(root, nil) {
@@ -53,7 +58,7 @@ func isJSON(file, text string) bool {
 		return true
 	}
 	_, err := splitJSON(text)
-	return err == nil
+	return err == nil || errors.Is(err, errTooManyEmpty)
 }
 
 // yamlDocuments yields each document. With errTooManyValues, it yields a node with the line where reading stopped.

@@ -2,6 +2,7 @@ package input
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -261,6 +262,17 @@ func TestAJSONFileIsNotRescuedAsYAML(t *testing.T) {
 		_, err := Read([]string{writeFiles(t, map[string]string{"a.json": text})}, Options{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v\nwant %s", err, want)
+		}
+	}
+}
+
+func TestReadingStopsAtTheLimitOfEmptyDocuments(t *testing.T) {
+	t.Parallel()
+	for _, document := range []string{"---\n", "--- []\n", "[]\n"} {
+		_, err := readText(strings.Repeat(document, 2*maxEmptyDocuments), Options{})
+		faults, _ := errors.AsType[Faults](err)
+		if len(faults) != 1 || faults[0].Problem != errTooManyEmpty.Error() || faults[0].Line > maxEmptyDocuments+2 {
+			t.Errorf("for %q, got %v", document, err)
 		}
 	}
 }
