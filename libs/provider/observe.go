@@ -208,15 +208,18 @@ func (k *compiledKind[C, Spec, Observed]) keepIgnored(o *observeItem[Spec], atPr
 func (k *compiledKind[C, Spec, Observed]) notReset(
 	o *observeItem[Spec], atProvider map[string]any, differences []Difference,
 ) (kept []*providerv1.Difference) {
-	var handled []string
+	if len(o.resource.removed) == 0 {
+		return nil
+	}
+	var pending, handled fieldpath.Set
+	for _, d := range differences {
+		pending.Add(d.Path)
+	}
 	for i, path := range o.resource.removed {
-		pending := slices.ContainsFunc(differences, func(d Difference) bool {
-			return fieldpath.Within(d.Path, path) || fieldpath.Within(path, d.Path)
-		})
 		if o.resource.handled[i].Load() {
-			handled = append(handled, path)
+			handled.Add(path)
 		}
-		if pending || fieldpath.WithinAny(path, handled) {
+		if pending.Overlaps(path) || handled.Covers(path) {
 			continue
 		}
 		if value := k.spec.Kept(o.document, atProvider, path); value != "" {

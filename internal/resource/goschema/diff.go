@@ -197,19 +197,27 @@ func (s *Type) listMatches(want, got []any) bool {
 	if !s.unordered {
 		return slices.EqualFunc(want, got, elem.matches)
 	}
-	wanted := make([]bool, len(got))
-	for _, w := range want {
-		found := false
-		for i, g := range got {
-			if elem.matches(w, g) {
-				found, wanted[i] = true, true
-			}
-		}
-		if !found {
+	// Only the elements that have no identical counterpart are compared with all the others.
+	for _, w := range withoutCopies(want, got) {
+		if !slices.ContainsFunc(got, func(g any) bool { return elem.matches(w, g) }) {
 			return false
 		}
 	}
-	return !slices.Contains(wanted, false)
+	for _, g := range withoutCopies(got, want) {
+		if !slices.ContainsFunc(want, func(w any) bool { return elem.matches(w, g) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// withoutCopies returns the elements of list that are not in other.
+func withoutCopies(list, other []any) []any {
+	texts := make(map[string]bool, len(other))
+	for _, v := range other {
+		texts[jsondoc.Encode(v)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(list), func(v any) bool { return texts[jsondoc.Encode(v)] })
 }
 
 func (s *Type) objectMatches(want, got map[string]any) bool {

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -95,5 +96,25 @@ func TestAnActionOfANewerServerNeverPassesForNoChange(t *testing.T) {
 	var got strings.Builder
 	if err := plan.Print(&got); err != nil || plan.Summary.Unknown != 1 || strings.Contains(got.String(), "No changes") {
 		t.Errorf("%v, %+v:\n%s", err, plan.Summary, &got)
+	}
+}
+
+func TestPrintingAPlanIsLinearInItsChanges(t *testing.T) {
+	allocations := func(keys int) float64 {
+		s := step("map", apiv1.PlanAction_PLAN_ACTION_UPDATE, apiv1.Outcome_OUTCOME_CONFIGURED)
+		for i := range keys {
+			path := fmt.Sprint("data.a-key-that-is-too-long-for-the-stack-", i)
+			s.Changes = append(s.Changes, &apiv1.FieldChange{Path: path, Before: "0", After: "1"})
+			s.ManifestChanges = append(s.ManifestChanges, &apiv1.FieldChange{Path: "spec.forProvider." + path, After: "1"})
+		}
+		return testing.AllocsPerRun(1, func() {
+			var b strings.Builder
+			if err := NewPlan([]*apiv1.PlanStep{s}).Print(&b); err != nil || strings.Count(b.String(), "a-key") != keys {
+				t.Errorf("got %v:\n%s", err, b.String())
+			}
+		})
+	}
+	if small, large := allocations(100), allocations(1000); large > 13*small {
+		t.Errorf("100 changes take %.0f allocations, and 1,000 take %.0f", small, large)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/present/listdiff"
@@ -99,12 +98,13 @@ func (s PlanStep) details() []string {
 	}
 	// The heading shows that a field is removed from the manifest, and not from the external resource.
 	heading := []string{"in the manifest:"}
+	// An edit that changes the external resource already has a line, with the live value.
+	shown := map[string]bool{}
+	for _, c := range s.Changes {
+		shown[fieldpath.Join("spec.forProvider", c.Path)] = s.writes()
+	}
 	for _, c := range s.ManifestChanges {
-		// An edit that changes the external resource already has a line, with the live value.
-		shown := s.writes() && slices.ContainsFunc(s.Changes, func(outside Change) bool {
-			return c.Path == fieldpath.Join("spec.forProvider", outside.Path)
-		})
-		if !shown {
+		if !shown[c.Path] {
 			lines = append(lines, heading...)
 			lines = append(lines, prefixed("  ", c.lines())...)
 			heading = nil

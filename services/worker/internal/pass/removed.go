@@ -58,6 +58,7 @@ func (p *pass) retained() (inForce []*providerv1.Difference) {
 		return nil
 	}
 	observed, _ := jsondoc.Parse(p.got.GetAtProvider()) // Without an observation, there are no values.
+	notReset := pathsOf(p.got.GetNotReset())
 	for _, path := range slices.Sorted(maps.Keys(p.m.GetRetained())) {
 		gone := func(v any) bool {
 			doc := map[string]any{}
@@ -72,7 +73,7 @@ func (p *pass) retained() (inForce []*providerv1.Difference) {
 				continue
 			}
 		}
-		if !gone(value) && !touches(p.got.GetNotReset(), path) {
+		if !gone(value) && !notReset.Overlaps(path) {
 			inForce = append(inForce, &providerv1.Difference{Path: path, Observed: p.cleanValue(jsondoc.Encode(value))})
 		}
 	}
@@ -86,24 +87,25 @@ func (p *pass) reverted(step decide.Step) (remarks []string) {
 		return nil
 	}
 	spec, _ := jsondoc.Parse(p.m.GetForProvider()) // The store has encoded it.
-	differences := decide.Differences(p.m, p.got)
-	retained := p.retained()
+	differences := pathsOf(decide.Differences(p.m, p.got))
+	staying := pathsOf(slices.Concat(p.retained(), p.got.GetNotReset()))
 	for _, path := range p.m.GetReverted() {
 		value, _ := jsondoc.Follow(spec, path)
-		switch text, differs := p.cleanValue(jsondoc.Text(value)), touches(differences, path); {
+		switch text, differs := p.cleanValue(jsondoc.Text(value)), differences.Overlaps(path); {
 		case differs && step.Action == decide.Update:
 			remarks = append(remarks, fromBeforeAdoption(path, "goes back to", text))
-		case !differs && !touches(retained, path) && !touches(p.got.GetNotReset(), path):
+		case !differs && !staying.Overlaps(path):
 			remarks = append(remarks, fromBeforeAdoption(path, "stays at", text))
 		}
 	}
 	return remarks
 }
 
-// touches reports whether one of the differences is at a path, below it or above it.
-func touches(differences []*providerv1.Difference, path string) bool {
-	return slices.ContainsFunc(differences, func(d *providerv1.Difference) bool {
-		other := fieldpath.WithoutIndexes(d.GetPath())
-		return fieldpath.Within(other, path) || fieldpath.Within(path, other)
-	})
+// pathsOf returns the paths of differences, without their indexes.
+func pathsOf(differences []*providerv1.Difference) *fieldpath.Set {
+	paths := fieldpath.NewSet()
+	for _, d := range differences {
+		paths.Add(fieldpath.WithoutIndexes(d.GetPath()))
+	}
+	return paths
 }

@@ -63,6 +63,9 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 	}
 	in := inputs.New(p.tx, p.w.Keys, records)
 	for _, s := range nodes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		withheld := p.withheldSecrets(s.record)
 		in.Pending = func(k, path string) bool { return slices.Contains(withheld, k) || p.isUnknown(k, path) }
 		s.m, s.unknown = in.ManagedForPlan(s.record)
@@ -84,6 +87,9 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 	}
 	p.tx.Load(needs)
 	for _, s := range nodes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		p.checkOwnership(s)
 		if err := errors.Join(s.fillStep(), p.authorize(s), p.assumeOutcome(s), p.markContents(s)); err != nil {
 			return err
@@ -260,14 +266,26 @@ func (p *planner) isUnknown(k, path string) bool {
 	if fresh {
 		return path != "" && (fieldpath.Within(path, "status") || !p.has(k, path))
 	}
-	return slices.ContainsFunc(changes, func(c *apiv1.FieldChange) bool {
-		changed := fieldpath.Join("status.atProvider", c.GetPath())
-		// A reference may treat a list of one block as an object, and omit the index.
-		if path == fieldpath.WithoutIndexes(path) {
-			changed = fieldpath.WithoutIndexes(changed)
+	return path != "" && len(changes) > 0 && n.changesStatusAt(path)
+}
+
+// changesStatusAt reports whether the node's changes affect the value at a path of its manifest. Its step must be
+// filled in.
+func (n *node) changesStatusAt(path string) bool {
+	if n.changed == nil {
+		n.changed = fieldpath.NewSet()
+		n.changedWithoutIndexes = fieldpath.NewSet()
+		for _, c := range n.step.GetChanges() {
+			changed := fieldpath.Join("status.atProvider", c.GetPath())
+			n.changed.Add(changed)
+			n.changedWithoutIndexes.Add(fieldpath.WithoutIndexes(changed))
 		}
-		return path != "" && (fieldpath.Within(path, changed) || fieldpath.Within(changed, path))
-	})
+	}
+	// A reference may treat a list of one block as an object, and omit the index.
+	if path == fieldpath.WithoutIndexes(path) {
+		return n.changedWithoutIndexes.Overlaps(path)
+	}
+	return n.changed.Overlaps(path)
 }
 
 // has reports whether the resource with a key has a value at a path.

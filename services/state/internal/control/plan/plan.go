@@ -12,6 +12,7 @@ import (
 	"time"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -70,6 +71,8 @@ type node struct {
 	insideReplaced bool
 	// waiting says that it is a child whose parent cannot render its spec yet.
 	waiting bool
+	// These sets cache the paths of the step's changes for changesStatusAt.
+	changed, changedWithoutIndexes *fieldpath.Set
 }
 
 func (n *node) pruned() bool { return n.step.GetOutcome() == apiv1.Outcome_OUTCOME_PRUNED }
@@ -82,6 +85,9 @@ func Make(ctx context.Context, view *write.Writer, workers Workers, results []*a
 	}
 	var all []*node
 	for _, result := range results {
+		if err := ctx.Err(); err != nil {
+			return Plan{}, err
+		}
 		n, err := p.add(key.Of(result.GetResource()), result.GetOutcome())
 		if err != nil {
 			return Plan{}, err

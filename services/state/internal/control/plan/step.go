@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -62,11 +63,10 @@ func (s *managedNode) note(text string) {
 }
 
 func (s *managedNode) hideSecrets(changes []*apiv1.FieldChange) []*apiv1.FieldChange {
+	secrets := fieldpath.NewSet(slices.Collect(maps.Keys(s.m.GetInputVersions()))...)
 	for _, c := range changes {
-		for path := range s.m.GetInputVersions() {
-			if fieldpath.Within(path, c.GetPath()) {
-				c.After, c.Sensitive = "", true
-			}
+		if secrets.Has(c.GetPath()) || secrets.HasBelow(c.GetPath()) {
+			c.After, c.Sensitive = "", true
 		}
 	}
 	return changes
