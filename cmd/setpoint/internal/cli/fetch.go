@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -45,6 +46,28 @@ func (q query) fetch(ctx context.Context, c *client.Client, reveal bool) (fetche
 		return r == nil || repeated
 	})
 	return f, nil
+}
+
+// manifests yields what the query's selectors match, without duplicates. It holds one page at a time.
+func (q query) manifests(ctx context.Context, c *client.Client) output.Items {
+	return func(yield func(any, error) bool) {
+		seen := map[string]bool{}
+		for _, selector := range q.selectors {
+			for page, err := range c.Pages(ctx, selector) {
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				for _, r := range page.GetResources() {
+					uid := r.GetMetadata().GetUid()
+					if !seen[uid] && !yield(manifest.Encode(r)) {
+						return
+					}
+					seen[uid] = true
+				}
+			}
+		}
+	}
 }
 
 // fetchAll is like fetch, but fails if a named resource is missing.

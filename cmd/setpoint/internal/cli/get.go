@@ -63,6 +63,9 @@ func (g *getCommand) run(ctx context.Context, in *invocation, args []string) err
 		p.table.Kinds = kinds.GetKinds()
 		p.table.Qualified = q.mixed()
 	}
+	if p.encode != nil && q.selectors != nil && !g.watch {
+		return p.encode(in.stdout, q.manifests(ctx, in.client))
+	}
 	f, err := q.fetch(ctx, in.client, g.reveal)
 	if err != nil {
 		return err

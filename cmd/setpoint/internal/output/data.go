@@ -10,22 +10,32 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 )
 
-// Encoder prints a jsondoc value in a machine-readable format.
+// Encoder prints a jsondoc value, or Items, in a machine-readable format.
 type Encoder func(w io.Writer, v any) error
 
-// Typed prints any value that encoding/json can write. Numbers keep their digits.
+// Typed prints any value that encoding/json can write, or Items of such values. Numbers keep their digits.
 func (encode Encoder) Typed(w io.Writer, v any) error {
+	if items, isList := v.(Items); isList {
+		return encode(w, items.converted(untyped))
+	}
+	doc, err := untyped(v)
+	if err != nil {
+		return err
+	}
+	return encode(w, doc)
+}
+
+func untyped(v any) (doc any, err error) {
 	text, err := json.Marshal(v)
 	if err != nil {
-		return fmt.Errorf("write JSON: %w", err)
+		return nil, fmt.Errorf("write JSON: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	var doc any
 	if err := decoder.Decode(&doc); err != nil {
-		return fmt.Errorf("write JSON: %w", err)
+		return nil, fmt.Errorf("write JSON: %w", err)
 	}
-	return encode(w, doc)
+	return doc, nil
 }
 
 // NewEncoder returns the encoder for "yaml", "json" or "jsonpath=TEMPLATE", and
@@ -43,33 +53,39 @@ func NewEncoder(format string) (Encoder, error) {
 	}
 }
 
-// List wraps items in a List as kubectl does. apply can read it back.
-func List[T any](items []T) map[string]any {
-	if items == nil {
-		items = []T{}
-	}
-	return map[string]any{"apiVersion": "v1", "kind": "List", "items": items}
-}
-
 // JSON is the Encoder of indented JSON.
 func JSON(w io.Writer, v any) error {
-	var b bytes.Buffer
-	if err := json.Indent(&b, []byte(jsondoc.Encode(v)), "", "    "); err != nil {
-		return fmt.Errorf("write JSON: %w", err)
+	if items, isList := v.(Items); isList {
+		return items.write(w, jsonList())
 	}
-	b.WriteByte('\n')
-	_, err := b.WriteTo(w)
+	text, err := toJSON(v, "")
+	if err == nil {
+		_, err = io.WriteString(w, text+"\n")
+	}
 	return err
 }
 
+// toJSON starts each line but the first with prefix.
+func toJSON(v any, prefix string) (string, error) {
+	var b bytes.Buffer
+	if err := json.Indent(&b, []byte(jsondoc.Encode(v)), prefix, "    "); err != nil {
+		return "", fmt.Errorf("write JSON: %w", err)
+	}
+	return b.String(), nil
+}
+
 func yamlStream() Encoder {
-	separator := ""
+	next := ""
 	return func(w io.Writer, v any) error {
+		separator := next
+		next = "---\n"
+		if items, isList := v.(Items); isList {
+			return items.write(w, yamlList(separator))
+		}
 		text, err := toYAML(v)
 		if err == nil {
 			_, err = io.WriteString(w, separator+text)
 		}
-		separator = "---\n"
 		return err
 	}
 }

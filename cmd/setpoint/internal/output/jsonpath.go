@@ -35,6 +35,11 @@ func newJSONPath(template string) (Encoder, error) {
 		if err != nil {
 			return err
 		}
+		if items, isList := v.(Items); isList {
+			if v, err = items.whole(); err != nil {
+				return err
+			}
+		}
 		var b bytes.Buffer
 		if err := path.Execute(&b, withNativeNumbers(v)); err != nil {
 			return fmt.Errorf("run the JSONPath template %s: %w", template, err)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -65,11 +66,16 @@ var notText = regexp.MustCompile(`(?i)^(?:|~|null|true|false|y|n|yes|no|on|off|<
 	`|[-+]?\.(?:inf|nan)|[-+]?[\d.][\d_.:]*(?:e[-+]?[\d_]+)?|[-+][_\d.]+|[-+]?0[box][\da-f_]+` +
 	`|\d{4}-\d\d?-\d\d?(?:[t\s].*)?)$`)
 
+// mayNotBeText rules out most strings without the cost of notText, whose words have at most five letters.
+func mayNotBeText(s string) bool {
+	return utf8.RuneCountInString(s) <= len("false") || strings.IndexByte("+-.0123456789", s[0]) >= 0
+}
+
 // styleOf returns the quoting style of a string. The library adds quotes only where the syntax requires them.
 func styleOf(s string) yaml.Style {
 	unusual := strings.ContainsFunc(s, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) })
 	switch {
-	case unusual, notText.MatchString(s):
+	case unusual, mayNotBeText(s) && notText.MatchString(s):
 		return yaml.DoubleQuotedStyle
 	case !strings.Contains(s, "\n"):
 		return 0
