@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/setpoint/setpoint/internal/resource/health"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 func TestALongListOfObjectsIsComparedByElement(t *testing.T) {
@@ -38,4 +39,21 @@ func TestALongListOfObjectsIsComparedByElement(t *testing.T) {
 		"− "+rule(201)+" + "+rule(1)+" (199 unchanged)", // A rollback.
 	)
 	v.get(pathOf(edited) + "/events").says("observed [" + rule(1) + "], desired [" + rule(201) + "] (199 unchanged)")
+}
+
+func TestTheHistoryCountsTheChangesThatItLeavesOut(t *testing.T) {
+	p := newPlane(t)
+	var r *apiv1.Resource
+	for value := range 2 {
+		data := map[string]any{}
+		for i := range 130 {
+			data[fmt.Sprint("k", i)] = value
+		}
+		text, err := json.Marshal(map[string]any{"data": data})
+		check(t, err)
+		r = widget("map", string(text))
+		p.live(r)
+	}
+	history := p.signedIn(adminToken).get(pathOf(r) + "/history")
+	history.says("And 30 more. setpoint history", "And 30 more. setpoint rollback")
 }

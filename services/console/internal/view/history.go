@@ -27,8 +27,24 @@ type Generation struct {
 	latest string
 }
 
+// Excerpt is the start of a list of changes, and the number of those that are left out.
+type Excerpt[T any] struct {
+	Rows    []T
+	Omitted int
+}
+
+func excerptOf[T any](all []T) Excerpt[T] {
+	const most = 100
+	return Excerpt[T]{all[:min(len(all), most)], max(len(all)-most, 0)}
+}
+
+// Changed returns what it changed.
+func (g Generation) Changed() Excerpt[*apiv1.FieldChange] { return excerptOf(g.GetChanges()) }
+
 // Restored returns what a rollback to it would change in the spec.
-func (g Generation) Restored() []fields.Row { return fields.Between(g.latest, g.GetSpec()) }
+func (g Generation) Restored() Excerpt[fields.Row] {
+	return excerptOf(fields.Between(g.latest, g.GetSpec()))
+}
 
 // Indented returns the spec as indented JSON, truncated if it is long.
 func (g Generation) Indented() string {
