@@ -99,12 +99,12 @@ func (a *applyFlags) batches(documents []input.Document) [][]input.Document {
 	if a.atomic {
 		return [][]input.Document{documents}
 	}
-	const resources, bytes = limits.RequestResources / 10, limits.RequestBytes / 4
+	const bytes = limits.RequestBytes / 4
 	var batches [][]input.Document
 	start, total := 0, 0
 	for i, d := range documents {
 		size := proto.Size(d.Resource)
-		if i-start == resources || i > start && total+size > bytes {
+		if i-start == batchResources || i > start && total+size > bytes {
 			batches = append(batches, documents[start:i])
 			start = i
 			total = 0

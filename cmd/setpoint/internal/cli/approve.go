@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -63,8 +61,10 @@ func (a *approveCommand) run(ctx context.Context, in *invocation, args []string)
 		in.printNote("%s", q.noHeldStepsMessage())
 		return nil
 	}
-	for batch := range slices.Chunk(steps, limits.RequestResources) {
-		if err := a.send(ctx, in, batch, heldAcrossNamespaces(steps)); err != nil {
+	namespaces := heldAcrossNamespaces(steps)
+	for i, batch := range inBatches(steps) {
+		if err := a.send(ctx, in, batch, namespaces); err != nil {
+			noteStop(in, "approved"+a.dryRun.suffix(), i*batchResources, len(batch), len(steps), err)
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
@@ -14,20 +15,40 @@ import (
 func (d *deleteCommand) cancelDelete(ctx context.Context, in *invocation, q query) error {
 	ctx, cancel := withTimeout(ctx, d.timeout)
 	defer cancel()
-	results, gone, err := cancelDeletes(ctx, in.client, q)
+	f, err := q.fetch(ctx, in.client, false)
+	if err != nil {
+		return d.cancelError(err)
+	}
+	if len(f.resources) == 0 && f.missing == nil {
+		in.printNote("%s", q.emptyMessage())
+	}
+	gone := f.missing
+	var late []error
+	for i, batch := range inBatches(f.resources) {
+		results, missing, err := cancelDeletes(ctx, in.client, batch)
+		if err != nil {
+			noteStop(in, "handled", i*batchResources, len(batch), len(f.resources), err)
+			return errors.Join(append(late, d.cancelError(err))...)
+		}
+		gone = errors.Join(gone, missing)
+		late = append(late, reportCancelled(in, results)...)
+	}
+	if gone != nil && !d.ignoreNotFound {
+		late = slices.Insert(late, 0, fmt.Errorf("too late to cancel, if it was being deleted: %w", gone))
+	}
+	return errors.Join(late...)
+}
+
+func (d *deleteCommand) cancelError(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf(`cancel the delete: timed out after %s without learning whether it was carried out; `+
 			`"setpoint describe" shows how it ends`, d.timeout)
-	} else if err != nil {
-		return err
 	}
-	var late []error
-	if gone != nil && !d.ignoreNotFound {
-		late = append(late, fmt.Errorf("too late to cancel, if it was being deleted: %w", gone))
-	}
-	if len(results) == 0 && gone == nil {
-		in.printNote("%s", q.emptyMessage())
-	}
+	return err
+}
+
+// reportCancelled prints the results, and returns an error for each delete that has been carried out.
+func reportCancelled(in *invocation, results []*apiv1.Result) (late []error) {
 	for _, result := range results {
 		switch result.GetOutcome() {
 		case apiv1.Outcome_OUTCOME_CONFIGURED:
@@ -40,14 +61,15 @@ func (d *deleteCommand) cancelDelete(ctx context.Context, in *invocation, q quer
 				manifest.ShortName(result.GetResource())))
 		}
 	}
-	return errors.Join(late...)
+	return late
 }
 
 // cancelDeletes cancels as many deletes as it can. A resource that is already gone, or goes while this runs, does
 // not prevent the others from being cancelled. The error gone names those resources.
-func cancelDeletes(ctx context.Context, c *client.Client, q query) (results []*apiv1.Result, gone, err error) {
-	f, err := q.fetch(ctx, c, false)
-	gone = f.missing
+func cancelDeletes(
+	ctx context.Context, c *client.Client, resources []*apiv1.Resource,
+) (results []*apiv1.Result, gone, err error) {
+	f := fetched{resources: resources}
 	for err == nil && len(f.resources) > 0 {
 		targets := pinnedTargets(f.resources)
 		response, refusal := c.CancelDelete(ctx, &apiv1.CancelDeleteRequest{Resources: refsOf(targets)})

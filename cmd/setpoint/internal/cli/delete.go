@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -31,7 +32,7 @@ func newDelete() *cobra.Command {
 		Short: "Delete resources and their external resources",
 		Long: `Delete resources and the external resources that they manage. The server accepts or refuses
 the request as a whole. It deletes a resource before those that it uses, and children
-before their parent.`,
+before their parent. More than 10,000 resources are all checked first, and then deleted in batches.`,
 		Example: `  setpoint delete role/app
   setpoint delete -f app.yaml --delete-data
   setpoint delete database/orders --cancel`,
@@ -62,7 +63,7 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 	if d.cancel {
 		return d.cancelDelete(ctx, in, q)
 	}
-	targets, err := q.targets(ctx, in.client)
+	targets, err := d.targets(ctx, in, q)
 	if err != nil {
 		return err
 	}
@@ -70,32 +71,76 @@ func (d *deleteCommand) run(ctx context.Context, in *invocation, args []string) 
 		in.printNote("%s", q.emptyMessage())
 		return nil
 	}
+	batches := [][]target{targets}
+	if len(targets) > limits.RequestResources {
+		if batches, err = d.checkedBatches(ctx, in, targets); err != nil {
+			return err
+		}
+		if d.dryRun {
+			for _, t := range slices.Concat(batches...) {
+				in.report(&apiv1.Result{Resource: t.resource}, d.verb()+d.dryRun.suffix())
+			}
+			return nil
+		}
+	}
 	var since *apiv1.WatchRequest
 	if d.wait && !bool(d.dryRun) {
 		if since, err = watchFromNow(ctx, in.client); err != nil {
 			return err
 		}
 	}
-	request := &apiv1.DeleteRequest{
-		DeleteData:     d.deleteData,
-		Abandon:        d.abandon,
-		AllowMissing:   d.ignoreNotFound || q.selectors != nil,
-		ValidateOnly:   bool(d.dryRun),
-		OrphanChildren: d.cascade == "orphan",
+	var results []*apiv1.Result
+	sent := 0
+	for _, batch := range batches {
+		accepted, err := d.send(ctx, in, batch, bool(d.dryRun))
+		if err != nil {
+			d.report(in, results)
+			noteStop(in, d.verb(), sent, len(batch), len(targets), err)
+			return err
+		}
+		results = append(results, accepted...)
+		sent += len(batch)
 	}
-	for _, ref := range refsOf(targets) {
-		request.Resources = append(request.Resources, &apiv1.Deletion{Ref: ref})
-	}
-	response, err := in.client.Delete(ctx, request)
-	if err != nil {
-		return attributeError(err, targets)
-	}
-	results := slices.DeleteFunc(response.GetResults(), func(r *apiv1.Result) bool { return r.GetResource() == nil })
 	if since == nil {
 		d.report(in, results)
 		return nil
 	}
 	return d.await(ctx, in, results, since)
+}
+
+// targets returns what to delete. It looks names up if there are too many for one request, so that a name that is
+// missing stops the command before the first batch.
+func (d *deleteCommand) targets(ctx context.Context, in *invocation, q query) ([]target, error) {
+	if len(q.refs) <= limits.RequestResources {
+		return q.targets(ctx, in.client)
+	}
+	f, err := q.fetch(ctx, in.client, false)
+	if err == nil && !d.ignoreNotFound {
+		err = f.missing
+	}
+	return pinnedTargets(f.resources), err
+}
+
+// send makes one request, and returns the results of the resources that exist.
+func (d *deleteCommand) send(
+	ctx context.Context, in *invocation, batch []target, dryRun bool,
+) ([]*apiv1.Result, error) {
+	request := &apiv1.DeleteRequest{
+		DeleteData: d.deleteData,
+		Abandon:    d.abandon,
+		// A resource that was looked up may have gone since, for example with its parent.
+		AllowMissing:   d.ignoreNotFound || batch[0].resource != nil,
+		ValidateOnly:   dryRun,
+		OrphanChildren: d.cascade == "orphan",
+	}
+	for _, ref := range refsOf(batch) {
+		request.Resources = append(request.Resources, &apiv1.Deletion{Ref: ref})
+	}
+	response, err := in.client.Delete(ctx, request)
+	if err != nil {
+		return nil, attributeError(err, batch)
+	}
+	return slices.DeleteFunc(response.GetResults(), func(r *apiv1.Result) bool { return r.GetResource() == nil }), nil
 }
 
 func (d *deleteCommand) check(in *invocation) error {

@@ -86,14 +86,11 @@ func (m *metadataCommand) run(ctx context.Context, in *invocation, args []string
 			return err
 		}
 	}
-	for _, r := range resources {
-		result, err := m.patch(ctx, in.client, r, edits)
-		if err != nil {
-			return err
-		}
-		in.report(result, m.outcome(result, edits)+m.dryRun.suffix())
-	}
-	return nil
+	return patchEach(ctx, in, resources,
+		func(ctx context.Context, r *apiv1.Resource) (*apiv1.Result, error) {
+			return m.patch(ctx, in.client, r, edits)
+		},
+		func(result *apiv1.Result) string { return m.outcome(result, edits) + m.dryRun.suffix() })
 }
 
 func (m *metadataCommand) parseEdits(args []string) ([]edit, error) {

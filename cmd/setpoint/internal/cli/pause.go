@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -63,9 +62,10 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 	if len(targets) == 0 {
 		in.printNote("%s", q.emptyMessage())
 	}
-	for batch := range slices.Chunk(targets, limits.RequestResources) {
+	for i, batch := range inBatches(targets) {
 		results, err := p.call(ctx, in.client, refsOf(batch))
 		if err != nil {
+			noteStop(in, p.changed, i*batchResources, len(batch), len(targets), err)
 			return attributeError(err, batch)
 		}
 		for _, result := range results {

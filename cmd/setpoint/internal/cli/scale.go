@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,20 +50,19 @@ func (s *scaleCommand) run(ctx context.Context, in *invocation, args []string) e
 	if len(resources) == 0 {
 		in.printNote("%s", q.emptyMessage())
 	}
-	// Do a dry run on all of them first, so that nothing changes if one lacks the field.
-	for _, dryRun := range []bool{true, false} {
-		for _, r := range resources {
+	patch := func(dryRun bool) func(context.Context, *apiv1.Resource) (*apiv1.Result, error) {
+		return func(ctx context.Context, r *apiv1.Resource) (*apiv1.Result, error) {
 			response, err := in.client.Patch(ctx, &apiv1.PatchRequest{
 				Ref: client.RefOf(r), Patch: fmt.Sprintf(`{"spec":{"replicas":%d}}`, s.replicas),
-				DeleteData: s.deleteData, ValidateOnly: dryRun || bool(s.dryRun),
+				DeleteData: s.deleteData, ValidateOnly: dryRun,
 			})
-			if err != nil {
-				return input.Attribute(err, []string{manifest.ShortName(r)})
-			}
-			if !dryRun {
-				in.report(response.GetResult(), "scaled"+s.dryRun.suffix())
-			}
+			return response.GetResult(), input.Attribute(err, []string{manifest.ShortName(r)})
 		}
 	}
-	return nil
+	// Do a dry run on all of them first, so that nothing changes if one lacks the field.
+	if _, failures := callEach(ctx, resources, patch(true)); cmp.Or(failures...) != nil {
+		return cmp.Or(failures...)
+	}
+	return patchEach(ctx, in, resources, patch(bool(s.dryRun)),
+		func(*apiv1.Result) string { return "scaled" + s.dryRun.suffix() })
 }

@@ -14,6 +14,8 @@ type target struct {
 	// subject names it in messages, unless it came from a document.
 	subject  string
 	document *input.Document
+	// resource is set if the target has been looked up.
+	resource *apiv1.Resource
 }
 
 // targets returns the resources of the query. It looks up selectors, and leaves names for the request to check.
@@ -35,7 +37,7 @@ func (q query) targets(ctx context.Context, c *client.Client) ([]target, error) 
 func pinnedTargets(resources []*apiv1.Resource) []target {
 	targets := make([]target, len(resources))
 	for i, name := range displayNames(resources) {
-		targets[i] = target{ref: client.RefOf(resources[i]), subject: name}
+		targets[i] = target{ref: client.RefOf(resources[i]), subject: name, resource: resources[i]}
 	}
 	return targets
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
+
+// treeDepth bounds the levels that are shown. Each level makes every row wider.
+const treeDepth = 50
 
 func newTree() *cobra.Command {
 	return withServer(&cobra.Command{
@@ -34,7 +38,7 @@ func runTree(ctx context.Context, in *invocation, args []string) error {
 	for _, next := range []relations.Direction{relations.Upstream, relations.Downstream} {
 		w := walk{client: in.client, next: next, branches: map[string]bool{root.Resource.GetMetadata().GetUid(): true}}
 		children := nodes(next(related))
-		if err := w.expand(ctx, children); err != nil {
+		if err := w.expand(ctx, children, 1); err != nil {
 			return err
 		}
 		root.Children = append(root.Children, children...)
@@ -61,25 +65,38 @@ type walk struct {
 }
 
 // expand adds children to the nodes, recursively. Only the first node of each resource gets them.
-func (w walk) expand(ctx context.Context, siblings []*output.Node) error {
-	for _, n := range siblings {
+func (w walk) expand(ctx context.Context, siblings []*output.Node, depth int) error {
+	links, failures := callEach(ctx, siblings, w.linksOf)
+	if err := cmp.Or(failures...); err != nil {
+		return err
+	}
+	for i, n := range siblings {
 		uid := n.Resource.GetMetadata().GetUid()
-		branches, visited := w.branches[uid]
-		if branches {
+		switch branches, visited := w.branches[uid]; {
+		case branches:
 			n.Remark = "(see above)"
-		}
-		if visited || n.Resource == nil {
-			continue
-		}
-		related, err := w.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: client.RefOf(n.Resource)})
-		if err != nil && !errors.Is(err, client.ErrNotFound) { // A resource that was just deleted is a leaf.
-			return err
-		}
-		n.Children = nodes(w.next(related))
-		w.branches[uid] = len(n.Children) > 0
-		if err := w.expand(ctx, n.Children); err != nil {
-			return err
+		case visited || n.Resource == nil:
+		case depth == treeDepth && len(links[i]) > 0:
+			n.Remark = "(its own tree shows more)"
+		default:
+			n.Children = nodes(links[i])
+			w.branches[uid] = len(n.Children) > 0
+			if err := w.expand(ctx, n.Children, depth+1); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// linksOf returns the links of a node's resource, unless that has been visited.
+func (w walk) linksOf(ctx context.Context, n *output.Node) ([]relations.Link, error) {
+	if _, visited := w.branches[n.Resource.GetMetadata().GetUid()]; visited || n.Resource == nil {
+		return nil, nil
+	}
+	related, err := w.client.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: client.RefOf(n.Resource)})
+	if errors.Is(err, client.ErrNotFound) {
+		return nil, nil // A resource that was just deleted is a leaf.
+	}
+	return w.next(related), err
 }
