@@ -30,12 +30,12 @@ type Generation struct {
 // Excerpt is the start of a list of changes, and the number of those that are left out.
 type Excerpt[T any] struct {
 	Rows    []T
-	Omitted int
+	Omitted int64
 }
 
 func excerptOf[T any](all []T) Excerpt[T] {
 	const most = 100
-	return Excerpt[T]{all[:min(len(all), most)], max(len(all)-most, 0)}
+	return Excerpt[T]{all[:min(len(all), most)], int64(max(len(all)-most, 0))}
 }
 
 // Changed returns what it changed.
