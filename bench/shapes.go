@@ -147,7 +147,7 @@ func printCosts(name string, size int, usual, large cost) {
 	seconds := func(a, b time.Duration) string { return number(a.Seconds()) + ", " + number(b.Seconds()) }
 	printRow(name, fmt.Sprint(size), seconds(usual.took, large.took), seconds(usual.cpu, large.cpu),
 		fmt.Sprintf("%.1f", growth), large.busiest, large.largest,
-		fmt.Sprintf("%.0f, %d", p99, slowest.Milliseconds()), verdict)
+		fmt.Sprintf("%.0f, %.0f", p99, 1000*slowest.Seconds()), verdict)
 }
 
 // printRow has fixed widths, so that each row can be printed as soon as it is known.

@@ -20,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 // site is a rig with what one shape needs.
@@ -31,8 +32,8 @@ type site struct {
 	// logins are the manifests that each namespace needs to reach the targets.
 	logins []string
 
-	// other is the client that edits the one Widget of probed.
-	other  *client.Client
+	// others edit the one Widget of probed.
+	others []*client.Client
 	probed load
 
 	browser    *http.Client
@@ -47,11 +48,22 @@ type site struct {
 // service starts something that a shape needs.
 type service func(context.Context, *site) error
 
-func (s *site) start(ctx context.Context, sh shape) (err error) {
-	if s.other, err = s.NewClient(); err != nil {
+func (s *site) start(ctx context.Context, sh shape) error {
+	others, closeOthers, err := s.connect(probeConnections)
+	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.other.Close)
+	s.others = others
+	s.closers = append(s.closers, func() error {
+		closeOthers()
+		return nil
+	})
+	for _, other := range others {
+		// This connects, so that no edit's time includes that.
+		if _, err := other.GetCaller(ctx, &apiv1.GetCallerRequest{}); err != nil {
+			return err
+		}
+	}
 	s.probed = s.singly("probe", 1)
 	needs := sh.needs
 	if slices.ContainsFunc(sh.steps, func(st step) bool { return st.action.via == viaConsole }) {

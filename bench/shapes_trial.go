@@ -17,8 +17,12 @@ import (
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
 )
 
-// probePause is long enough that the edits do not count as bulk traffic.
-const probePause = 60 * time.Millisecond
+// The other client pauses between its edits, and takes turns on several connections. On one, so many edits would count
+// as bulk traffic.
+const (
+	probePause       = 50 * time.Millisecond
+	probeConnections = 8
+)
 
 // trial is one shape at one size, in a namespace and a simulated target of its own.
 type trial struct {
@@ -131,7 +135,7 @@ func (t *trial) prepare(st step) error {
 
 // probe edits one Widget until done is closed, and returns how long each edit took to be Ready.
 func (s *site) probe(ctx context.Context, done <-chan struct{}) (edits []time.Duration, err error) {
-	seen, err := watch(ctx, s.other, s.probed.selector())
+	seen, err := watch(ctx, s.others[0], s.probed.selector())
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +143,9 @@ func (s *site) probe(ctx context.Context, done <-chan struct{}) (edits []time.Du
 	for {
 		s.probed.version++
 		clear(seen.ready)
+		other := s.others[s.probed.version%len(s.others)]
 		began := time.Now()
-		if _, err := s.other.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{s.probed.widget(0)}}); err != nil {
+		if _, err := other.Apply(ctx, &apiv1.ApplyRequest{Resources: []*apiv1.Resource{s.probed.widget(0)}}); err != nil {
 			return nil, fmt.Errorf("another client's edit: %w", err)
 		}
 		if err := seen.await(1); err != nil {
