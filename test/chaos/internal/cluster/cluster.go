@@ -16,10 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/testkit/link"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/providers/sim/simworld"
-	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
 const (

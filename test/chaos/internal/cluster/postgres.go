@@ -17,8 +17,8 @@ import (
 
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
 	"github.com/setpoint/setpoint/internal/platform/loop"
+	"github.com/setpoint/setpoint/internal/testkit/link"
 	"github.com/setpoint/setpoint/internal/testkit/wait"
-	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
 // No fault here loses what the kernel has been given, so fsync would only cost time.

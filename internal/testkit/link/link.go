@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,6 +23,9 @@ type Fault struct {
 	// CutBefore is called with the data that the server sends. If it returns true, the connection is closed and the
 	// data is not delivered.
 	CutBefore func(data []byte) bool
+	// StallAfter is called with the data that the client sends. If it returns less than its length, only that many bytes
+	// are delivered. The connection then carries nothing more, and stays open until the link is cut.
+	StallAfter func(data []byte) int
 	// Mangle is the chance that a wake-up or a change published to NATS is dropped,
 	// repeated or held back behind the next.
 	Mangle float64
@@ -131,8 +135,16 @@ func (l *Link) carry(ctx context.Context, cut context.CancelFunc, client net.Con
 		next = l.mangled(bufio.NewReader(client))
 	}
 	var both sync.WaitGroup
-	both.Go(func() { l.pump(ctx, next, server, false); cut() })
-	both.Go(func() { l.pump(ctx, chunks(server), client, true); cut() })
+	var stalled atomic.Bool
+	carry := func(next func() ([]byte, error), to net.Conn) {
+		l.pump(ctx, next, to, to == client, &stalled)
+		if !stalled.Load() {
+			cut()
+		}
+	}
+	both.Go(func() { carry(next, server) })
+	both.Go(func() { carry(chunks(server), client) })
+	<-ctx.Done()
 	both.Wait()
 }
 
@@ -164,7 +176,9 @@ type packet struct {
 }
 
 // pump copies data in one direction. As a network would, it still delivers what was sent before the sender closed.
-func (l *Link) pump(ctx context.Context, next func() ([]byte, error), to net.Conn, fromServer bool) {
+func (l *Link) pump(
+	ctx context.Context, next func() ([]byte, error), to net.Conn, fromServer bool, stalled *atomic.Bool,
+) {
 	inFlight := make(chan packet, 256)
 	l.running.Go(func() {
 		defer close(inFlight)
@@ -178,8 +192,13 @@ func (l *Link) pump(ctx context.Context, next func() ([]byte, error), to net.Con
 	})
 	for p := range inFlight {
 		fault, ok := l.await(ctx)
-		if !ok || fromServer && fault.CutBefore != nil && fault.CutBefore(p.data) {
+		if !ok || stalled.Load() || fromServer && fault.CutBefore != nil && fault.CutBefore(p.data) {
 			return
+		}
+		if !fromServer && fault.StallAfter != nil {
+			delivered := fault.StallAfter(p.data)
+			stalled.Store(delivered < len(p.data))
+			p.data = p.data[:delivered]
 		}
 		time.Sleep(time.Until(p.sent.Add(fault.Delay)))
 		if _, err := to.Write(p.data); err != nil {
