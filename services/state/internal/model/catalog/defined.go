@@ -136,6 +136,9 @@ func (k *Kind) CheckSchema() error {
 	if err != nil || !k.Defaulted() {
 		return err
 	}
+	if err := s.CheckCost(); err != nil {
+		return err
+	}
 	defaults := map[string]any{}
 	s.Shape.FillDefaults(defaults)
 	for _, problem := range s.Check(defaults, nil) {

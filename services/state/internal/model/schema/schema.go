@@ -29,6 +29,8 @@ type Schema struct {
 	Shape *Shape
 	// hasRules is true if the schema has x-kubernetes-validations.
 	hasRules bool
+	// limitCost is true if the schema comes from a user.
+	limitCost bool
 }
 
 // Compile compiles a provider's schema, which must be self-contained. Its formats are not enforced.
@@ -47,7 +49,7 @@ func compile(text string, defined bool) (*Schema, error) {
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.RegisterVocabulary(vocabulary())
 	compiler.AssertVocabs()
-	s := &Schema{}
+	s := &Schema{limitCost: defined}
 	if defined {
 		compiler.AssertFormat()
 		for _, format := range kubernetesFormats {
@@ -74,6 +76,9 @@ func compile(text string, defined bool) (*Schema, error) {
 // Check returns what is wrong with doc, ordered by path. Values at or below the skipped paths are not checked, and
 // may be absent.
 func (s *Schema) Check(doc any, skipped []string) []*jsondoc.Error {
+	if s.limitCost && s.tooCostly(doc) {
+		return []*jsondoc.Error{{Problem: "is past the cost limit, because its schema checks the same values too often"}}
+	}
 	err := s.compiled.Validate(doc)
 	if err == nil {
 		return nil
