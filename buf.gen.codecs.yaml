@@ -16,4 +16,4 @@ plugins:
     out: .
     opt:
       - module=github.com/setpoint/setpoint
-      - features=size+marshal+unmarshal+clone
+      - features=size+marshal+unmarshal+clone+equal

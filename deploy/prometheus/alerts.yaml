@@ -50,6 +50,13 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "The store's Postgres is out of memory or connections."}
 
+      - alert: SetpointStoreLockHeld
+        expr: >-
+          sum by (namespace) (increase(setpoint_store_lock_held_seconds_count[10m]))
+          > sum by (namespace) (increase(setpoint_store_lock_held_seconds_bucket{le="2.5"}[10m])) + 0.5
+        labels: {severity: warning}
+        annotations: {summary: "A write has held the store's lock for over 2.5 s, and all others have waited for it."}
+
       - alert: SetpointBusRefuses
         expr: max by (namespace) (setpoint_problem{cause="bus_refusal"}) == 1
         for: 1m

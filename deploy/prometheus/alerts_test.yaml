@@ -273,3 +273,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: prod}
             exp_annotations: {summary: "The store's clock has stepped back."}
+
+  - name: one slow write is enough to warn of the lock
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_store_lock_held_seconds_count{namespace="prod"}', values: 0+100x10}
+      - {series: 'setpoint_store_lock_held_seconds_bucket{namespace="prod", le="2.5"}', values: 0+100x4 499+100x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: SetpointStoreLockHeld}
+      - eval_time: 6m
+        alertname: SetpointStoreLockHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod}
+            exp_annotations: {summary: "A write has held the store's lock for over 2.5 s, and all others have waited for it."}

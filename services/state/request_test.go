@@ -1,12 +1,14 @@
 package state_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -161,4 +163,24 @@ func TestAnswerToARetryIsFinalEvenIfTheFirstAttemptArrivesLater(t *testing.T) {
 	_, err = p.api.Apply(p.ctx, apply)
 	check(t, err)
 	equal(t, "values", p.get(s).GetStringData(), map[string]string{"k": "another's"})
+}
+
+func TestAStoredAnswerDoesNotRepeatWhatTheChangeLogHas(t *testing.T) {
+	p := newControlPlane(t)
+	unchanged := p.put(widget("unchanged", "{}"))
+	var noise strings.Builder
+	for range 1000 {
+		noise.WriteString(rand.Text())
+	}
+	request := &apiv1.ApplyRequest{RequestId: "one", Resources: []*apiv1.Resource{
+		widget("large", `{"color":"`+noise.String()+`"}`), widget("unchanged", "{}"),
+	}}
+	first, err := p.api.Apply(p.ctx, request)
+	check(t, err)
+	equal(t, "the stored answer is small", p.count(`SELECT max(length(response)) FROM requests`) < 1000, true)
+	p.put(widget("large", "{}"))
+	p.patch(unchanged, `{"spec":{"forProvider":{"size":2}}}`)
+	again, err := p.replica().api.Apply(p.ctx, request)
+	check(t, err)
+	equal(t, "a repeat gets the same answer", proto.Equal(first, again), true)
 }

@@ -195,6 +195,7 @@ func (r *replica) storeOptions(ctx context.Context) store.Options {
 		URL: r.DatabaseURL, Keys: r.pipeline.Keys, Builtins: write.Builtins(r.pipeline.Strategies),
 		Replica: r.Listener.Addr().String() + " on " + host, Published: r.bus.LatestVersion(ctx),
 		Log: r.Log, Tracer: r.tracer, Metrics: r.metrics,
+		ChangeRetention: cmp.Or(r.ChangeRetention, defaultChangeRetention),
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch/deletes"
+	"github.com/setpoint/setpoint/services/state/internal/dispatch/fanouts"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch/hints"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch/local"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch/providers"
@@ -51,6 +52,7 @@ func (r *replica) newWorkers() grpcserver.Workers {
 			"no worker is connected, and only a worker can observe external resources; start one with setpoint serve worker")),
 	}
 	handlers := []dispatch.Handler{
+		fanouts.Handler{},
 		deletes.Handler{},
 		w.Resources,
 		local.Handler{},

@@ -227,6 +227,351 @@ func (m *Timeline) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
+func (this *Ledger) EqualVT(that *Ledger) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Target != that.Target {
+		return false
+	}
+	if this.Identity != that.Identity {
+		return false
+	}
+	if this.ExternalName != that.ExternalName {
+		return false
+	}
+	if this.Incarnation != that.Incarnation {
+		return false
+	}
+	if this.Origin != that.Origin {
+		return false
+	}
+	if this.Established != that.Established {
+		return false
+	}
+	if this.IdempotencyKey != that.IdempotencyKey {
+		return false
+	}
+	if this.CreateUnresolved != that.CreateUnresolved {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.CreatePendingTime).EqualVT((*timestamppb1.Timestamp)(that.CreatePendingTime)) {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.CreateSucceededTime).EqualVT((*timestamppb1.Timestamp)(that.CreateSucceededTime)) {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.CreateFailedTime).EqualVT((*timestamppb1.Timestamp)(that.CreateFailedTime)) {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.DoubtAbsenceUntil).EqualVT((*timestamppb1.Timestamp)(that.DoubtAbsenceUntil)) {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.HoldUntil).EqualVT((*timestamppb1.Timestamp)(that.HoldUntil)) {
+		return false
+	}
+	if !this.Call.EqualVT(that.Call) {
+		return false
+	}
+	if len(this.InputVersions) != len(that.InputVersions) {
+		return false
+	}
+	for i, vx := range this.InputVersions {
+		vy, ok := that.InputVersions[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if this.ConvergedGeneration != that.ConvergedGeneration {
+		return false
+	}
+	if this.StalledUpdates != that.StalledUpdates {
+		return false
+	}
+	if this.StalledGeneration != that.StalledGeneration {
+		return false
+	}
+	if string(this.Digest) != string(that.Digest) {
+		return false
+	}
+	if this.UnansweredCalls != that.UnansweredCalls {
+		return false
+	}
+	if this.Location != that.Location {
+		return false
+	}
+	if len(this.Parts) != len(that.Parts) {
+		return false
+	}
+	for i, vx := range this.Parts {
+		vy := that.Parts[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Watched != that.Watched {
+		return false
+	}
+	if this.DeleteUnresolved != that.DeleteUnresolved {
+		return false
+	}
+	if this.Deleted != that.Deleted {
+		return false
+	}
+	if this.Replacing != that.Replacing {
+		return false
+	}
+	if this.UnseenGeneration != that.UnseenGeneration {
+		return false
+	}
+	if string(this.BornWith) != string(that.BornWith) {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.NotBefore).EqualVT((*timestamppb1.Timestamp)(that.NotBefore)) {
+		return false
+	}
+	if string(this.ConvergedReferenced) != string(that.ConvergedReferenced) {
+		return false
+	}
+	if len(this.Repairs) != len(that.Repairs) {
+		return false
+	}
+	for i, vx := range this.Repairs {
+		vy := that.Repairs[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Repairs{}
+			}
+			if q == nil {
+				q = &Repairs{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.Restored != that.Restored {
+		return false
+	}
+	if this.ReplaceGeneration != that.ReplaceGeneration {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.ReplaceTime).EqualVT((*timestamppb1.Timestamp)(that.ReplaceTime)) {
+		return false
+	}
+	if this.Unproven != that.Unproven {
+		return false
+	}
+	if this.Loss != that.Loss {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.CreateVisibleTime).EqualVT((*timestamppb1.Timestamp)(that.CreateVisibleTime)) {
+		return false
+	}
+	if this.FormerTarget != that.FormerTarget {
+		return false
+	}
+	if this.Unstamped != that.Unstamped {
+		return false
+	}
+	if this.UnconfirmedRepair != that.UnconfirmedRepair {
+		return false
+	}
+	if this.Vanished != that.Vanished {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Ledger) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Ledger)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Repairs) EqualVT(that *Repairs) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Path != that.Path {
+		return false
+	}
+	if len(this.Times) != len(that.Times) {
+		return false
+	}
+	for i, vx := range this.Times {
+		vy := that.Times[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &timestamppb.Timestamp{}
+			}
+			if q == nil {
+				q = &timestamppb.Timestamp{}
+			}
+			if !(*timestamppb1.Timestamp)(p).EqualVT((*timestamppb1.Timestamp)(q)) {
+				return false
+			}
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Repairs) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Repairs)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Call) EqualVT(that *Call) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Verb != that.Verb {
+		return false
+	}
+	if this.OperationId != that.OperationId {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.Deadline).EqualVT((*timestamppb1.Timestamp)(that.Deadline)) {
+		return false
+	}
+	if this.Summary != that.Summary {
+		return false
+	}
+	if len(this.InputVersions) != len(that.InputVersions) {
+		return false
+	}
+	for i, vx := range this.InputVersions {
+		vy, ok := that.InputVersions[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if this.FollowsUnresolved != that.FollowsUnresolved {
+		return false
+	}
+	if len(this.Repairs) != len(that.Repairs) {
+		return false
+	}
+	for i, vx := range this.Repairs {
+		vy := that.Repairs[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Refused != that.Refused {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.AskUntil).EqualVT((*timestamppb1.Timestamp)(that.AskUntil)) {
+		return false
+	}
+	if this.Repair != that.Repair {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Call) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Call)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Private) EqualVT(that *Private) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.GeneratedSecrets) != len(that.GeneratedSecrets) {
+		return false
+	}
+	for i, vx := range this.GeneratedSecrets {
+		vy, ok := that.GeneratedSecrets[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if string(this.ProviderState) != string(that.ProviderState) {
+		return false
+	}
+	if this.Rotation != that.Rotation {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Private) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Private)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Timeline) EqualVT(that *Timeline) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Steps) != len(that.Steps) {
+		return false
+	}
+	for i, vx := range this.Steps {
+		vy := that.Steps[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Offsets) != len(that.Offsets) {
+		return false
+	}
+	for i, vx := range this.Offsets {
+		vy := that.Offsets[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Durations) != len(that.Durations) {
+		return false
+	}
+	for i, vx := range this.Durations {
+		vy := that.Durations[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Timeline) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Timeline)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Ledger) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

@@ -233,6 +233,338 @@ func (m *Intent) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
+func (this *Managed) EqualVT(that *Managed) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Uid != that.Uid {
+		return false
+	}
+	if this.Kind != that.Kind {
+		return false
+	}
+	if this.Namespace != that.Namespace {
+		return false
+	}
+	if this.Name != that.Name {
+		return false
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if this.Status != that.Status {
+		return false
+	}
+	if !this.Route.EqualVT(that.Route) {
+		return false
+	}
+	if this.ForProvider != that.ForProvider {
+		return false
+	}
+	if this.ExternalName != that.ExternalName {
+		return false
+	}
+	if !this.Ledger.EqualVT(that.Ledger) {
+		return false
+	}
+	if !this.Private.EqualVT(that.Private) {
+		return false
+	}
+	if len(this.Removed) != len(that.Removed) {
+		return false
+	}
+	for i, vx := range this.Removed {
+		vy := that.Removed[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.InputVersions) != len(that.InputVersions) {
+		return false
+	}
+	for i, vx := range this.InputVersions {
+		vy, ok := that.InputVersions[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.SecretValues) != len(that.SecretValues) {
+		return false
+	}
+	for i, vx := range this.SecretValues {
+		vy := that.SecretValues[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Waiting != that.Waiting {
+		return false
+	}
+	if this.Problem != that.Problem {
+		return false
+	}
+	if this.Adopt != that.Adopt {
+		return false
+	}
+	if this.Deleting != that.Deleting {
+		return false
+	}
+	if this.Orphan != that.Orphan {
+		return false
+	}
+	if !this.Policy.EqualVT(that.Policy) {
+		return false
+	}
+	if this.Frozen != that.Frozen {
+		return false
+	}
+	if this.Cancelling != that.Cancelling {
+		return false
+	}
+	if this.Location != that.Location {
+		return false
+	}
+	if this.Partial != that.Partial {
+		return false
+	}
+	if this.Observable != that.Observable {
+		return false
+	}
+	if string(this.Referenced) != string(that.Referenced) {
+		return false
+	}
+	if len(this.Unknown) != len(that.Unknown) {
+		return false
+	}
+	for i, vx := range this.Unknown {
+		vy := that.Unknown[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.ReplaceData != that.ReplaceData {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.NotFoundTime).EqualVT((*timestamppb1.Timestamp)(that.NotFoundTime)) {
+		return false
+	}
+	if this.Rotation != that.Rotation {
+		return false
+	}
+	if len(this.Reverted) != len(that.Reverted) {
+		return false
+	}
+	for i, vx := range this.Reverted {
+		vy := that.Reverted[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Retained) != len(that.Retained) {
+		return false
+	}
+	for i, vx := range this.Retained {
+		vy, ok := that.Retained[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Managed) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Managed)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Policy) EqualVT(that *Policy) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.NoCreate != that.NoCreate {
+		return false
+	}
+	if this.NoUpdate != that.NoUpdate {
+		return false
+	}
+	if this.ObserveOnly != that.ObserveOnly {
+		return false
+	}
+	if this.Replace != that.Replace {
+		return false
+	}
+	if this.IfMissing != that.IfMissing {
+		return false
+	}
+	if len(this.Ignored) != len(that.Ignored) {
+		return false
+	}
+	for i, vx := range this.Ignored {
+		vy := that.Ignored[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Withheld) != len(that.Withheld) {
+		return false
+	}
+	for i, vx := range this.Withheld {
+		vy := that.Withheld[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Policy) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Policy)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Route) EqualVT(that *Route) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Address != that.Address {
+		return false
+	}
+	if equal, ok := interface{}(this.Scope).(interface{ EqualVT(*v1.Scope) bool }); ok {
+		if !equal.EqualVT(that.Scope) {
+			return false
+		}
+	} else if !proto.Equal(this.Scope, that.Scope) {
+		return false
+	}
+	if equal, ok := interface{}(this.Traits).(interface{ EqualVT(*v1.Traits) bool }); ok {
+		if !equal.EqualVT(that.Traits) {
+			return false
+		}
+	} else if !proto.Equal(this.Traits, that.Traits) {
+		return false
+	}
+	if this.ConfigKey != that.ConfigKey {
+		return false
+	}
+	if !this.RateLimit.EqualVT(that.RateLimit) {
+		return false
+	}
+	if this.Provider != that.Provider {
+		return false
+	}
+	if !this.Copy.EqualVT(that.Copy) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Route) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Route)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *TargetCopy) EqualVT(that *TargetCopy) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Original != that.Original {
+		return false
+	}
+	if this.Copy != that.Copy {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *TargetCopy) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*TargetCopy)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *RateLimit) EqualVT(that *RateLimit) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.PerSecond != that.PerSecond {
+		return false
+	}
+	if this.Burst != that.Burst {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *RateLimit) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*RateLimit)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Intent) EqualVT(that *Intent) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Effect != that.Effect {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if len(this.Paths) != len(that.Paths) {
+		return false
+	}
+	for i, vx := range this.Paths {
+		vy := that.Paths[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Loss != that.Loss {
+		return false
+	}
+	if this.Overwrites != that.Overwrites {
+		return false
+	}
+	if this.ReferencesChanged != that.ReferencesChanged {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Intent) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Intent)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Managed) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

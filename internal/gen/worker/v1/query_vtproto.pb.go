@@ -62,6 +62,55 @@ func (m *Composite) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
+func (this *Composite) EqualVT(that *Composite) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if equal, ok := interface{}(this.Ref).(interface{ EqualVT(*v1.ResourceRef) bool }); ok {
+		if !equal.EqualVT(that.Ref) {
+			return false
+		}
+	} else if !proto.Equal(this.Ref, that.Ref) {
+		return false
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if this.Address != that.Address {
+		return false
+	}
+	if equal, ok := interface{}(this.Definition).(interface{ EqualVT(*v11.Definition) bool }); ok {
+		if !equal.EqualVT(that.Definition) {
+			return false
+		}
+	} else if !proto.Equal(this.Definition, that.Definition) {
+		return false
+	}
+	if equal, ok := interface{}(this.Parent).(interface{ EqualVT(*v11.Parent) bool }); ok {
+		if !equal.EqualVT(that.Parent) {
+			return false
+		}
+	} else if !proto.Equal(this.Parent, that.Parent) {
+		return false
+	}
+	if this.Problem != that.Problem {
+		return false
+	}
+	if this.Provider != that.Provider {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Composite) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Composite)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Composite) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

@@ -491,6 +491,800 @@ func (m *ReadSliceResponse) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
+func (this *ClaimResponse) EqualVT(that *ClaimResponse) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Claims) != len(that.Claims) {
+		return false
+	}
+	for i, vx := range this.Claims {
+		vy := that.Claims[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Claim{}
+			}
+			if q == nil {
+				q = &Claim{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if !(*timestamppb1.Timestamp)(this.Now).EqualVT((*timestamppb1.Timestamp)(that.Now)) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *ClaimResponse) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*ClaimResponse)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Claim) EqualVT(that *Claim) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Work == nil && that.Work != nil {
+		return false
+	} else if this.Work != nil {
+		if that.Work == nil {
+			return false
+		}
+		if !this.Work.(interface{ EqualVT(isClaim_Work) bool }).EqualVT(that.Work) {
+			return false
+		}
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Token != that.Token {
+		return false
+	}
+	if this.Attempts != that.Attempts {
+		return false
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.DueTime).EqualVT((*timestamppb1.Timestamp)(that.DueTime)) {
+		return false
+	}
+	if this.Origin != that.Origin {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Claim) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Claim)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Claim_Managed) EqualVT(thatIface isClaim_Work) bool {
+	that, ok := thatIface.(*Claim_Managed)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Managed, that.Managed; p != q {
+		if p == nil {
+			p = &Managed{}
+		}
+		if q == nil {
+			q = &Managed{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Claim_Registration) EqualVT(thatIface isClaim_Work) bool {
+	that, ok := thatIface.(*Claim_Registration)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Registration, that.Registration; p != q {
+		if p == nil {
+			p = &Registration{}
+		}
+		if q == nil {
+			q = &Registration{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Claim_Sweep) EqualVT(thatIface isClaim_Work) bool {
+	that, ok := thatIface.(*Claim_Sweep)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Sweep, that.Sweep; p != q {
+		if p == nil {
+			p = &Sweep{}
+		}
+		if q == nil {
+			q = &Sweep{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Claim_Hints) EqualVT(thatIface isClaim_Work) bool {
+	that, ok := thatIface.(*Claim_Hints)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Hints, that.Hints; p != q {
+		if p == nil {
+			p = &Route{}
+		}
+		if q == nil {
+			q = &Route{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Claim_Composite) EqualVT(thatIface isClaim_Work) bool {
+	that, ok := thatIface.(*Claim_Composite)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Composite, that.Composite; p != q {
+		if p == nil {
+			p = &Composite{}
+		}
+		if q == nil {
+			q = &Composite{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Registration) EqualVT(that *Registration) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Address != that.Address {
+		return false
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if this.Revision != that.Revision {
+		return false
+	}
+	if this.Provider != that.Provider {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Registration) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Registration)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Sweep) EqualVT(that *Sweep) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !(*durationpb1.Duration)(this.Interval).EqualVT((*durationpb1.Duration)(that.Interval)) {
+		return false
+	}
+	if !(*durationpb1.Duration)(this.NextTurn).EqualVT((*durationpb1.Duration)(that.NextTurn)) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Sweep) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Sweep)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Progress) EqualVT(that *Progress) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if !this.Ledger.EqualVT(that.Ledger) {
+		return false
+	}
+	if !this.Private.EqualVT(that.Private) {
+		return false
+	}
+	if this.Status != that.Status {
+		return false
+	}
+	if len(this.Events) != len(that.Events) {
+		return false
+	}
+	for i, vx := range this.Events {
+		vy := that.Events[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Event{}
+			}
+			if q == nil {
+				q = &Event{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.TookOver != that.TookOver {
+		return false
+	}
+	if this.AtProvider != that.AtProvider {
+		return false
+	}
+	if this.WriteDone != that.WriteDone {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Progress) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Progress)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Event) EqualVT(that *Event) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Type != that.Type {
+		return false
+	}
+	if this.Reason != that.Reason {
+		return false
+	}
+	if this.Message != that.Message {
+		return false
+	}
+	if this.Repair != that.Repair {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Event) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Event)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *MarkRequest) EqualVT(that *MarkRequest) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Marks) != len(that.Marks) {
+		return false
+	}
+	for i, vx := range this.Marks {
+		vy := that.Marks[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Mark{}
+			}
+			if q == nil {
+				q = &Mark{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.Lane != that.Lane {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *MarkRequest) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*MarkRequest)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Mark) EqualVT(that *Mark) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Token != that.Token {
+		return false
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	if !this.Progress.EqualVT(that.Progress) {
+		return false
+	}
+	if this.Probe != that.Probe {
+		return false
+	}
+	if this.Kind != that.Kind {
+		return false
+	}
+	if !this.Intent.EqualVT(that.Intent) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Mark) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Mark)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *ReportRequest) EqualVT(that *ReportRequest) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Reports) != len(that.Reports) {
+		return false
+	}
+	for i, vx := range this.Reports {
+		vy := that.Reports[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Report{}
+			}
+			if q == nil {
+				q = &Report{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.Lane != that.Lane {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *ReportRequest) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*ReportRequest)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Report) EqualVT(that *Report) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Result == nil && that.Result != nil {
+		return false
+	} else if this.Result != nil {
+		if that.Result == nil {
+			return false
+		}
+		if !this.Result.(interface{ EqualVT(isReport_Result) bool }).EqualVT(that.Result) {
+			return false
+		}
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Token != that.Token {
+		return false
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	if !(*durationpb1.Duration)(this.AgainAfter).EqualVT((*durationpb1.Duration)(that.AgainAfter)) {
+		return false
+	}
+	if this.Attempts != that.Attempts {
+		return false
+	}
+	if this.Frozen != that.Frozen {
+		return false
+	}
+	if !this.Timing.EqualVT(that.Timing) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Report) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Report)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Report_Outcome) EqualVT(thatIface isReport_Result) bool {
+	that, ok := thatIface.(*Report_Outcome)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Outcome, that.Outcome; p != q {
+		if p == nil {
+			p = &Outcome{}
+		}
+		if q == nil {
+			q = &Outcome{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Report_Described) EqualVT(thatIface isReport_Result) bool {
+	that, ok := thatIface.(*Report_Described)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Described, that.Described; p != q {
+		if p == nil {
+			p = &Described{}
+		}
+		if q == nil {
+			q = &Described{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Report_Synced) EqualVT(thatIface isReport_Result) bool {
+	that, ok := thatIface.(*Report_Synced)
+	if !ok {
+		return false
+	}
+	if this == that {
+		return true
+	}
+	if this == nil && that != nil || this != nil && that == nil {
+		return false
+	}
+	if p, q := this.Synced, that.Synced; p != q {
+		if p == nil {
+			p = &Synced{}
+		}
+		if q == nil {
+			q = &Synced{}
+		}
+		if !p.EqualVT(q) {
+			return false
+		}
+	}
+	return true
+}
+
+func (this *Timing) EqualVT(that *Timing) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.DueTime).EqualVT((*timestamppb1.Timestamp)(that.DueTime)) {
+		return false
+	}
+	if this.Lane != that.Lane {
+		return false
+	}
+	if this.Attempts != that.Attempts {
+		return false
+	}
+	if !this.Timeline.EqualVT(that.Timeline) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Timing) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Timing)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Outcome) EqualVT(that *Outcome) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Progress.EqualVT(that.Progress) {
+		return false
+	}
+	if this.Converged != that.Converged {
+		return false
+	}
+	if len(this.ConnectionDetails) != len(that.ConnectionDetails) {
+		return false
+	}
+	for i, vx := range this.ConnectionDetails {
+		vy, ok := that.ConnectionDetails[i]
+		if !ok {
+			return false
+		}
+		if string(vx) != string(vy) {
+			return false
+		}
+	}
+	if this.Forget != that.Forget {
+		return false
+	}
+	if this.LeftBehind != that.LeftBehind {
+		return false
+	}
+	if this.Created != that.Created {
+		return false
+	}
+	if equal, ok := interface{}(this.Ref).(interface{ EqualVT(*v1.ResourceRef) bool }); ok {
+		if !equal.EqualVT(that.Ref) {
+			return false
+		}
+	} else if !proto.Equal(this.Ref, that.Ref) {
+		return false
+	}
+	if this.Matched != that.Matched {
+		return false
+	}
+	if this.DetailsStale != that.DetailsStale {
+		return false
+	}
+	if this.LateInit != that.LateInit {
+		return false
+	}
+	if this.RefusedOperation != that.RefusedOperation {
+		return false
+	}
+	if this.ConfigKey != that.ConfigKey {
+		return false
+	}
+	if this.ConnectError != that.ConnectError {
+		return false
+	}
+	if len(this.NotReset) != len(that.NotReset) {
+		return false
+	}
+	for i, vx := range this.NotReset {
+		vy := that.NotReset[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if !this.Copy.EqualVT(that.Copy) {
+		return false
+	}
+	if p, q := this.Observed, that.Observed; (p == nil && q != nil) || (p != nil && (q == nil || *p != *q)) {
+		return false
+	}
+	if len(this.Retained) != len(that.Retained) {
+		return false
+	}
+	for i, vx := range this.Retained {
+		vy := that.Retained[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Outcome) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Outcome)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Described) EqualVT(that *Described) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if equal, ok := interface{}(this.Description).(interface {
+		EqualVT(*v11.DescribeResponse) bool
+	}); ok {
+		if !equal.EqualVT(that.Description) {
+			return false
+		}
+	} else if !proto.Equal(this.Description, that.Description) {
+		return false
+	}
+	if this.Error != that.Error {
+		return false
+	}
+	if this.Provider != that.Provider {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Described) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Described)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Synced) EqualVT(that *Synced) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if equal, ok := interface{}(this.Ref).(interface{ EqualVT(*v1.ResourceRef) bool }); ok {
+		if !equal.EqualVT(that.Ref) {
+			return false
+		}
+	} else if !proto.Equal(this.Ref, that.Ref) {
+		return false
+	}
+	if this.Generation != that.Generation {
+		return false
+	}
+	if equal, ok := interface{}(this.Result).(interface{ EqualVT(*v11.SyncResult) bool }); ok {
+		if !equal.EqualVT(that.Result) {
+			return false
+		}
+	} else if !proto.Equal(this.Result, that.Result) {
+		return false
+	}
+	if !(*durationpb1.Duration)(this.Backoff).EqualVT((*durationpb1.Duration)(that.Backoff)) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Synced) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Synced)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *ReadSliceResponse) EqualVT(that *ReadSliceResponse) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Resources) != len(that.Resources) {
+		return false
+	}
+	for i, vx := range this.Resources {
+		vy := that.Resources[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Managed{}
+			}
+			if q == nil {
+				q = &Managed{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.NextPageToken != that.NextPageToken {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *ReadSliceResponse) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*ReadSliceResponse)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *ClaimResponse) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil

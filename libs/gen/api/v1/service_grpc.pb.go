@@ -112,10 +112,10 @@ type ResourceServiceClient interface {
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	// Approve atomically consents to held steps as they were shown. Each approval is used once.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
-	// Pause atomically stops all provider calls for resources. Once it returns, no write to their external resources
+	// Pause stops all provider calls for resources. Once it returns, no write to their external resources
 	// starts.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
-	// Resume atomically resumes paused resources.
+	// Resume resumes paused resources.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
 	// Freeze stops external writes in a scope. Once it returns, no such write starts.
 	Freeze(ctx context.Context, in *FreezeRequest, opts ...grpc.CallOption) (*FreezeResponse, error)
@@ -613,10 +613,10 @@ type ResourceServiceServer interface {
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	// Approve atomically consents to held steps as they were shown. Each approval is used once.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
-	// Pause atomically stops all provider calls for resources. Once it returns, no write to their external resources
+	// Pause stops all provider calls for resources. Once it returns, no write to their external resources
 	// starts.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
-	// Resume atomically resumes paused resources.
+	// Resume resumes paused resources.
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
 	// Freeze stops external writes in a scope. Once it returns, no such write starts.
 	Freeze(context.Context, *FreezeRequest) (*FreezeResponse, error)

@@ -126,7 +126,9 @@ func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Resu
 	if tx.Kinds() != a.kinds {
 		// The kinds have changed since the manifests were validated.
 		var err error
-		if manifests, err = s.admitAll(tx.Kinds(), a.GetResources()); err != nil {
+		manifests, err = store.Precomputed(tx, true, func() []byte { return fmt.Appendf(nil, "admit %p", tx.Kinds()) },
+			func() ([]*admission.Manifest, error) { return s.admitAll(tx.Kinds(), a.GetResources()) })
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -22,15 +22,19 @@ const tooLate = "its delete had been carried out already"
 func (s *Service) CancelDelete(
 	ctx context.Context, c Caller, request *apiv1.CancelDeleteRequest,
 ) (*apiv1.CancelDeleteResponse, error) {
-	response, err := mutateEach(ctx, s, c, request, "cancel", request.GetResources(),
-		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			result, err := w.CancelDelete(r)
-			return result, nil, err
-		},
-		func(w *write.Writer, results []*apiv1.Result) (*apiv1.CancelDeleteResponse, error) {
-			results, err := cancelNeeded(w, c.rules(w.Tx), results)
-			return &apiv1.CancelDeleteResponse{Results: results}, err
-		})
+	resources, err := s.findAllToChange(ctx, c, "cancel", request.GetResources())
+	if err != nil {
+		return refuse[*apiv1.CancelDeleteResponse](ctx, s, c, request, err)
+	}
+	op := store.Op{Needs: needsOf(resources)}
+	response, err := mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.CancelDeleteResponse, error) {
+		w := s.writer(c, tx)
+		results, err := changeEach(w, c, 0, resources, cancelDelete)
+		if err == nil {
+			results, err = cancelNeeded(w, c.rules(tx), results)
+		}
+		return &apiv1.CancelDeleteResponse{Results: results}, err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +46,11 @@ func (s *Service) CancelDelete(
 		}
 	}
 	return response, nil
+}
+
+func cancelDelete(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+	result, err := w.CancelDelete(r)
+	return result, nil, err
 }
 
 // cancelNeeded also cancels the deletes that were waiting for the resources in results, since those would now wait for

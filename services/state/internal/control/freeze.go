@@ -15,9 +15,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/store/logs"
+	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
 const (
@@ -67,7 +69,7 @@ func (s *Service) Freeze(ctx context.Context, c Caller, request *apiv1.FreezeReq
 	if err != nil {
 		return nil, err
 	}
-	running, err := s.awaitWrites(ctx, func(r *store.Record) bool { return pause.FreezeCovers(scope, r) })
+	running, err := s.awaitWrites(ctx, func(_ *store.Tx, r *store.Record) bool { return pause.FreezeCovers(scope, r) })
 	for _, r := range running {
 		if c.Sees(r.GetResource()) {
 			response.Running = append(response.Running, key.ShortWithNamespace(r.Key())+": "+stillRunning(r))
@@ -94,7 +96,10 @@ func (s *Service) Unfreeze(
 			return response, nil
 		}
 		// All frozen work is woken. A resource that another freeze still covers finds that out in its pass.
-		frozen := tx.FrozenWork()
+		frozen := tx.FrozenWork(write.WakeSlice)
+		if len(frozen) >= write.WakeSlice {
+			tx.StartFanOut(work.Frozen)
+		}
 		for _, id := range frozen {
 			tx.Wake(id, laneFor(len(frozen)))
 		}

@@ -81,7 +81,11 @@ func (s *Service) Rollback(
 		// The last applied spec is restored too, so the next apply merges as if it followed that generation.
 		applied.Spec = earlier.GetAppliedSpec()
 		e := s.newEditor(c, tx, 1, cause)
-		if m, violations := e.Check(tx.Kinds(), wanted); !e.Refuse(0, requested.key, violations...) {
+		m, violations, err := e.CheckEdited(tx.KindOf(live), wanted)
+		if err != nil {
+			return nil, err
+		}
+		if !e.Refuse(0, requested.key, violations...) {
 			ed := write.Edit{Live: live, Wanted: m, Applied: applied, PausedByCommand: live.GetPausedByCommand()}
 			if err := e.Save(0, ed); err != nil {
 				return nil, err

@@ -3,8 +3,6 @@ package control
 import (
 	"context"
 
-	"google.golang.org/protobuf/proto"
-
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
@@ -96,47 +94,51 @@ func findAllAuthorized(
 	return resources, needs, violations.Err()
 }
 
-// mutateEach runs fn on each resource that refs name, all or nothing. A violation from fn refuses the request.
-func mutateEach[R proto.Message](
-	ctx context.Context, s *Service, c Caller, request mutation, verb string, refs []*apiv1.ResourceRef,
-	fn func(*write.Writer, *store.Record) (*apiv1.Result, *fault.Violation, error),
-	respond func(*write.Writer, []*apiv1.Result) (R, error),
-) (response R, err error) {
+// changeOne is what a request does to each resource that it names. A violation refuses the request.
+type changeOne func(*write.Writer, *store.Record) (*apiv1.Result, *fault.Violation, error)
+
+// findAllToChange is findAllAuthorized for a request that is described by a verb, such as "pause".
+func (s *Service) findAllToChange(
+	ctx context.Context, c Caller, verb string, refs []*apiv1.ResourceRef,
+) ([]requestedResource, error) {
 	if err := checkCount(verb, len(refs)); err != nil {
-		return response, err
+		return nil, err
 	}
 	kinds, err := s.Store.FreshKinds(ctx)
 	if err != nil {
-		return response, err
+		return nil, err
 	}
-	resources, needs, err := findAllAuthorized(c, kinds, identity.Change, refs)
-	if err != nil {
-		return refuse[R](ctx, s, c, request, err)
+	resources, _, err := findAllAuthorized(c, kinds, identity.Change, refs)
+	return resources, err
+}
+
+func needsOf(resources []requestedResource) (needs store.Needs) {
+	for _, requested := range resources {
+		needs.Keys = append(needs.Keys, requested.key)
 	}
-	return mutate(ctx, s, c, request, store.Op{Needs: needs}, func(tx *store.Tx) (response R, err error) {
-		var violations fault.List
-		w := s.writer(c, tx)
-		results := make([]*apiv1.Result, len(resources))
-		for i, requested := range resources {
-			violation := &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
-			if live := tx.Get(requested.key); requested.isVisible(live) {
-				violation = c.rules(tx).Modify(live)
-				if violation == nil {
-					results[i], violation, err = fn(w, live)
-				}
-				if err != nil {
-					return response, err
-				}
-			}
-			if violation != nil {
-				violations.Add(i, key.Short(requested.key), *violation)
+	return needs
+}
+
+// changeEach changes resources that follow each other in a request, of which the first has the index first.
+func changeEach(
+	w *write.Writer, c Caller, first int, resources []requestedResource, change changeOne,
+) (results []*apiv1.Result, err error) {
+	var violations fault.List
+	results = make([]*apiv1.Result, len(resources))
+	for i, requested := range resources {
+		var violation *fault.Violation
+		if live := w.Get(requested.key); !requested.isVisible(live) {
+			violation = &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
+		} else if violation = c.rules(w.Tx).Modify(live); violation == nil {
+			if results[i], violation, err = change(w, live); err != nil {
+				return nil, err
 			}
 		}
-		if err := violations.Err(); err != nil {
-			return response, err
+		if violation != nil {
+			violations.Add(first+i, key.Short(requested.key), *violation)
 		}
-		return respond(w, results)
-	})
+	}
+	return results, violations.Err()
 }
 
 // view runs fn on the resource that a ref names, without locking the store.

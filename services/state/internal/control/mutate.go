@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -8,8 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -24,14 +27,30 @@ type mutation interface {
 func mutate[R proto.Message](
 	ctx context.Context, s *Service, c Caller, request mutation, op store.Op, run func(*store.Tx) (R, error),
 ) (R, error) {
+	return mutatePart(ctx, s, c, request, "", op, run)
+}
+
+// mutatePart is mutate for a request that is stored in several commits, each of which has a name of its own.
+func mutatePart[R proto.Message](
+	ctx context.Context, s *Service, c Caller, request mutation, part string, op store.Op, run func(*store.Tx) (R, error),
+) (R, error) {
 	var response R
+	var fanOuts []work.ID
 	id := request.GetRequestId()
 	if len(id) > maxRequestIDBytes || strings.ContainsFunc(id, unicode.IsControl) {
 		return response, fault.New(fault.Invalid, "request_id must be at most %d bytes of plain text", maxRequestIDBytes)
 	}
 	op.Bytes = proto.Size(request)
-	op.Run = func(tx *store.Tx) (err error) {
+	once := func(tx *store.Tx) (err error) {
 		response, err = run(tx)
+		return err
+	}
+	op.Run = func(tx *store.Tx) error {
+		err := once(tx)
+		fanOuts = tx.StartedFanOuts()
+		if c.Retry {
+			fanOuts = append(fanOuts, tx.FanOuts()...) // The earlier attempt may have started any of them.
+		}
 		return err
 	}
 	var refusal error
@@ -41,10 +60,10 @@ func mutate[R proto.Message](
 			return response, err
 		}
 		// Ids are scoped to the caller, so that no one can use up another's id or get another's response.
-		id = c.Name + " " + id
+		id = c.Name + part + " " + id
 		a := attempt{id: id, givenID: request.GetRequestId(), digest: digest, retry: c.Retry}
 		op.Needs.Requests = []string{id}
-		op.Run = func(tx *store.Tx) (err error) {
+		once = func(tx *store.Tx) (err error) {
 			response, refusal, err = runOnce(tx, a, run)
 			return err
 		}
@@ -52,10 +71,33 @@ func mutate[R proto.Message](
 	var answered func()
 	op.Bulk, answered = s.traffic.count(c.Connection, max(1, len(op.Needs.Keys)))
 	defer answered()
-	if err := s.Store.Do(ctx, c.withActor(op)); err != nil {
-		return response, err
+	if err := s.Store.Do(ctx, c.withActor(op)); err != nil || refusal != nil || op.DryRun {
+		return response, cmp.Or(err, refusal)
 	}
-	return response, refusal
+	for _, id := range fanOuts {
+		s.finishFanOut(ctx, id)
+	}
+	return response, s.restoreLogged(ctx, response)
+}
+
+// finishFanOut runs the slices of a fan-out, so that a change has reached all its users by the time that its request
+// returns. If that fails or the caller gives up, the workers' claims finish it.
+func (s *Service) finishFanOut(ctx context.Context, id work.ID) {
+	// covered is the wake-up that this request has to see served. Later ones are for others to finish.
+	var covered int64
+	for done := false; !done; {
+		op := store.Op{Needs: store.Needs{Work: []work.ID{id}}, Bulk: true, Run: func(tx *store.Tx) error {
+			item, running := tx.Work(id)
+			covered = cmp.Or(covered, item.Woken)
+			if done = !running || item.Served >= covered; done {
+				return nil
+			}
+			return s.Pipeline.Begin(tx, identity.Principal{}).ContinueFanOut(item)
+		}}
+		if s.Store.Do(ctx, op) != nil {
+			return
+		}
+	}
 }
 
 // refuse answers a request that has failed a check made before the store was locked. An earlier attempt may have passed
@@ -112,7 +154,7 @@ func runOnce[R proto.Message](
 	remembered := &store.Request{Digest: a.digest}
 	switch answer := asRefusal(err); {
 	case err == nil && (a.retry || tx.Wrote()):
-		remembered.Response, err = proto.Marshal(response)
+		remembered.Response, err = encodeResponse(tx, response)
 	case a.retry && answer != nil:
 		refusal = err
 		remembered.Refused = true

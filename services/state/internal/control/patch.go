@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/limits"
@@ -73,6 +74,8 @@ func (s *Service) Patch(ctx context.Context, c Caller, request *apiv1.PatchReque
 type patch struct {
 	merge map[string]any
 	steps jsonpatch.Patch
+	// text is the patch as it was sent.
+	text string
 }
 
 func parsePatch(request *apiv1.PatchRequest) (patch, error) {
@@ -91,7 +94,7 @@ func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 			return patch{}, fault.New(fault.Invalid, "a merge patch must be an object, not %s", jsondoc.TypeName(doc))
 		}
 		normalizeAnnotations(object)
-		return patch{merge: object}, nil
+		return patch{merge: object, text: request.GetPatch()}, nil
 	case apiv1.PatchType_PATCH_TYPE_JSON:
 		steps, err := jsonpatch.DecodePatch([]byte(request.GetPatch()))
 		if err != nil {
@@ -102,7 +105,7 @@ func parsePatch(request *apiv1.PatchRequest) (patch, error) {
 			return patch{}, fault.New(fault.LimitExceeded,
 				"the patch has %d steps, past the limit of %d", len(steps), maxPatchSteps)
 		}
-		return patch{steps: steps}, nil
+		return patch{steps: steps, text: request.GetPatch()}, nil
 	default:
 		return patch{}, fault.New(fault.Invalid, "unknown patch type %v", request.GetType())
 	}
@@ -154,6 +157,38 @@ func unwrapBlocks(shape *schema.Shape, doc, patch any) {
 	}
 }
 
+// patchResult is a patched manifest, or the reasons for refusing the patch.
+type patchResult struct {
+	resource   *apiv1.Resource
+	violations []fault.Violation
+}
+
+func (p patch) applyToRecord(kinds *catalog.Catalog, live *store.Record) (result patchResult, err error) {
+	before, err := manifest.Encode(redact.Resource(kinds, live.GetResource()))
+	if err != nil {
+		return result, err
+	}
+	if s, err := kinds.Get(live.KindName()).Schema(); err == nil {
+		unwrapBlocks(s.Shape, before["spec"], p.merge["spec"])
+	}
+	after, err := p.applyTo(before)
+	if err != nil {
+		return result, fault.New(fault.Invalid, "%s: the patch does not apply: %v", live.ShortName(), err)
+	}
+	r, faults := manifest.Decode(after)
+	result.resource = r
+	for _, f := range faults {
+		result.violations = append(result.violations, fault.Field(f.Path, f.Problem))
+	}
+	if len(result.violations) == 0 {
+		result.violations = write.CheckVersion(live, r.GetMetadata().GetResourceVersion())
+	}
+	if len(result.violations) == 0 {
+		result.violations = serverFields(live, before, after, r)
+	}
+	return result, nil
+}
+
 func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	k := live.Key()
 	isSecret := live.KindName() == catalog.Secret
@@ -161,34 +196,22 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	if isSecret && p.merge == nil {
 		return fault.New(fault.Invalid, "%s: a Secret takes merge patches only", key.Short(k))
 	}
-	before, err := manifest.Encode(redact.Resource(e.Tx.Kinds(), live.GetResource()))
-	if err != nil {
+	kind := e.KindOf(live)
+	result, err := write.Precomputed(e.Writer, "patch", kind, live, p.text, func() (patchResult, error) {
+		return p.applyToRecord(e.Kinds(), live)
+	})
+	if err != nil || e.Refuse(0, k, result.violations...) {
 		return err
 	}
-	if s, err := e.Tx.KindOf(live).Schema(); err == nil {
-		unwrapBlocks(s.Shape, before["spec"], p.merge["spec"])
-	}
-	after, err := p.applyTo(before)
-	if err != nil {
-		return fault.New(fault.Invalid, "%s: the patch does not apply: %v", key.Short(k), err)
-	}
-	r, faults := manifest.Decode(after)
-	for _, f := range faults {
-		e.Refuse(0, k, fault.Field(f.Path, f.Problem))
-	}
-	if len(faults) > 0 ||
-		e.Refuse(0, k, write.CheckVersion(live, r.GetMetadata().GetResourceVersion())...) ||
-		e.Refuse(0, k, serverFields(live, before, after, r)...) {
-		return nil
-	}
+	r := proto.CloneOf(result.resource)
 	if isSecret {
 		if err := keepOtherValues(e.Keys, live, p, r); err != nil {
 			return err
 		}
 	}
-	m, violations := e.Check(e.Tx.Kinds(), r)
-	if e.Refuse(0, k, violations...) {
-		return nil
+	m, violations, err := e.CheckEdited(kind, r)
+	if err != nil || e.Refuse(0, k, violations...) {
+		return err
 	}
 	if !access.MayReveal(e.Principal, k) {
 		if m, err = access.WithStoredValues(e.Keys, live, m); err != nil {
@@ -197,7 +220,7 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	}
 	mentioned, _ := jsondoc.Lookup(p.merge, "spec.forProvider")
 	patched, _ := mentioned.(map[string]any)
-	if m, err = write.WithoutLateValues(live, m, patched); err != nil {
+	if m, err = e.WithoutLateValues(live, m, patched); err != nil {
 		return err
 	}
 	_, pauses := jsondoc.Lookup(p.merge, admission.AnnotationPath(manifest.Paused))

@@ -1,8 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -10,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
@@ -17,13 +21,8 @@ import (
 
 // Pause stops all provider calls for resources.
 func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseRequest) (*apiv1.PauseResponse, error) {
-	response, err := mutateEach(ctx, s, c, request, "pause", request.GetResources(),
-		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			return setPaused(w, r, true)
-		},
-		func(_ *write.Writer, results []*apiv1.Result) (*apiv1.PauseResponse, error) {
-			return &apiv1.PauseResponse{Results: results}, nil
-		})
+	paused, err := s.setAllPaused(ctx, c, request, request.GetResources(), true)
+	response := &apiv1.PauseResponse{Results: paused}
 	if err != nil {
 		return nil, err
 	}
@@ -31,15 +30,18 @@ func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseReque
 	for _, result := range response.GetResults() {
 		results[key.Of(result.GetResource())] = result
 	}
-	// This also waits for writes below owners that were paused earlier, which only costs time.
-	running, err := s.awaitWrites(ctx, func(r *store.Record) bool {
-		return results[r.Key()] != nil || r.GetPausedAncestor() != ""
+	// A write is covered by the nearest resource that the request has paused.
+	covering := map[string]*apiv1.Result{}
+	running, err := s.awaitWrites(ctx, func(tx *store.Tx, r *store.Record) bool {
+		for _, owner := range slices.Backward(ownership.Lineage(tx, r)) {
+			covering[r.UID()] = cmp.Or(results[owner.Key()], covering[r.UID()])
+		}
+		return covering[r.UID()] != nil
 	})
 	for _, r := range running {
-		if result := results[r.Key()]; result != nil {
-			result.Warning = stillRunning(r)
-		} else if result := results[r.GetPausedAncestor()]; result != nil {
-			result.Warning = r.ShortName() + ": " + stillRunning(r)
+		covering[r.UID()].Warning = stillRunning(r)
+		if results[r.Key()] == nil {
+			covering[r.UID()].Warning = r.ShortName() + ": " + stillRunning(r)
 		}
 	}
 	return response, err
@@ -47,13 +49,55 @@ func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseReque
 
 // Resume restarts provider calls for paused resources.
 func (s *Service) Resume(ctx context.Context, c Caller, request *apiv1.ResumeRequest) (*apiv1.ResumeResponse, error) {
-	return mutateEach(ctx, s, c, request, "resume", request.GetResources(),
-		func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-			return setPaused(w, r, false)
-		},
-		func(_ *write.Writer, results []*apiv1.Result) (*apiv1.ResumeResponse, error) {
-			return &apiv1.ResumeResponse{Results: results}, nil
-		})
+	results, err := s.setAllPaused(ctx, c, request, request.GetResources(), false)
+	return &apiv1.ResumeResponse{Results: results}, err
+}
+
+// setAllPaused pauses or resumes resources. It checks all of them first, and then changes them a slice at a time.
+func (s *Service) setAllPaused(
+	ctx context.Context, c Caller, request mutation, refs []*apiv1.ResourceRef, paused bool,
+) (results []*apiv1.Result, err error) {
+	verb := "resume"
+	if paused {
+		verb = "pause"
+	}
+	// The responses to Pause and to Resume have the same fields.
+	type response = *apiv1.PauseResponse
+	resources, err := s.findAllToChange(ctx, c, verb, refs)
+	run := func(first int, part []requestedResource) func(*store.Tx) (response, error) {
+		return func(tx *store.Tx) (response, error) {
+			change := func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+				return setPaused(w, r, paused)
+			}
+			results, err := changeEach(s.writer(c, tx), c, first, part, change)
+			return &apiv1.PauseResponse{Results: results}, err
+		}
+	}
+	if err != nil {
+		earlier, err := refuse[response](ctx, s, c, request, err)
+		return earlier.GetResults(), err
+	}
+	if len(resources) > write.Slice {
+		if _, err := mutate(ctx, s, c, request, store.Op{Needs: needsOf(resources), DryRun: true},
+			run(0, resources)); err != nil {
+			return nil, err
+		}
+	}
+	for part := range slices.Chunk(resources, write.Slice) {
+		first, name := len(results), ""
+		if first > 0 {
+			name = "/" + strconv.Itoa(first)
+		}
+		answer, err := mutatePart(ctx, s, c, request, name, store.Op{Needs: needsOf(part)}, run(first, part))
+		if refusal := asRefusal(err); refusal != nil && first > 0 {
+			return nil, fault.New(refusal.Reason, "the %s has stopped after the first %d resources: %v", verb, first, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, answer.GetResults()...)
+	}
+	return results, nil
 }
 
 // setPaused pauses or resumes a resource. It skips validation, so that a resource can be paused even if its stored
@@ -96,19 +140,30 @@ func setPaused(w *write.Writer, live *store.Record, paused bool) (*apiv1.Result,
 // its mark and its provider call, and only the end of its claim shows that it no longer is. It returns the resources
 // whose writes may still be running at the provider.
 func (s *Service) awaitWrites(
-	ctx context.Context, covered func(*store.Record) bool,
+	ctx context.Context, covered func(*store.Tx, *store.Record) bool,
 ) (running []*store.Record, err error) {
 	writes, err := s.Store.WritesInFlight(ctx)
-	var tokens []int64
-	for _, w := range writes {
-		if !covered(w.Record) {
-			continue
-		}
-		running = append(running, w.Record)
-		if w.Token != 0 {
-			tokens = append(tokens, w.Token)
-		}
+	if err != nil || len(writes) == 0 {
+		return nil, err
 	}
+	var tokens []int64
+	err = s.Store.View(ctx, store.Needs{}, func(tx *store.Tx) error {
+		records := make([]*store.Record, len(writes))
+		for i, w := range writes {
+			records[i] = w.Record
+		}
+		ownership.LoadAncestors(tx, records)
+		for _, w := range writes {
+			if !covered(tx, w.Record) {
+				continue
+			}
+			running = append(running, w.Record)
+			if w.Token != 0 {
+				tokens = append(tokens, w.Token)
+			}
+		}
+		return nil
+	})
 	if err != nil || len(tokens) == 0 {
 		return running, err
 	}

@@ -3,6 +3,7 @@ package control
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
@@ -59,12 +60,14 @@ func (w *dependantWalk) partition(found []store.Dependant) (finished []store.Dep
 
 // next returns the resources that are directly affected by changes to those of a level.
 func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
-	var uids, configs, targets []string
+	fanningOut := w.fanningOut(level)
+	var uids, configs, targets, prefixes []string
 	for _, d := range level {
 		uids = append(uids, d.UID)
 		name, namespace, resource := key.Split(d.Key)
 		if w.tx.Kinds().Followed(name) {
 			targets = append(targets, key.Topic(name, namespace, ""), key.Topic(name, namespace, resource))
+			prefixes = append(prefixes, key.LabelTopic(name, namespace, ""))
 		}
 		switch kind := w.tx.Kinds().Get(name); {
 		case kind == nil, !kind.Namespaced():
@@ -75,16 +78,42 @@ func (w *dependantWalk) next(level []store.Dependant) []store.Dependant {
 			targets = append(targets, d.Key)
 		}
 	}
+	slices.Sort(prefixes)
 	// Once a composite has been claimed, Dependants returns it if the change affects it.
-	found := slices.DeleteFunc(w.tx.Followers(targets, w.passive), func(d store.Dependant) bool {
+	found := slices.DeleteFunc(w.tx.Followers(targets, slices.Compact(prefixes), w.passive), func(d store.Dependant) bool {
 		name, _, _ := key.Split(d.Key)
 		return !d.Pending && w.tx.Kinds().Get(name).Composite()
 	})
 	if len(configs) > 0 {
 		found = append(found, w.tx.UsersAwaitingPass(configs, w.since)...)
 	}
+	found = append(found, fanningOut...)
 	for i := range found {
 		found[i].Undecided = true
 	}
 	return append(found, w.tx.Dependants(uids)...)
+}
+
+// fanningOut returns, as pending, the resources of a level whose changes may not have reached all their users yet. It
+// must be called before their users are read.
+func (w *dependantWalk) fanningOut(level []store.Dependant) (pending []store.Dependant) {
+	// This has the key of each source, and for a topic the prefix of the keys that it can stand for.
+	running := map[string]bool{}
+	for _, fanOut := range w.tx.FanOuts() {
+		name, namespace, resource := key.Split(strings.TrimPrefix(fanOut.Subject, "~"))
+		switch kind := w.tx.Kinds().Get(name); {
+		case key.IsTopic(fanOut.Subject):
+			running[key.New(name, namespace, "")] = true
+		case kind != nil && resource == "":
+			running[kind.Source()] = true
+		default:
+			running[fanOut.Subject] = true
+		}
+	}
+	for _, d := range level {
+		if name, namespace, _ := key.Split(d.Key); running[d.Key] || running[key.New(name, namespace, "")] {
+			pending = append(pending, store.Dependant{UID: d.UID, Key: d.Key, Pending: true, Scheduled: true})
+		}
+	}
+	return pending
 }

@@ -12,12 +12,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// maxClaimBytes bounds the response to a Claim. Work that does not fit gets another wake-up.
-const maxClaimBytes = 16 << 20
+// maxClaimBytes is the size from which the response to a Claim takes no further item, since it is built under the
+// store's lock. Work that does not fit gets another wake-up.
+const maxClaimBytes = 1 << 20
 
 // Claim gives a worker the requested items that are due and unclaimed. A handler may also finish an item itself.
 func (d *Dispatcher) Claim(ctx context.Context, request *workerv1.ClaimRequest) (*workerv1.ClaimResponse, error) {
@@ -60,8 +62,8 @@ func (item *Item) Active() bool {
 	return item.Record != nil && !item.Record.GetPaused() && !item.Record.Deleting()
 }
 
-// Batch holds the items of one Claim. A handler decides on each of its items by calling Assign, Postpone or Finish, or
-// leaves it to the handlers after it. An item on which no handler decides is finished.
+// Batch holds the items of one Claim. A handler decides on each of its items by calling Assign, Postpone, Return,
+// Handle or Finish, or leaves it to the handlers after it. An item on which no handler decides is finished.
 type Batch struct {
 	*write.Writer
 
@@ -87,6 +89,7 @@ func newBatch(w *write.Writer, worker string, ids []work.ID) *Batch {
 		}
 	}
 	inputs.LoadRelated(w, records)
+	ownership.LoadAncestors(w, records)
 	return b
 }
 
@@ -146,6 +149,15 @@ func (b *Batch) Postpone(item *Item, requeue write.Requeue) {
 	b.Tx.Free(item.Work)
 }
 
+// Return leaves an item to another Claim, and announces it again.
+func (b *Batch) Return(item *Item) {
+	item.decided = true
+	b.Tx.Free(item.Work)
+}
+
+// Handle notes that the handler stores or removes an item itself.
+func (*Batch) Handle(item *Item) { item.decided = true }
+
 // Finish removes an item from the queue.
 func (b *Batch) Finish(item *Item) {
 	item.decided = true
@@ -160,7 +172,7 @@ func (b *Batch) close() {
 			continue
 		}
 		if b.bytes > maxClaimBytes {
-			b.Tx.Free(item.Work)
+			b.Return(item)
 		} else {
 			b.Finish(item)
 		}

@@ -7,6 +7,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
@@ -15,36 +16,60 @@ import (
 // untilUnfrozen is when work that a freeze has stopped is due, unless lifting the freeze wakes it earlier.
 const untilUnfrozen = 24 * time.Hour
 
+// maxReportBytes is the size from which a commit takes no further report.
+const maxReportBytes = 1 << 20
+
 // Report records the results of claimed items, and frees them. A repeat does nothing, since its claims have ended.
 func (d *Dispatcher) Report(ctx context.Context, request *workerv1.ReportRequest) (*workerv1.ReportResponse, error) {
 	reports := request.GetReports()
 	traceparents, end := StartSpans(ctx, d.Tracer, "store report", workerv1.WorkService_Report_FullMethodName, reports)
 	defer end()
-	op := store.Op{FromWorker: true, Bulk: request.GetLane() == workerv1.Lane_LANE_BULK, Bytes: request.SizeVT()}
-	results := make([]Result, len(reports))
+	// The reports are independent of each other, so large ones are stored in several commits.
+	var part []readReport
+	op := store.Op{FromWorker: true, Bulk: request.GetLane() == workerv1.Lane_LANE_BULK}
 	for i, report := range reports {
 		NeedItem(&op.Needs, work.Parse(report.GetId()))
-		results[i] = d.read(report, &op.Needs)
+		op.Bytes += report.SizeVT()
+		part = append(part, readReport{report, d.read(report, &op.Needs), traceparents[i]})
+		if i < len(reports)-1 && len(op.Needs.Related) < write.Slice && op.Bytes < maxReportBytes {
+			continue
+		}
+		op.Run = func(tx *store.Tx) error { return recordAll(d.Pipeline.Begin(tx, identity.Principal{}), part) }
+		if err := d.Store.Do(ctx, op); err != nil {
+			return nil, err
+		}
+		part, op.Needs, op.Bytes = nil, store.Needs{}, 0
 	}
+	return &workerv1.ReportResponse{}, nil
+}
 
-	op.Run = func(tx *store.Tx) error {
-		w := d.Pipeline.Begin(tx, identity.Principal{})
-		var needs store.Needs
-		for _, result := range results {
-			if prefetcher, ok := result.(Prefetcher); ok {
-				prefetcher.Prefetch(w, &needs)
-			}
+// readReport is a report that its handler has read.
+type readReport struct {
+	report      *workerv1.Report
+	result      Result
+	traceparent string
+}
+
+func recordAll(w *write.Writer, reports []readReport) error {
+	var needs store.Needs
+	records := make([]*store.Record, 0, len(reports))
+	for _, read := range reports {
+		if r := w.ByUID(work.Parse(read.report.GetId()).UID()); r != nil {
+			records = append(records, r)
 		}
-		tx.Load(needs)
-		for i, report := range reports {
-			tx.SetTraceparent(traceparents[i])
-			if err := record(w, report, results[i]); err != nil {
-				return err
-			}
+		if prefetcher, ok := read.result.(Prefetcher); ok {
+			prefetcher.Prefetch(w, &needs)
 		}
-		return w.PropagateValues(withNewStatus(w, op.Needs.UIDs))
 	}
-	return &workerv1.ReportResponse{}, d.Store.Do(ctx, op)
+	w.Load(needs)
+	ownership.LoadAncestors(w, records)
+	for _, read := range reports {
+		w.Tx.SetTraceparent(read.traceparent)
+		if err := record(w, read.report, read.result); err != nil {
+			return err
+		}
+	}
+	return w.PropagateValues(withNewStatus(w, records))
 }
 
 func (d *Dispatcher) read(report *workerv1.Report, needs *store.Needs) Result {
@@ -85,10 +110,10 @@ func record(w *write.Writer, report *workerv1.Report, result Result) error {
 	return nil
 }
 
-// withNewStatus returns the resources among uids whose status this transaction has changed.
-func withNewStatus(w *write.Writer, uids []string) (records []*store.Record) {
-	for _, uid := range uids {
-		if r := w.ByUID(uid); r != nil && w.Stored(r.Key()).Status() != r.Status() {
+// withNewStatus returns the resources whose status this transaction has changed.
+func withNewStatus(w *write.Writer, reported []*store.Record) (records []*store.Record) {
+	for _, before := range reported {
+		if r := w.ByUID(before.UID()); r != nil && w.Stored(r.Key()).Status() != r.Status() {
 			records = append(records, r)
 		}
 	}

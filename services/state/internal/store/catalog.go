@@ -66,13 +66,7 @@ const kindsInUse = `WITH RECURSIVE used(kind) AS (
 	SELECT kind FROM used WHERE kind IS NOT NULL`
 
 // KindsInUse returns the full names of the kinds that have committed resources.
-func (tx *Tx) KindsInUse() (names []string) {
-	tx.query(func(rows pgx.Rows) error {
-		names = append(names, "")
-		return rows.Scan(&names[len(names)-1])
-	}, kindsInUse)
-	return names
-}
+func (tx *Tx) KindsInUse() []string { return tx.strings(kindsInUse) }
 
 // KindsInUse returns the full names of the kinds that have resources.
 func (s *Store) KindsInUse(ctx context.Context) (map[string]bool, error) {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
@@ -107,4 +108,39 @@ func (s *Store) Oldest(ctx context.Context) (int64, error) {
 	err := s.reads.QueryRow(ctx, `SELECT coalesce(
 		(SELECT revision - count FROM changes ORDER BY revision LIMIT 1), (SELECT revision FROM store))`).Scan(&revision)
 	return revision, pg.Unavailable(err)
+}
+
+// EachChange visits the changes after one revision, up to another that has been committed. If they have been
+// pruned, the error is CursorExpired.
+func (s *Store) EachChange(ctx context.Context, after, last int64, visit func(Change)) error {
+	s.feed.advance(last)
+	for after < last {
+		changes, _, err := s.ChangesAfter(ctx, after)
+		if err != nil {
+			return err
+		}
+		for _, c := range changes[:min(int64(len(changes)), last-after)] {
+			visit(c)
+		}
+		after += int64(len(changes))
+	}
+	return nil
+}
+
+// Revision returns the latest revision that was committed when the Tx began.
+func (tx *Tx) Revision() int64 { return tx.firstRevision }
+
+// ChangedSince returns the UIDs of the resources under a key prefix that have changed after a revision, in a commit or
+// in this Tx. It reports false if the change log no longer reaches back that far.
+func (tx *Tx) ChangedSince(revision int64, prefix string) (uids []string, known bool) {
+	add := func(c Change) {
+		if strings.HasPrefix(c.Key, prefix) {
+			uids = append(uids, c.GetResource().GetMetadata().GetUid())
+		}
+	}
+	err := tx.store.EachChange(tx.ctx, revision, tx.firstRevision, add)
+	for _, c := range tx.changes {
+		add(c)
+	}
+	return uids, err == nil
 }

@@ -7,6 +7,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
 // Dependant is a resource that is affected by a change to another resource.
@@ -48,13 +49,16 @@ func (tx *Tx) Dependants(sources []string) []Dependant {
 }
 
 // Followers returns the committed resources of the given kinds that refer to or follow one of the targets, which are
-// keys or topics. Those that have been woken and have not had their pass yet are pending.
-func (tx *Tx) Followers(targets, kinds []string) []Dependant {
+// keys or topics, or a topic with one of the prefixes. Those that have been woken and have not had their pass yet are
+// pending.
+func (tx *Tx) Followers(targets, prefixes, kinds []string) []Dependant {
 	return tx.dependants(`SELECT source::text, key, health, coalesce(woken > served, false), woken IS NOT NULL, 0
-		FROM (SELECT DISTINCT source FROM refs WHERE target = ANY($1)) f
+		FROM (SELECT source FROM refs WHERE target = ANY($1)
+			UNION SELECT source FROM unnest($2::text[]) u (prefix),
+				LATERAL (SELECT source FROM refs WHERE target >= prefix AND target < prefix || $4 OFFSET 0) topics) f
 			JOIN LATERAL (SELECT key, health FROM resources WHERE uid = source AND NOT deleting OFFSET 0) r
-				ON split_part(key, '/', 1) = ANY($2)
-			LEFT JOIN work ON id = source::text COLLATE "C"`, targets, kinds)
+				ON split_part(key, '/', 1) = ANY($3)
+			LEFT JOIN work ON id = source::text COLLATE "C"`, targets, prefixes, kinds, pg.EndOf(""))
 }
 
 // UsersAwaitingPass returns the committed resources that refer to one of the keys, have been woken, and have had no

@@ -46,13 +46,10 @@ func (f *flush) freezeList() {
 	}
 }
 
-// FrozenWork returns the UIDs of the resources whose passes wait for a freeze to be lifted.
-func (tx *Tx) FrozenWork() []string {
-	var ids []string
-	tx.query(func(rows pgx.Rows) error {
-		ids = append(ids, "")
-		return rows.Scan(&ids[len(ids)-1])
-	}, `SELECT id FROM work WHERE frozen`)
+// FrozenWork returns the UIDs of the resources whose passes wait for a freeze to be lifted. Of those that are
+// committed, it returns at most limit.
+func (tx *Tx) FrozenWork(limit int) []string {
+	ids := tx.strings(`SELECT id FROM work WHERE frozen LIMIT $1`, limit)
 	for id, w := range tx.work.changed {
 		if w != nil && w.Frozen {
 			ids = append(ids, id)

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
@@ -87,14 +88,15 @@ func (s *Store) checkIdentity(identity *storeIdentity) error {
 	return context.Cause(s.usable)
 }
 
-// Guard keeps the replica registered and monitors the database's clock. It returns nil when ctx ends, or otherwise
-// the reason why the replica must stop.
+// Guard keeps the replica registered, monitors the database's clock and ends stalled writes. It returns nil when ctx
+// ends, or otherwise the reason why the replica must stop.
 func (s *Store) Guard(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.usable, cancel)()
 	var watching sync.WaitGroup
 	watching.Go(func() { s.Monitor.Run(ctx) })
+	watching.Go(func() { loop.Repeat(ctx, s.log, "look for stalled writes", stallCheckInterval, s.endStalls) })
 	s.keepRegistered(ctx)
 	watching.Wait()
 	return s.requireRestoreIfRewound(ctx, context.Cause(s.usable))

@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -35,10 +36,10 @@ func (n *Needs) add(more Needs) {
 // start reads the store's row from source, which is an SQL table expression, and then the rows that the batch needs.
 func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 	identity := tx.store.beforeRead()
-	var kindsVersion int64
 	const columns = identityColumns + `, serial, kinds_version, freezes, clock_timestamp()`
 	b.Queue(`SELECT ` + columns + ` FROM ` + source).QueryRow(func(row pgx.Row) error {
-		return row.Scan(identity.columns(&tx.serial, &kindsVersion, &tx.freezes, &tx.now)...)
+		defer func() { tx.locked = time.Now() }()
+		return row.Scan(identity.columns(&tx.serial, &tx.kindsVersion, &tx.freezes, &tx.now)...)
 	})
 	records := len(needs.Keys) + len(needs.UIDs)
 	tx.records.expect(records)
@@ -54,10 +55,11 @@ func (tx *Tx) start(b *pgx.Batch, source string, needs Needs) error {
 		return err
 	}
 	tx.revision = identity.revision
+	tx.firstRevision = identity.revision
 	tx.sealKey = identity.sealKey
 	tx.firstSerial = tx.serial
 	var err error
-	tx.catalog, err = tx.store.kindsAt(tx.ctx, tx.db, kindsVersion)
+	tx.catalog, err = tx.store.kindsAt(tx.ctx, tx.db, tx.kindsVersion)
 	return err
 }
 
@@ -170,4 +172,13 @@ func (tx *Tx) query(scan func(pgx.Rows) error, sql string, args ...any) {
 	if err == nil {
 		tx.err = pg.EachRow(rows, scan)
 	}
+}
+
+// strings is query for rows that have one text column.
+func (tx *Tx) strings(sql string, args ...any) (all []string) {
+	tx.query(func(rows pgx.Rows) error {
+		all = append(all, "")
+		return rows.Scan(&all[len(all)-1])
+	}, sql, args...)
+	return all
 }

@@ -13,7 +13,7 @@ import (
 
 // meter holds the metrics of one replica's writes.
 type meter struct {
-	commits, toReady               metrics.Timer
+	commits, lockHeld, toReady     metrics.Timer
 	operations, revisions, rescued prometheus.Counter
 }
 
@@ -21,6 +21,7 @@ func newMeter(r metrics.Registry) meter {
 	return meter{
 		commits: r.Timer("store_commit_duration_seconds",
 			"Time from requesting the store's lock until a batch of writes was durable."),
+		lockHeld: r.Timer("store_lock_held_seconds", "Time for which a batch of writes held the store's lock."),
 		toReady: r.Timer("time_to_ready_seconds",
 			"Time from the change that made a generation until that generation was first Ready.", "provider"),
 		operations: r.Counter("store_operations_total", "Writes in batches that were committed.").WithLabelValues(),

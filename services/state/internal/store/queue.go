@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
@@ -38,6 +39,8 @@ type pending struct {
 	ctx  context.Context
 	err  error
 	done chan struct{}
+
+	rehearsal rehearsal
 }
 
 func (p *pending) size() int { return p.Bytes + opOverhead }
@@ -119,6 +122,16 @@ func (q *queue) take() []*pending {
 	}
 	q.waiting = left
 	return batch
+}
+
+// putBack returns operations to the front of the queue.
+func (q *queue) putBack(ops []*pending) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, p := range ops {
+		q.bytes += p.size()
+	}
+	q.waiting = slices.Concat(ops, q.waiting)
 }
 
 // close fails the waiting operations and all that are added later.

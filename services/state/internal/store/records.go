@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
+	"github.com/setpoint/setpoint/services/state/internal/store/search"
 )
 
 // Get returns the record with a key, or nil.
@@ -60,7 +61,7 @@ func (tx *Tx) Put(r *Record) (revised bool) {
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_ADDED, r.GetResource(), nil)
 	case old.Status() != r.Status() || !proto.Equal(old.GetResource(), r.GetResource()):
 		tx.log(apiv1.ChangeType_CHANGE_TYPE_MODIFIED, r.GetResource(), old.GetResource())
-	case proto.Equal(old, r):
+	case sameBookkeeping(old, r):
 		return false
 	}
 	tx.records.set(tx, uid, r)
@@ -68,6 +69,14 @@ func (tx *Tx) Put(r *Record) (revised bool) {
 		tx.referrers[target] = append(tx.referrers[target], uid)
 	}
 	return tx.revision != revision
+}
+
+// sameBookkeeping reports whether two records are equal apart from their resources. Nothing else may be reading r yet.
+func sameBookkeeping(old, r *Record) bool {
+	resource := r.GetResource()
+	r.Resource = old.GetResource()
+	defer func() { r.Resource = resource }()
+	return old.EqualVT(r)
 }
 
 // Remove deletes a record and its work item. Only package write may call it.
@@ -168,6 +177,27 @@ func (tx *Tx) WithPrefix(prefix string, filter Filter) []*Record {
 		}
 	}
 	return filter.apply(tx, candidates, func(*Record) bool { return true })
+}
+
+// WithLabel returns the records under a key prefix in which a label has one of some values.
+func (tx *Tx) WithLabel(prefix, label string, values []string, filter Filter) []*Record {
+	terms := make([]string, len(values))
+	for i, value := range values {
+		terms[i] = search.LabelTerm(label, value)
+	}
+	candidates := slices.Collect(maps.Keys(tx.records.changed))
+	tx.query(func(rows pgx.Rows) error {
+		uid, err := tx.scanRecord(rows)
+		candidates = append(candidates, uid)
+		return err
+	}, `SELECT record FROM unnest($1::text[]) u (wanted),
+		LATERAL (SELECT key FROM terms WHERE term = wanted AND key >= $2 AND key < $3 OFFSET 0) t,
+		LATERAL (SELECT record FROM resources WHERE key = t.key OFFSET 0) r LIMIT $4`,
+		terms, prefix, pg.EndOf(prefix), filter.sqlLimit(tx))
+	return filter.apply(tx, candidates, func(r *Record) bool {
+		value, has := labelsOf(r)[label]
+		return has && slices.Contains(values, value) && strings.HasPrefix(r.Key(), prefix)
+	})
 }
 
 // InSet returns the members of an apply set, given its label's value.

@@ -6,7 +6,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.opentelemetry.io/otel/trace"
 
@@ -39,9 +42,10 @@ import (
 type Record = storev1.Record
 
 const (
-	connectTimeout = 5 * time.Second
-	readConns      = 8
-	leaseConns     = 2
+	applicationName = "setpoint-state"
+	connectTimeout  = 5 * time.Second
+	readConns       = 8
+	leaseConns      = 2
 )
 
 // Options configure a Store.
@@ -56,6 +60,8 @@ type Options struct {
 	Replica string
 	// Published is a version that is known to have been committed, or "".
 	Published string
+	// ChangeRetention is how long the change log is kept.
+	ChangeRetention time.Duration
 	// Restoring allows opening a store that needs a restore.
 	Restoring bool
 
@@ -80,8 +86,9 @@ type Store struct {
 	epoch  string
 	keys   *seal.Ring
 
-	id, replica string
-	restoring   bool
+	id, replica     string
+	restoring       bool
+	changeRetention time.Duration
 	// usable is cancelled, with the cause, once this process must no longer use the database.
 	usable     context.Context
 	invalidate context.CancelCauseFunc
@@ -95,6 +102,7 @@ type Store struct {
 	feed          *feed
 	catalog       atomic.Pointer[versionedCatalog]
 	announcements chan []Announcement
+	running       atomic.Pointer[runningBatch]
 }
 
 // Open connects to the database.
@@ -107,11 +115,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
-	maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{
-		"application_name": "setpoint-state", "jit": "off",
-		// By default the kernel writes the pages of bulk traffic in bursts, and commits wait behind them.
-		"backend_flush_after": "256kB",
-	})
+	config.ConnConfig.RuntimeParams["application_name"] = applicationName
 	// Every connection must report to the monitor, so it is created before the config is copied.
 	mon := monitor.New(&config.ConnConfig.Config, options.Log)
 	s := &Store{
@@ -119,6 +123,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		log:     options.Log, tracer: options.Tracer, writerConfig: writerConfig(config.ConnConfig),
 		queue: newQueue(), announcements: make(chan []Announcement, 1024),
 		keys: options.Keys, id: uuid.NewString(), replica: options.Replica, restoring: options.Restoring,
+		changeRetention: options.ChangeRetention,
 	}
 	s.catalog.Store(&versionedCatalog{options.Builtins, -1})
 	s.usable, s.invalidate = context.WithCancelCause(context.Background())
@@ -126,11 +131,14 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	reads, leases := config.Copy(), config.Copy()
 	reads.MaxConns = readConns
 	leases.MaxConns = leaseConns
-	// A plan that was cached while the tables were empty is slow once they are not.
-	reads.ConnConfig.RuntimeParams["plan_cache_mode"] = "force_custom_plan"
-	// Pages are read in index order. With stale statistics, a bitmap scan would read and sort all the remaining rows
-	// for each page.
-	reads.ConnConfig.RuntimeParams["enable_bitmapscan"] = "off"
+	setOnConnect(leases.ConnConfig, nil)
+	setOnConnect(reads.ConnConfig, map[string]string{
+		// A plan that was cached while the tables were empty is slow once they are not.
+		"plan_cache_mode": "force_custom_plan",
+		// Pages are read in index order. With stale statistics, a bitmap scan would read and sort all the remaining rows
+		// for each page.
+		"enable_bitmapscan": "off",
+	})
 	if s.reads, err = pgxpool.NewWithConfig(ctx, reads); err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
@@ -156,7 +164,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 
 func writerConfig(base *pgx.ConnConfig) *pgx.ConnConfig {
 	config := base.Copy()
-	maps.Copy(config.RuntimeParams, map[string]string{
+	setOnConnect(config, map[string]string{
 		// Every statement of the writer is a set of index lookups. These settings pin that plan, whatever the
 		// statistics say about tables that grow by the second.
 		//
@@ -170,9 +178,26 @@ func writerConfig(base *pgx.ConnConfig) *pgx.ConnConfig {
 		"enable_mergejoin":  "off",
 		"enable_material":   "off",
 		// A replica that stalls while it holds the lock must not stop the others.
-		"idle_in_transaction_session_timeout": "10s",
+		"idle_in_transaction_session_timeout": stallLimit.String(),
 	})
 	return config
+}
+
+// setOnConnect gives each connection the settings that all of them need, and its own. They are not sent as startup
+// parameters, which a pooler would refuse.
+func setOnConnect(config *pgx.ConnConfig, own map[string]string) {
+	settings := map[string]string{
+		"jit": "off",
+		// By default the kernel writes the pages of bulk traffic in bursts, and commits wait behind them.
+		"backend_flush_after": "256kB",
+	}
+	maps.Copy(settings, own)
+	encoded, _ := json.Marshal(settings) // A map of strings always encodes.
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		const set = `SELECT set_config(key, value, false) FROM json_each_text($1)`
+		_, err := conn.ExecParams(ctx, set, [][]byte{encoded}, nil, nil, nil).Close()
+		return err
+	}
 }
 
 func (s *Store) start(ctx context.Context, published string) error {
@@ -224,8 +249,10 @@ func (s *Store) Close() {
 	s.leases.Close()
 }
 
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error { return pg.Unavailable(s.reads.Ping(ctx)) }
+// Ping reports whether the database answers, and this replica's writes are not stuck.
+func (s *Store) Ping(ctx context.Context) error {
+	return pg.Unavailable(cmp.Or(s.checkWriter(), s.reads.Ping(ctx)))
+}
 
 // Version formats a revision or a serial as an opaque version, cursor or token.
 func (s *Store) Version(n int64) string { return s.epoch + "-" + strconv.FormatInt(n, 10) }

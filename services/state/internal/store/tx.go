@@ -7,8 +7,10 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
+	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
 
 // querier is a connection or a pool.
@@ -23,6 +25,8 @@ type querier interface {
 // whatever the operation does next.
 type Tx struct {
 	now time.Time
+	// locked is when the store's row was read, by this machine's clock.
+	locked time.Time
 
 	ctx   context.Context
 	store *Store
@@ -31,16 +35,21 @@ type Tx struct {
 	// cache is nil if the Tx does not have the lock.
 	cache *writerCache
 
-	catalog     *catalog.Catalog
-	sealKey     string
-	firstSerial int64
-	revision    int64
-	serial      int64
+	catalog      *catalog.Catalog
+	sealKey      string
+	kindsVersion int64
+	// firstRevision and firstSerial are the values that were committed when the Tx began.
+	firstRevision int64
+	firstSerial   int64
+	revision      int64
+	serial        int64
 
 	opStart checkpoint
 	dryRun  bool
 	// view is true if the Tx does not have the lock and will never be committed.
 	view bool
+	// op is the running operation. It is nil in a View.
+	op *pending
 	// traceparent is the trace context of the changes, events and wake-ups that follow.
 	traceparent string
 	// lane is the lane of the wake-ups that a change causes indirectly.
@@ -100,6 +109,9 @@ func NewMemoryTx(kinds *catalog.Catalog, sealKey string, now time.Time, records 
 		tx.addStored(r, r.Key())
 		tx.records.set(tx, r.UID(), r)
 		tx.uids.set(tx, r.Key(), r.UID())
+		for _, change := range r.GetFanOuts() {
+			tx.serial = max(tx.serial, change.GetSerial())
+		}
 		for target := range eachTarget(r) {
 			tx.referrers[target] = append(tx.referrers[target], r.UID())
 		}
@@ -135,6 +147,9 @@ func (tx *Tx) Traceparent() string { return tx.traceparent }
 // DryRun reports whether the operation's changes will be discarded.
 func (tx *Tx) DryRun() bool { return tx.dryRun || tx.view }
 
+// IsView reports whether the Tx belongs to a View, whose changes need not be spread over several commits.
+func (tx *Tx) IsView() bool { return tx.view && tx.op == nil }
+
 // SetLane sets the lane in which later changes wake parents and followers. The default is the operation's lane.
 func (tx *Tx) SetLane(lane workerv1.Lane) { tx.lane = lane }
 
@@ -143,6 +158,16 @@ func (tx *Tx) Lane() workerv1.Lane { return tx.lane }
 
 // Wrote reports whether the running operation has changed anything.
 func (tx *Tx) Wrote() bool { return tx.wrote(tx.opStart) }
+
+// Logged reports whether the running operation has added this version of a resource to the change log, and the log
+// keeps it for as long as the operation can be retried.
+func (tx *Tx) Logged(r *apiv1.Resource) bool {
+	if tx.store.changeRetention <= logs.RequestRetention {
+		return false
+	}
+	revision, err := tx.store.ParseVersion(r.GetMetadata().GetResourceVersion())
+	return err == nil && revision > tx.firstRevision+int64(tx.opStart.changes)
+}
 
 // Try runs fn, and undoes all that it did if it fails.
 func (tx *Tx) Try(fn func() error) error {

@@ -26,18 +26,19 @@ type Work struct {
 	AnnouncedAt *time.Time
 	Traceparent string
 	Frozen      bool
+	Cursor      string
 
 	announce bool
 }
 
 const workColumns = `id, due, lane, attempts, woken, served, holder, token, claimed_at,
-	announced_at, traceparent, frozen`
+	announced_at, traceparent, frozen, cursor`
 
 func scanWork(rows pgx.Rows) (*Work, error) {
 	var id string
 	w := &Work{}
 	err := rows.Scan(&id, &w.Due, (*int32)(&w.Lane), &w.Attempts, &w.Woken, &w.Served,
-		&w.Holder, &w.Token, &w.ClaimedAt, &w.AnnouncedAt, &w.Traceparent, &w.Frozen)
+		&w.Holder, &w.Token, &w.ClaimedAt, &w.AnnouncedAt, &w.Traceparent, &w.Frozen, &w.Cursor)
 	w.ID = work.Parse(id)
 	return w, err
 }
@@ -134,7 +135,7 @@ func (tx *Tx) WakeWork(id work.ID, lane workerv1.Lane) {
 	tx.wakes = append(tx.wakes, wake{id.String(), lane, tx.traceparent})
 }
 
-// WakeUsers wakes every resource that refers to a key.
+// WakeUsers wakes every resource that refers to a key. If there are many, it starts a fan-out to them.
 func (tx *Tx) WakeUsers(key string, lane workerv1.Lane) {
 	tx.userWakes = append(tx.userWakes, wake{key, lane, tx.traceparent})
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (f *flush) workRows() {
-	var dropped, ids, holders, traceparents []string
+	var dropped, ids, holders, traceparents, cursors []string
 	var due []time.Time
 	var claimed, announced []*time.Time
 	var lanes, attempts []int32
@@ -39,6 +39,7 @@ func (f *flush) workRows() {
 		served = append(served, w.Served)
 		tokens = append(tokens, w.Token)
 		frozen = append(frozen, w.Frozen)
+		cursors = append(cursors, w.Cursor)
 		if w.announce {
 			f.announcements = append(f.announcements, Announcement{id, w.Lane, w.Traceparent, f.Now()})
 		}
@@ -47,16 +48,18 @@ func (f *flush) workRows() {
 	f.exec(len(ids), `UPDATE work w SET holder = n.holder, traceparent = n.traceparent,
 		due = n.due, claimed_at = n.claimed,
 			announced_at = n.announced, lane = n.lane, attempts = n.attempts, served = n.served,
-				token = n.token, frozen = n.frozen
+				token = n.token, frozen = n.frozen, cursor = n.cursor
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[], $6::timestamptz[],
-			$7::int[], $8::int[], $9::bigint[], $10::bigint[], $11::bool[])
-			n (id, holder, traceparent, due, claimed, announced, lane, attempts, served, token, frozen)
+			$7::int[], $8::int[], $9::bigint[], $10::bigint[], $11::bool[], $12::text[])
+			n (id, holder, traceparent, due, claimed, announced, lane, attempts, served, token, frozen, cursor)
 		WHERE w.id = ANY(ARRAY[n.id])`,
-		ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen)
+		ids, holders, traceparents, due, claimed, announced, lanes, attempts, served, tokens, frozen, cursors)
 }
 
 // wakeRows stores the batch's wake-ups. It runs after workRows, with a serial above every token of the batch, so
 // that no claim or report in the same batch can cancel a wake-up.
+//
+// Users beyond the first few hundred are left to a fan-out.
 //
 // A new row counts as served up to the previous batch, because an earlier wake-up that was still waiting would have
 // had a row. A claimed row is not announced, because its report will announce it.
@@ -70,15 +73,18 @@ func (f *flush) wakeRows() {
 	if len(own)+len(users) == 0 {
 		return
 	}
-	args := slices.Concat([]any{f.Now(), serial, f.firstSerial}, wakeColumns(own), wakeColumns(users))
+	args := slices.Concat([]any{f.Now(), serial, f.firstSerial}, wakeColumns(own), wakeColumns(users),
+		[]any{usersWokenPerKey, usersWokenPerBatch, work.FanOutTo("").String(), int32(FanOutLane)})
 	f.batch.Queue(`INSERT INTO work AS w (id, lane, traceparent, due, announced_at, woken, served)
 		SELECT DISTINCT ON (id) id, lane, traceparent, $1::timestamptz, $1::timestamptz, $2::bigint, $3::bigint FROM (
 			SELECT id COLLATE "C", lane, traceparent, 1 AS rank
 				FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
 			UNION ALL
-			SELECT source::text, lane, traceparent, 2
-				FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
-				LATERAL (SELECT source FROM refs WHERE target = key OFFSET 0) users
+			SELECT CASE WHEN at_once THEN source::text ELSE $12::text || key END,
+					CASE WHEN at_once THEN lane ELSE $13::int END, traceparent, 2
+				FROM (SELECT *, place <= $10::int AND row_number() OVER () <= $11::int AS at_once
+					FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
+					LATERAL (SELECT source, row_number() OVER () AS place FROM refs WHERE target = key LIMIT $10 + 1) u) users
 		) reasons ORDER BY id, rank, lane
 		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken,
 			attempts = 0, frozen = false,

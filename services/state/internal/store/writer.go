@@ -19,7 +19,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-const batchTimeout = time.Minute
+const (
+	batchTimeout = time.Minute
+	// An operation may turn out to be larger than it looked in the queue. So a batch starts no further operation once it
+	// has made batchRevisions revisions or has run for batchRunTime.
+	batchRevisions = 512
+	batchRunTime   = 40 * time.Millisecond
+)
 
 // Op is one atomic write.
 type Op struct {
@@ -33,10 +39,10 @@ type Op struct {
 	Bulk bool
 	// Actor is the caller, and Method is the API method that it called. An empty Actor means Setpoint itself.
 	Actor, Method string
-	// DryRun discards the changes that Run makes.
+	// DryRun runs the operation without the lock, and discards its changes.
 	DryRun bool
-	// Run makes the changes. If it fails, none of them is stored. It may be called again if its batch fails, so it
-	// must not keep state from an earlier call.
+	// Run makes the changes. If it fails, none of them is stored. It may be called again if its batch fails or it
+	// is rehearsed, so it must not keep state from an earlier call.
 	Run func(*Tx) error
 }
 
@@ -53,12 +59,22 @@ func (s *Store) Do(ctx context.Context, op Op) error {
 				attribute.String("server.address", s.writerConfig.Host)))
 		defer span.End()
 	}
-	p := &pending{Op: op, ctx: ctx, done: make(chan struct{})}
-	if err := s.queue.add(p); err != nil {
-		return err
+	p := &pending{Op: op, ctx: ctx}
+	if op.DryRun {
+		return s.runWithoutLock(p)
 	}
-	<-p.done
-	return p.err
+	for {
+		p.done = make(chan struct{})
+		if err := s.queue.add(p); err != nil {
+			return err
+		}
+		<-p.done
+		if !errors.Is(p.err, errNeedsRehearsal) {
+			return p.err
+		}
+		p.rehearsal.begin()
+		_ = s.runWithoutLock(p) // The run under the lock decides the outcome.
+	}
 }
 
 // Run commits batches until ctx ends. There is no timer: the operations that were queued during one commit form the
@@ -76,8 +92,11 @@ func (s *Store) Run(ctx context.Context) error {
 			}
 			continue
 		}
-		w.commit(ctx, batch)
-		for _, p := range batch {
+		ended := w.commit(ctx, batch)
+		if ended < len(batch) {
+			s.queue.putBack(batch[ended:])
+		}
+		for _, p := range batch[:ended] {
 			close(p.done)
 		}
 	}
@@ -89,13 +108,16 @@ type writer struct {
 	conn    *pgx.Conn
 	cache   *writerCache
 	buffers *buffers
+	// backend is the id of the connection's process in Postgres.
+	backend int32
 }
 
-// commit runs and commits a batch, and stores each operation's result in its err field.
-func (w *writer) commit(ctx context.Context, batch []*pending) {
-	err := w.attempt(ctx, batch)
+// commit runs and commits the first operations of a batch, usually all, and returns their number. It stores the result
+// of each in its err field.
+func (w *writer) commit(ctx context.Context, batch []*pending) (ended int) {
+	ended, err := w.attempt(ctx, batch)
 	if err == nil {
-		return
+		return ended
 	}
 	w.disconnect()
 	refused := refusedData(err)
@@ -104,7 +126,10 @@ func (w *writer) commit(ctx context.Context, batch []*pending) {
 		for _, p := range batch {
 			w.commit(ctx, []*pending{p})
 		}
-		return
+		return len(batch)
+	}
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		err = errStalled
 	}
 	w.log.WarnContext(ctx, "a write failed", "operations", len(batch), "error", err)
 	for _, p := range batch {
@@ -113,6 +138,7 @@ func (w *writer) commit(ctx context.Context, batch []*pending) {
 			p.err = fault.New(fault.Internal, "the store refused the write: %v", err)
 		}
 	}
+	return len(batch)
 }
 
 // refusedData reports whether err certainly means a rollback, and was caused by the data that an operation read or
@@ -127,50 +153,62 @@ func refusedData(err error) bool {
 	return errors.Is(err, pg.ErrUnreadable)
 }
 
-func (w *writer) attempt(ctx context.Context, batch []*pending) error {
-	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
-	defer cancel()
+func (w *writer) attempt(ctx context.Context, batch []*pending) (ran int, err error) {
+	ctx, abort := context.WithTimeout(ctx, batchTimeout)
+	defer abort()
+	defer w.running.Store(nil)
 	var needs Needs
 	for _, p := range batch {
 		needs.add(p.Needs)
 	}
 	reused := w.conn != nil
 	began := time.Now()
-	tx, err := w.begin(ctx, needs)
+	tx, err := w.begin(ctx, abort, needs)
 	if err != nil && reused && !refusedData(err) {
 		// The connection may have died while it was idle. Nothing has run yet.
 		w.disconnect()
-		tx, err = w.begin(ctx, needs)
+		tx, err = w.begin(ctx, abort, needs)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	for _, p := range batch {
-		if p.err = p.ctx.Err(); p.err == nil {
-			p.err = w.run(tx, p)
-		}
-		if tx.err != nil {
-			return tx.err
-		}
+	defer func() { w.meter.lockHeld.Observe(trace.SpanContext{}, time.Since(tx.locked)) }()
+	if ran = w.runBatch(tx, batch); tx.err != nil {
+		return 0, tx.err
 	}
 	if !tx.wrote(checkpoint{}) {
 		_, err := w.conn.Exec(ctx, "ROLLBACK")
-		return err
+		return ran, err
 	}
 	failpoint.Hit("state/before-commit")
 	announcements, err := tx.commit(w.conn, w.buffers)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	failpoint.Hit("state/after-commit")
 	w.cache.serial = tx.serial
 	w.feed.append(tx.changes)
 	w.announce(announcements)
-	w.meter.count(tx, len(batch), time.Since(began))
-	return nil
+	w.meter.count(tx, ran, time.Since(began))
+	return ran, nil
 }
 
-func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
+// runBatch runs operations until the batch is long enough, and returns how many it has run.
+func (w *writer) runBatch(tx *Tx, batch []*pending) int {
+	began := time.Now()
+	for i, p := range batch {
+		if p.err = p.ctx.Err(); p.err == nil {
+			p.err = w.run(tx, p)
+		}
+		if tx.err != nil || len(tx.changes) >= batchRevisions || time.Since(began) > batchRunTime {
+			return i + 1
+		}
+	}
+	return len(batch)
+}
+
+// begin takes the store's lock and reads the rows that a batch needs. Calling abort must end ctx.
+func (w *writer) begin(ctx context.Context, abort func(), needs Needs) (*Tx, error) {
 	if w.conn == nil {
 		conn, err := pgx.ConnectConfig(ctx, w.writerConfig)
 		if err != nil {
@@ -181,12 +219,13 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 		// A connection that has failed may still be writing from its buffers, so they are not passed on.
 		w.buffers = newBuffers(conn)
 		// An acknowledged write must be on disk. A setting stronger than "on" is left as it is.
-		const forceSync = `SELECT set_config('synchronous_commit', 'on', false)
-		WHERE current_setting('synchronous_commit') = 'off'`
-		if _, err := conn.Exec(ctx, forceSync); err != nil {
+		const prepare = `SELECT pg_backend_pid(),
+			CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', false) END`
+		if err := conn.QueryRow(ctx, prepare).Scan(&w.backend, nil); err != nil {
 			return nil, err
 		}
 	}
+	w.running.Store(&runningBatch{backend: w.backend, began: time.Now(), abort: abort})
 	tx := newTx(ctx, w.Store, w.conn)
 	tx.cache = w.cache
 	var b pgx.Batch
@@ -200,8 +239,11 @@ func (w *writer) begin(ctx context.Context, needs Needs) (*Tx, error) {
 	return tx, tx.err
 }
 
-func (w *writer) run(tx *Tx, p *pending) (err error) {
+// run runs one operation, and undoes it if it fails.
+func (s *Store) run(tx *Tx, p *pending) (err error) {
 	start := tx.checkpoint()
+	p.rehearsal.spent, p.rehearsal.needed = 0, false
+	tx.op = p
 	tx.opStart = start
 	tx.dryRun = p.DryRun
 	tx.traceparent = telemetry.Traceparent(p.ctx)
@@ -215,10 +257,13 @@ func (w *writer) run(tx *Tx, p *pending) (err error) {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("an operation panicked: %v", r)
 			if tx.err == nil {
-				w.log.ErrorContext(p.ctx, "an operation panicked", "panic", r, "stack", string(debug.Stack()))
+				s.log.ErrorContext(p.ctx, "an operation panicked", "panic", r, "stack", string(debug.Stack()))
 			}
 		}
-		if err != nil || p.DryRun {
+		if p.rehearsal.needed {
+			err = errNeedsRehearsal
+		}
+		if err != nil {
 			tx.restore(start)
 		}
 	}()

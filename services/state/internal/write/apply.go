@@ -33,7 +33,7 @@ func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, 
 		return nil
 	}
 	if exported && live.GetDeclaredSpec() != "" {
-		if m, err = WithoutLateValues(live, m, nil); err != nil {
+		if m, err = e.WithoutLateValues(live, m, nil); err != nil {
 			return err
 		}
 	}
@@ -133,20 +133,14 @@ func (e *Editor) merge(
 		merged.Annotations[manifest.Paused] = "true"
 	}
 	if last.GetSpec() != live.Declared() {
-		var specs [3]map[string]any
-		for i, text := range []string{live.Declared(), last.GetSpec(), m.Given} {
-			var err error
-			if specs[i], err = jsondoc.ParseObject(text); err != nil {
-				return nil, nil, err
-			}
+		var err error
+		merged.Spec, err = Precomputed(e.Writer, fmt.Sprint("merge ", rendered),
+			m.Kind, live, m.Given, func() (string, error) {
+				return mergeSpecs(live.Declared(), last.GetSpec(), m.Given, rendered)
+			})
+		if err != nil {
+			return nil, nil, err
 		}
-		declared, lastApplied, given := specs[0], specs[1], specs[2]
-		// A patch is the only way to keep one child's external resource, so its parent must not undo that patch.
-		if rendered && declared[deletionPolicy] == orphan && lastApplied[deletionPolicy] != orphan {
-			delete(lastApplied, deletionPolicy)
-			delete(given, deletionPolicy)
-		}
-		merged.Spec = jsondoc.Encode(merge.Spec(declared, lastApplied, given))
 	}
 	if err := e.Strategy(m.Kind).Merge(e.Writer, live, m, &merged); err != nil {
 		return nil, nil, err
@@ -157,8 +151,24 @@ func (e *Editor) merge(
 		return &merged, nil, nil
 	}
 	// Others have added to the resource, so the result has to be validated again.
-	checked, violations := e.Check(e.Kinds(), merged.Resource())
-	return checked, violations, nil
+	return e.CheckEdited(m.Kind, merged.Resource())
+}
+
+func mergeSpecs(declaredText, lastAppliedText, givenText string, rendered bool) (string, error) {
+	var specs [3]map[string]any
+	for i, text := range []string{declaredText, lastAppliedText, givenText} {
+		var err error
+		if specs[i], err = jsondoc.ParseObject(text); err != nil {
+			return "", err
+		}
+	}
+	declared, lastApplied, given := specs[0], specs[1], specs[2]
+	// A patch is the only way to keep one child's external resource, so its parent must not undo that patch.
+	if rendered && declared[deletionPolicy] == orphan && lastApplied[deletionPolicy] != orphan {
+		delete(lastApplied, deletionPolicy)
+		delete(given, deletionPolicy)
+	}
+	return jsondoc.Encode(merge.Spec(declared, lastApplied, given)), nil
 }
 
 // userAnnotations counts the annotations that the server does not add by itself.

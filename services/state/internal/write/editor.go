@@ -95,6 +95,7 @@ func (w *Writer) EditChildren(reason string) *Editor {
 }
 
 func (w *Writer) newEditor(request *consent.Cause, cause Cause) *Editor {
+	w.edited = map[string]bool{}
 	return &Editor{Writer: w, KindsBefore: w.Kinds(), request: request, cause: cause, saved: map[int]*Saved{}}
 }
 
@@ -152,6 +153,7 @@ func (e *Editor) Save(index int, edit Edit) error {
 		return err
 	}
 	e.saved[index] = saved
+	e.edited[next.UID()] = saved.newGeneration && !edit.Rendered
 	if next.Deleting() {
 		e.Tx.Wake(next.UID(), e.Tx.Lane()) // The edit may have removed what blocked the delete.
 	}
@@ -329,14 +331,8 @@ func (e *Editor) batches(edits []*Saved) []batch {
 	return slices.DeleteFunc(all, func(b batch) bool { return b.strategy == nil })
 }
 
-// KeysWithNewGeneration returns the keys of the edited resources that got a new generation in this transaction.
-func (e *Editor) KeysWithNewGeneration() map[string]bool {
-	keys := map[string]bool{}
-	for _, s := range e.saved {
-		keys[s.Key] = s.Outcome != apiv1.Outcome_OUTCOME_UNCHANGED && GenerationChanged(e.Stored(s.Key), e.Get(s.Key))
-	}
-	return keys
-}
+// EditedNow reports whether the current request has edited r, and so given it a new generation.
+func (w *Writer) EditedNow(r *store.Record) bool { return w.edited[r.UID()] }
 
 // changedWithoutPass returns the changed resources that no pass will report on. The values of the others are
 // propagated with that report.

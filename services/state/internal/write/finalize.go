@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
 	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
+	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -24,7 +26,7 @@ func (w *Writer) StartDeletes(records ...*store.Record) error {
 	needPass, err := w.ProgressDeletes(uids)
 	for _, uid := range uids {
 		if needPass[uid] {
-			w.Tx.Wake(uid, w.Tx.Lane())
+			w.Tx.Wake(uid, w.cascadeLane())
 		}
 	}
 	return err
@@ -71,6 +73,8 @@ type deleteState int
 
 const (
 	deleteAlreadyDone deleteState = iota
+	// deletePostponed is for a parent whose children are left to a later transaction.
+	deletePostponed
 	deleteBlocked
 	deleteNeedsPass
 	deleteDone
@@ -80,6 +84,10 @@ func (w *Writer) progressDelete(uid string, users []*store.Record) (deleteState,
 	r := w.ByUID(uid)
 	if r == nil {
 		return deleteAlreadyDone, nil // It was the connection secret of a record that has just been removed.
+	}
+	if w.Full() && len(r.GetComposite().GetChildren()) > 0 {
+		w.Tx.Wake(uid, workerv1.Lane_LANE_BULK)
+		return deletePostponed, nil
 	}
 	if r.GetComposite() != nil && w.deleteBlocker(r, users) == "" {
 		if err := w.deleteChildren(r); err != nil {
@@ -124,6 +132,8 @@ func (w *Writer) deleteChildren(parent *store.Record) error {
 			accepted = append(accepted, next)
 		}
 	}
+	w.reached += len(accepted)
+	inputs.LoadRelated(w, accepted)
 	return w.StartDeletes(accepted...)
 }
 

@@ -26,17 +26,16 @@ type Invalidation struct {
 	done map[string]bool
 }
 
-// NewInvalidation starts an Invalidation for a change to source. The reason is for the histories.
-func (w *Writer) NewInvalidation(source *store.Record, reason string) *Invalidation {
-	return &Invalidation{
-		w: w, reason: reason, sources: ownership.OwnerUIDs(w, source),
+// newInvalidation starts an Invalidation for a change to source.
+func (w *Writer) newInvalidation(source *store.Record) *Invalidation {
+	inv := &Invalidation{
+		w: w, reason: "a new value in " + key.Short(source.Key()), sources: ownership.OwnerUIDs(w, source),
 		isDefinition: source.KindName() == catalog.Definition, done: map[string]bool{},
 	}
-}
-
-// NewValueInvalidation starts an Invalidation for a new value in source.
-func (w *Writer) NewValueInvalidation(source *store.Record) *Invalidation {
-	return w.NewInvalidation(source, "a new value in "+key.Short(source.Key()))
+	if inv.isDefinition {
+		inv.reason = "a change of " + key.Short(source.Key())
+	}
+	return inv
 }
 
 // Invalidate gives r a new generation, after note has recorded the cause in it. The composite resources above r get

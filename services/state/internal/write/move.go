@@ -61,6 +61,9 @@ func (m Move) Finish(next *store.Record) error {
 		m.Tx.Wake(next.UID(), workerv1.Lane_LANE_EDIT)
 	}
 	m.Tx.WakeUsers(m.To, workerv1.Lane_LANE_BULK)
+	if len(next.GetFanOuts()) > 0 {
+		m.Tx.StartFanOut(m.To)
+	}
 	return nil
 }
 

@@ -54,6 +54,10 @@ type Writer struct {
 
 	// strategies has an instance for each registration that has been needed.
 	strategies []Strategy
+	// reached counts the resources that the transaction's changes have been passed on to.
+	reached int
+	// edited has the UIDs of the resources to which the latest Editor has given a new generation.
+	edited map[string]bool
 }
 
 // Begin returns a writer for a transaction.

@@ -2,54 +2,32 @@ package write
 
 import (
 	"bytes"
-	"maps"
-	"slices"
 	"time"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ForEachUser calls visit for each managed resource that refers to one of the keys and is not being deleted. It
-// passes the Invalidation for a new value at that key. It reads all the users in one round trip.
-func (w *Writer) ForEachUser(
-	keys []string, visit func(invalidation *Invalidation, source string, user *store.Record) error,
-) error {
-	users := w.Users(keys, store.Filter{Live: true})
-	inputs.LoadRelated(w, slices.Concat(slices.Collect(maps.Values(users))...))
-	for _, source := range keys {
-		if len(users[source]) == 0 {
-			continue
-		}
-		invalidation := w.NewValueInvalidation(w.Get(source))
-		for _, user := range users[source] {
-			if !w.KindOf(user).Managed() {
-				continue
-			}
-			if err := visit(invalidation, source, w.ByUID(user.UID())); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
+const manyReferences = 16
 
 // PropagateValues gives a new generation to each resource that has converged on values from the changed
 // resources, if those values are now different.
 func (w *Writer) PropagateValues(changed []*store.Record) error {
-	var keys []string
+	changes := map[string]*storev1.FanOut{}
 	for _, r := range changed {
 		// Nothing converges on the values of a resource that has never been Ready, so a create costs no lookup.
 		stored := w.Stored(r.Key())
 		wasReady := stored.GetReadyGeneration() > 0 || w.KindOf(r).IsConfig() && GenerationChanged(stored, r)
 		if wasReady && !r.Deleting() {
-			keys = append(keys, r.Key())
+			changes[r.Key()] = &storev1.FanOut{Type: newValues}
 		}
 	}
-	return w.ForEachUser(keys, w.propagate)
+	return w.PassToUsers(changes)
 }
 
 // RecheckValues is like PropagateValues, for one resource that has just converged. The values that it refers to may
@@ -65,21 +43,25 @@ func (w *Writer) RecheckValues(r *store.Record) error {
 	if latest == nil {
 		return nil
 	}
-	return w.propagate(w.NewValueInvalidation(latest), latest.Key(), r)
+	return w.propagate(w.newInvalidation(latest), latest.Key(), r, false)
 }
 
-func (w *Writer) propagate(invalidation *Invalidation, source string, user *store.Record) error {
+// propagate passes the current values of source on to one user. Late says that the source changed in an earlier commit,
+// so that its former values are not known.
+func (w *Writer) propagate(invalidation *Invalidation, source string, user *store.Record, late bool) error {
+	converging := user.GetLedger().GetConvergedGeneration() < user.Generation()
+	// Finding out which of many references have changed would cost more than a wait for the user does.
+	if converging && len(user.GetReferences()) > manyReferences {
+		w.await(invalidation, user)
+		return nil
+	}
 	changed := consent.FieldsFrom(user, source)
 	if len(changed) == 0 {
 		return nil
 	}
-	if user.GetLedger().GetConvergedGeneration() < user.Generation() {
-		// It needs no new generation, because a pass that converges on the old value is checked again.
-		before := w.Stored(source)
-		if user.GetReadyGeneration() > 0 && before != nil && len(consent.Affected(w.Get, user, before)) > 0 {
-			next := user.Clone()
-			invalidation.Await(user, next)
-			w.UpdateStatus(next)
+	if converging {
+		if before := w.Stored(source); late || before != nil && len(consent.Affected(w.Get, user, before)) > 0 {
+			w.await(invalidation, user)
 		}
 		return nil
 	}
@@ -92,26 +74,49 @@ func (w *Writer) propagate(invalidation *Invalidation, source string, user *stor
 	})
 }
 
+// await makes a wait for the source also wait for a user that is converging. That user needs no new generation, because
+// a pass that converges on the old value is checked again.
+func (w *Writer) await(invalidation *Invalidation, user *store.Record) {
+	if user.GetReadyGeneration() > 0 {
+		next := user.Clone()
+		invalidation.Await(user, next)
+		w.UpdateStatus(next)
+	}
+}
+
 // PassOnConsent passes the --delete-data of a change on to the resources that get new values from it through their
 // references. Old is the changed resource before the change. PropagateValues handles a change without consent.
 func (w *Writer) PassOnConsent(old *store.Record, cause *consent.Cause) error {
 	if old == nil || !consent.HasDeleteData(cause) {
 		return nil
 	}
-	return w.ForEachUser([]string{old.Key()}, func(invalidation *Invalidation, source string, user *store.Record) error {
-		if !user.HasExternal() {
-			return nil
+	return w.PassToUsers(map[string]*storev1.FanOut{old.Key(): w.consentOf(old, cause)})
+}
+
+func (w *Writer) consentOf(old *store.Record, cause *consent.Cause) *storev1.FanOut {
+	return &storev1.FanOut{
+		Type: newConsent, Cause: cause, Before: old.GetResource(), After: w.Get(old.Key()).GetResource(),
+	}
+}
+
+func (w *Writer) passConsent(invalidation *Invalidation, change *storev1.FanOut, user *store.Record) error {
+	if !user.HasExternal() || !consent.HasDeleteData(change.GetCause()) {
+		return nil
+	}
+	old := &store.Record{Resource: change.GetBefore()}
+	changed := consent.Affected(w.Get, user, old)
+	// The consent is for the values that the change has given, and the source may have changed again since.
+	if change.GetSerial() != 0 {
+		changed = merge.Set(changed, consent.Affected(w.Get, user, &store.Record{Resource: change.GetAfter()}), nil)
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	// The new generation keeps a pass that has the old values from using up this consent.
+	return invalidation.Invalidate(user, func(next *store.Record) {
+		if consent.NotePassedOn(next, changed, consent.ToUser(change.GetCause(), old.Key(), next)) {
+			consent.Pin(w.Get, next)
 		}
-		changed := consent.Affected(w.Get, user, old)
-		if len(changed) == 0 {
-			return nil
-		}
-		// The new generation keeps a pass that has the old values from using up this consent.
-		return invalidation.Invalidate(user, func(next *store.Record) {
-			if consent.NotePassedOn(next, changed, consent.ToUser(cause, source, next)) {
-				consent.Pin(w.Get, next)
-			}
-		})
 	})
 }
 
@@ -125,13 +130,11 @@ func (e *Editor) passOnConsent(edits []*Saved) error {
 			}
 		}
 	}
+	changes := map[string]*storev1.FanOut{}
 	for _, s := range edits {
-		if s.Outcome != apiv1.Outcome_OUTCOME_CONFIGURED {
-			continue
-		}
-		if err := e.PassOnConsent(s.Old, s.Cause); err != nil {
-			return err
+		if s.Outcome == apiv1.Outcome_OUTCOME_CONFIGURED && s.Old != nil && consent.HasDeleteData(s.Cause) {
+			changes[s.Key] = e.consentOf(s.Old, s.Cause)
 		}
 	}
-	return nil
+	return e.PassToUsers(changes)
 }

@@ -3,6 +3,7 @@ package write
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -21,6 +22,11 @@ import (
 // SetSpec gives next a declared spec. Only Update can store a record whose declared spec has changed.
 func SetSpec(next *store.Record, declared string) {
 	next.Resource.Spec, next.DeclaredSpec = declared, ""
+}
+
+// CopySpec is like SetSpec, for the spec of another record together with the values that it only shows.
+func CopySpec(next, from *store.Record) {
+	next.Resource.Spec, next.DeclaredSpec = from.GetResource().GetSpec(), from.GetDeclaredSpec()
 }
 
 // ShowLateValues shows the values of late initialisation in the spec of next, a managed resource, in place of any
@@ -52,25 +58,35 @@ func ShowLateValues(next *store.Record, late map[string]any) error {
 
 // WithoutLateValues returns m, which was made from live's manifest, without the values of late initialisation that
 // it merely repeats. The fields in mentioned count as declared.
-func WithoutLateValues(
+func (w *Writer) WithoutLateValues(
 	live *store.Record, m *admission.Manifest, mentioned map[string]any,
-) (*admission.Manifest, error) {
-	late, err := fields.LateValues(live)
-	if err != nil || len(late) == 0 {
-		return m, err
+) (_ *admission.Manifest, err error) {
+	if live.GetDeclaredSpec() == "" {
+		return m, nil
 	}
-	spec, forProvider, err := catalog.ParseSpec(m.Spec)
+	declared := *m
+	name := fmt.Sprintf("late values beside %q", slices.Sorted(maps.Keys(mentioned)))
+	declared.Spec, err = Precomputed(w, name, m.Kind, live, m.Spec, func() (string, error) {
+		return withoutLateValues(live, m.Spec, mentioned)
+	})
+	return &declared, err
+}
+
+func withoutLateValues(live *store.Record, text string, mentioned map[string]any) (string, error) {
+	late, err := fields.LateValues(live)
 	if err != nil {
-		return nil, err
+		return "", err
+	}
+	spec, forProvider, err := catalog.ParseSpec(text)
+	if err != nil {
+		return "", err
 	}
 	for name, value := range late {
 		if _, named := mentioned[name]; !named && jsondoc.Encode(forProvider[name]) == jsondoc.Encode(value) {
 			delete(forProvider, name)
 		}
 	}
-	declared := *m
-	declared.Spec = jsondoc.Encode(spec)
-	return &declared, nil
+	return jsondoc.Encode(spec), nil
 }
 
 // WithSpec returns a copy of r's resource that has another spec, for validation.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -37,7 +38,7 @@ func Builtins(registrations []Registration) *catalog.Catalog {
 }
 
 // Strategy is the behaviour that is specific to a kind. An implementation embeds Defaults, and overrides the steps
-// that it needs. It may also implement BatchStrategy and Reconciler.
+// that it needs. It may also implement BatchStrategy, FanOutStrategy and Reconciler.
 type Strategy interface {
 	EditStrategy
 	UpdateStrategy
@@ -85,6 +86,12 @@ type BatchStrategy interface {
 	CheckEdits(e *Editor, edits []Saved)
 	// FinishEdits runs if no edit was refused.
 	FinishEdits(e *Editor, edits []Saved) error
+}
+
+// FanOutStrategy is for a kind that passes changes of its own type on to its users or its instances.
+type FanOutStrategy interface {
+	// Reach passes a change of source on to one resource, which is not being deleted.
+	Reach(w *Writer, invalidation *Invalidation, change *storev1.FanOut, source, r *store.Record) error
 }
 
 // Reconciler is for a kind whose passes the state service runs itself, because they need no provider.

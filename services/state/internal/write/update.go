@@ -122,7 +122,7 @@ func (w *Writer) put(old, next *store.Record) {
 	if revised := w.Tx.Put(next); !revised {
 		return
 	}
-	if Moved(old, next) {
+	if Moved(old, next) || old != nil && !maps.Equal(old.Meta().GetLabels(), next.Meta().GetLabels()) {
 		w.wakeFollowers(old)
 	}
 	w.wakeFollowers(next)
@@ -134,7 +134,7 @@ func Moved(old, next *store.Record) bool {
 	return old != nil && (old.Name() != next.Name() || old.Namespace() != next.Namespace())
 }
 
-// wakeFollowers wakes r's parent, and the resources that subscribe to r or to its kind.
+// wakeFollowers wakes r's parent, and the resources that subscribe to r, to one of its labels or to its kind.
 func (w *Writer) wakeFollowers(r *store.Record) {
 	lane := w.Tx.Lane()
 	// An owner that is not a composite only needs to know when its children are deleted.
@@ -144,6 +144,10 @@ func (w *Writer) wakeFollowers(r *store.Record) {
 	if kind := r.KindName(); w.Kinds().Followed(kind) {
 		w.Tx.WakeUsers(key.Topic(kind, r.Namespace(), ""), lane)
 		w.Tx.WakeUsers(key.Topic(kind, r.Namespace(), r.Name()), lane)
+		for label, value := range r.Meta().GetLabels() {
+			w.Tx.WakeUsers(key.LabelTopic(kind, r.Namespace(), label), lane)
+			w.Tx.WakeUsers(key.LabelTopic(kind, r.Namespace(), label+"="+value), lane)
+		}
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
 	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
 	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -43,15 +44,18 @@ func (h Handler) Mark(ctx context.Context, request *workerv1.MarkRequest) (*work
 
 	response := &workerv1.MarkResponse{Results: make([]*workerv1.MarkResult, len(marks))}
 	op.Run = func(tx *store.Tx) (err error) {
+		w := h.Pipeline.Begin(tx, identity.Principal{})
 		var needs store.Needs
+		records := make([]*store.Record, 0, len(marks))
 		for _, m := range marks {
 			if r := tx.ByUID(m.GetId()); r != nil {
+				records = append(records, r)
 				needs.Identities = append(needs.Identities, binding.Identities(r.KindName(), r.GetLedger())...)
-				needs.Related = append(needs.Related, r.ConfigKey())
+				needs.Related = append(append(needs.Related, r.ConfigKey()), w.FanOutSources(r)...)
 			}
 		}
 		tx.Load(needs)
-		w := h.Pipeline.Begin(tx, identity.Principal{})
+		ownership.LoadAncestors(tx, records)
 		freezes := tx.Freezes()
 		for i, m := range marks {
 			tx.SetTraceparent(traceparents[i])
@@ -92,6 +96,10 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 	ledger := progress.GetLedger()
 	if _, claimed := w.Tx.Claimed(work.PassOf(m.GetId()), m.GetToken()); !claimed || r == nil {
 		return verdict(workerv1.Verdict_VERDICT_CLAIM_LOST), nil
+	}
+	r, err := w.CatchUp(r)
+	if err != nil {
+		return nil, err
 	}
 	frozen := ledger.GetCall() != nil && pause.FreezeMessage(freezes, r) != ""
 	outdated := !isCurrent(r, progress) || r.GetPaused() || frozen

@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/secret"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
@@ -130,9 +131,8 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 		next.Removed = slices.DeleteFunc(next.GetRemoved(), func(path string) bool {
 			return !fieldpath.WithinAny(path, outcome.GetNotReset())
 		})
-		maps.DeleteFunc(next.GetRetained(), func(path, _ string) bool {
-			return !slices.Contains(outcome.GetRetained(), path)
-		})
+		retained := merge.Among(outcome.GetRetained())
+		maps.DeleteFunc(next.GetRetained(), func(path, _ string) bool { return !retained(path) })
 	}
 	envelope, err := catalog.ParseEnvelope(r.Declared())
 	if err != nil {

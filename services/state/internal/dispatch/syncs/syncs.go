@@ -66,6 +66,11 @@ func (res result) Record(w *write.Writer, item store.Work) error {
 	if !ok {
 		return fault.New(fault.Invalid, "%s has no Sync to report", r.ShortName())
 	}
+	// An answer from before a definition's edit must not be stored.
+	r, err := w.CatchUp(r)
+	if err != nil {
+		return err
+	}
 	outcome, err := syncer.Record(w, r, res.answer)
 	if err != nil {
 		return err

@@ -20,7 +20,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-const maxSelections = 100
+const (
+	maxSelections = 100
+	// maxSelectorBytes keeps a selection's topics within the size of an index entry.
+	maxSelectorBytes = 2000
+)
 
 // Answer is the result of a provider's Sync, after the checks that do not need the store's lock.
 type Answer struct {
@@ -31,7 +35,7 @@ type Answer struct {
 	kinds    *catalog.Catalog
 	pipeline *write.Pipeline
 
-	// topics has a topic for each selection of related resources. badSelection is set if a selection is invalid.
+	// topics has the topics of each selection of related resources. badSelection is set if a selection is invalid.
 	topics       []string
 	badSelection error
 
@@ -77,7 +81,7 @@ func (a *Answer) readSelections(parent *catalog.Kind) error {
 	}
 	for _, s := range selections {
 		kind, _, problem := a.kinds.Exact(s.GetKind().GetApiVersion(), s.GetKind().GetKind())
-		_, err := selector.Parse(s.GetLabels())
+		labels, err := selector.Parse(s.GetLabels())
 		switch {
 		case kind == nil:
 			return errors.New("it asks for related resources: " + problem)
@@ -86,13 +90,30 @@ func (a *Answer) readSelections(parent *catalog.Kind) error {
 				s.GetKind().GetKind())
 		case err != nil:
 			return fmt.Errorf("it asks for related resources: the label selector: %w", err)
+		case len(s.GetLabels()) > maxSelectorBytes:
+			return fmt.Errorf("it asks for related resources with a label selector of over %d bytes", maxSelectorBytes)
 		case s.GetName() != "" && names.Problem(s.GetName()) != "":
 			return fmt.Errorf("it asks for the %s %q, which is not the name of a resource", s.GetKind().GetKind(), s.GetName())
 		}
 		namespace := kind.Namespace(a.synced.GetRef().GetNamespace())
-		a.topics = append(a.topics, key.Topic(kind.Name, namespace, s.GetName()))
+		a.topics = append(a.topics, topicsOf(kind.Name, namespace, s.GetName(), labels)...)
 	}
 	return nil
+}
+
+// topicsOf returns topics that together cover every resource that a selection may match.
+func topicsOf(kind, namespace, name string, labels selector.Selector) (topics []string) {
+	required, found := labels.Narrowest()
+	if name != "" || !found {
+		return []string{key.Topic(kind, namespace, name)}
+	}
+	if required.Values == nil {
+		return []string{key.LabelTopic(kind, namespace, required.Key)}
+	}
+	for _, value := range required.Values {
+		topics = append(topics, key.LabelTopic(kind, namespace, required.Key+"="+value))
+	}
+	return topics
 }
 
 func (a *Answer) readDesired(parent *catalog.Kind) (err error) {

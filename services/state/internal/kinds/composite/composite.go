@@ -12,7 +12,6 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
-	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -33,8 +32,8 @@ type Syncer interface {
 type strategy struct{ write.Defaults }
 
 // Validate enforces the immutable fields and transition rules of the kind's schema.
-func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, error) {
-	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
+func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	return w.CheckTransition(edit)
 }
 
 func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (bool, error) {

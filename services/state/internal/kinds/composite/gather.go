@@ -128,9 +128,15 @@ func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([
 		return nil, err
 	}
 	namespace := kind.Namespace(parent.Namespace())
-	records := []*store.Record{w.Get(key.New(kind.Name, namespace, s.GetName()))}
-	if s.GetName() == "" {
-		records = w.Tx.WithPrefix(key.New(kind.Name, namespace, ""), store.Filter{Limit: limits.RequestResources + 1})
+	prefix, filter := key.New(kind.Name, namespace, ""), store.Filter{Limit: limits.RequestResources + 1}
+	var records []*store.Record
+	switch required, _ := labels.Narrowest(); {
+	case s.GetName() != "":
+		records = append(records, w.Get(prefix+s.GetName()))
+	case required.Values != nil:
+		records = w.Tx.WithLabel(prefix, required.Key, required.Values, filter)
+	default:
+		records = w.Tx.WithPrefix(prefix, filter)
 	}
 	scanned := len(records)
 	records = slices.DeleteFunc(records, func(r *store.Record) bool {
@@ -138,7 +144,7 @@ func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([
 	})
 	if scanned > limits.RequestResources || len(records) > limits.Children {
 		return nil, fmt.Errorf("it asks for more resources of the kind %s than the limit of 1,000, out of 10,000; "+
-			"ask for them by name", kind.Name)
+			"ask for them by name, or by the value of a label", kind.Name)
 	}
 	slices.SortFunc(records, func(a, b *store.Record) int { return strings.Compare(a.Key(), b.Key()) })
 	return records, nil
@@ -152,10 +158,16 @@ func listsKind(listed []*providerv1.KindName, kind *catalog.Kind) bool {
 // Provider or a KindDefinition.
 func WakeInstances(w *write.Writer, source *store.Record) {
 	for _, kind := range w.Kinds().Of(source.Key()) {
-		if kind.Composite() {
-			for _, r := range w.OfKind(kind.Name, store.Filter{Live: true}) {
-				w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
-			}
+		if !kind.Composite() {
+			continue
+		}
+		instances := w.OfKind(kind.Name, store.Filter{Live: true, Limit: write.Slice + 1})
+		if len(instances) > write.Slice {
+			w.Tx.StartFanOut(key.Prefix(kind.Name, ""))
+			continue
+		}
+		for _, r := range instances {
+			w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package composite
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -87,7 +88,13 @@ func (strategy) Record(w *write.Writer, r *store.Record, a *Answer) (Outcome, er
 		return outcome, nil
 	}
 	if a.kinds != w.Kinds() {
-		a = Read(w.Pipeline, w.Kinds(), a.synced)
+		inputs := func() []byte { return fmt.Appendf(nil, "answer %p %p", a, w.Kinds()) }
+		read := func() (*Answer, error) { return Read(w.Pipeline, w.Kinds(), a.synced), nil }
+		reread, err := store.Precomputed(w.Tx, len(a.children) > store.SmallOp, inputs, read)
+		if err != nil {
+			return outcome, err
+		}
+		a = reread
 	}
 	if a.badSelection != nil {
 		outcome.Problem = a.badSelection.Error()

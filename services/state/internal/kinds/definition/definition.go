@@ -151,10 +151,9 @@ func pathTo(kinds *catalog.Catalog, from *catalog.Kind, name string, visited map
 }
 
 func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
-	alreadyNew := e.KeysWithNewGeneration()
 	for _, d := range redefinitions(e, edits) {
 		dependOnChildKinds(e.Writer, d)
-		if err := invalidateInstances(e.Writer, d, alreadyNew); err != nil {
+		if err := invalidateInstances(e.Writer, d); err != nil {
 			return err
 		}
 	}
@@ -178,32 +177,32 @@ func dependOnChildKinds(w *write.Writer, d redefinition) {
 
 // invalidateInstances gives a new generation to each instance that the edit may render differently. A wait then
 // blocks until the instance has been rendered again, and the answer of a Sync with the old definition is discarded.
-// The map has the keys of the resources that already got a new generation in the same request.
-func invalidateInstances(w *write.Writer, d redefinition, alreadyNew map[string]bool) error {
+func invalidateInstances(w *write.Writer, d redefinition) error {
 	if d.before == nil || !d.after.Composite() {
 		return nil
 	}
 	if d.before.ProviderKey() == d.after.ProviderKey() && proto.Equal(d.before.Definition(), d.after.Definition()) {
 		return nil
 	}
-	invalidation := w.NewInvalidation(w.Get(d.Key), "a change of "+key.Short(d.Key))
-	for _, instance := range w.OfKind(d.after.Name, store.Filter{Live: true}) {
-		cause := consent.ToUser(d.Cause, d.Key, instance)
-		if alreadyNew[instance.Key()] {
-			next := w.ByUID(instance.UID()).Clone()
-			consent.NoteComposite(next, cause)
-			invalidation.Await(w.Stored(instance.Key()), next)
-			w.UpdateStatus(next)
-			continue
-		}
-		err := invalidation.Invalidate(instance, func(next *store.Record) {
-			consent.NoteComposite(next, cause)
-			// An earlier --adopt applied only to the children of the old definition.
-			next.Adopt = false
-		})
-		if err != nil {
-			return err
-		}
+	return w.PassToInstances(d.after, &storev1.FanOut{Cause: d.Cause})
+}
+
+// Reach passes the edit of a definition on to one instance.
+func (strategy) Reach(
+	w *write.Writer, invalidation *write.Invalidation, change *storev1.FanOut, definition, instance *store.Record,
+) error {
+	cause := consent.ToUser(change.GetCause(), definition.Key(), instance)
+	// The same request may have edited the instance too, and one new generation is enough for both.
+	if w.EditedNow(instance) {
+		next := instance.Clone()
+		consent.NoteComposite(next, cause)
+		invalidation.Await(w.Stored(instance.Key()), next)
+		w.UpdateStatus(next)
+		return nil
 	}
-	return nil
+	return invalidation.Invalidate(instance, func(next *store.Record) {
+		consent.NoteComposite(next, cause)
+		// An earlier --adopt applied only to the children of the old definition.
+		next.Adopt = false
+	})
 }

@@ -72,7 +72,7 @@ func showInstances(w *write.Writer, next *store.Record, s status.Status) {
 	synced := status.Condition{
 		Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: generation,
 	}
-	if pending := w.Tx.PendingHealths(next.UID()); len(pending) > 0 {
+	if pending := w.Tx.PendingHealths(next.UID()); len(pending)+len(next.GetFanOuts()) > 0 {
 		list := "`setpoint get " + s.Kinds[0] + " -A -o wide`"
 		ready.Status, ready.Reason = status.False, status.UpdatingInstances
 		ready.Message = "some instances have not been updated for this edit yet; " + list + " shows which"

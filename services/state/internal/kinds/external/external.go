@@ -5,7 +5,6 @@ package external
 import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
@@ -17,6 +16,6 @@ func Registration() write.Registration {
 type strategy struct{ write.Defaults }
 
 // Validate enforces the immutable fields and transition rules of the definition's schema.
-func (strategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violation, error) {
-	return fields.CheckTransition(edit.Wanted.Kind, edit.Wanted.Key, edit.Live.Declared(), edit.Wanted.Spec)
+func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	return w.CheckTransition(edit)
 }

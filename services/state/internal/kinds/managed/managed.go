@@ -41,7 +41,7 @@ func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, e
 	return append(checkBinding(edit.Live, edit.Wanted), immutable...), err
 }
 
-func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
+func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
 	live, m := edit.Live, edit.Wanted
 	next.Meta().Finalizers = append(slices.Clone(m.Finalizers), storev1.Finalizer)
 	next.Topics = nil
@@ -52,14 +52,31 @@ func (strategy) Declare(_ *write.Writer, edit write.Edit, next *store.Record) (b
 	if live == nil || !edit.SpecChanged() {
 		return addsConsent(edit), nil
 	}
-	late, err := fields.LateValues(live)
+	tracked, err := write.Precomputed(w, "fields", m.Kind, live, m.Spec, func() (*store.Record, error) {
+		return trackFields(live, m.Spec)
+	})
 	if err != nil {
 		return false, err
 	}
-	if err := fields.TrackRemoved(next, live.Declared(), m.Spec); err != nil {
-		return false, err
+	next.Removed, next.PreviouslyDeclared = tracked.GetRemoved(), tracked.GetPreviouslyDeclared()
+	next.PreAdoptionValues, next.Retained = tracked.GetPreAdoptionValues(), tracked.GetRetained()
+	write.CopySpec(next, tracked)
+	return true, nil
+}
+
+// trackFields returns a copy of live with a new spec. It has the fields that the edit removes, and still shows the
+// values of late initialisation.
+func trackFields(live *store.Record, spec string) (*store.Record, error) {
+	late, err := fields.LateValues(live)
+	if err != nil {
+		return nil, err
 	}
-	return true, write.ShowLateValues(next, late)
+	next := live.Clone()
+	write.SetSpec(next, spec)
+	if err := fields.TrackRemoved(next, live.Declared(), spec); err != nil {
+		return nil, err
+	}
+	return next, write.ShowLateValues(next, late)
 }
 
 // canAdopt reports whether --adopt would change anything for r, which is nil for a new resource.

@@ -54,7 +54,9 @@ func checkImmutable(w *write.Writer, edit write.Edit) (violations []fault.Violat
 	if err != nil || !envelope.May(catalog.Update) {
 		return nil, err
 	}
-	changes, err := fields.ImmutableChanges(m.Kind, live, m.Spec, envelope.Ignored(m.Kind))
+	changes, err := write.Precomputed(w, "immutable", m.Kind, live, m.Spec, func() ([]fields.ImmutableChange, error) {
+		return fields.ImmutableChanges(m.Kind, live, m.Spec, envelope.Ignored(m.Kind))
+	})
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package providerconfig
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -16,16 +18,22 @@ func JoinTarget(w *write.Writer, r *store.Record, target string) bool {
 	if config == nil || config.GetTarget() == target {
 		return true
 	}
-	if former := config.GetTarget(); former != "" {
-		for _, user := range w.Users([]string{config.Key()}, store.Filter{})[config.Key()] {
-			if user.GetLedger().GetTarget() == former {
-				// A rebind exempts this one resource, and leaves the config's target unchanged.
-				return r.GetRebinding()
-			}
-		}
+	if hasUserBoundTo(w, config, config.GetTarget()) {
+		// A rebind exempts this one resource, and leaves the config's target unchanged.
+		return r.GetRebinding()
 	}
 	setTarget(w, config, target)
 	return true
+}
+
+func hasUserBoundTo(w *write.Writer, config *store.Record, target string) bool {
+	among := func(filter store.Filter) bool {
+		return slices.ContainsFunc(w.Users([]string{config.Key()}, filter)[config.Key()], func(user *store.Record) bool {
+			return user.GetLedger().GetTarget() == target
+		})
+	}
+	// The oldest users nearly always settle it, and there may be a million.
+	return target != "" && (among(store.Filter{Limit: store.SmallOp}) || among(store.Filter{}))
 }
 
 // ForgetTarget clears the target that is recorded on a ProviderConfig, so that it accepts the next one that it

@@ -1,7 +1,7 @@
 // Package secret is the strategy for the built-in kind Secret.
 //
 // A Secret's values are stored only in sealed form. When one changes, every bound resource that uses it gets a new
-// generation in the same transaction.
+// generation.
 package secret
 
 import (
@@ -13,6 +13,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
@@ -113,19 +114,27 @@ type Change struct {
 // InvalidateUsers gives a new generation to each managed resource that has been sent one of the changed values, so
 // that a wait blocks until the new value has taken effect. The map's keys are those of the Secrets.
 func InvalidateUsers(w *write.Writer, changes map[string]Change) error {
-	invalidate := func(invalidation *write.Invalidation, secret string, user *store.Record) error {
-		if !user.Bound() {
-			return nil
-		}
-		affected, err := fieldsUsing(user, secret, changes[secret].Keys)
-		if err != nil || len(affected) == 0 {
-			return err
-		}
-		return invalidation.Invalidate(user, func(next *store.Record) {
-			consent.NoteFields(next, affected, consent.ToUser(changes[secret].Cause, secret, next))
-		})
+	fanOuts := make(map[string]*storev1.FanOut, len(changes))
+	for k, change := range changes {
+		fanOuts[k] = &storev1.FanOut{Cause: change.Cause, SecretKeys: change.Keys}
 	}
-	return w.ForEachUser(slices.Sorted(maps.Keys(changes)), invalidate)
+	return w.PassToUsers(fanOuts)
+}
+
+// Reach invalidates one user of a Secret, if it uses one of the changed values.
+func (strategy) Reach(
+	_ *write.Writer, invalidation *write.Invalidation, change *storev1.FanOut, secret, user *store.Record,
+) error {
+	if !user.Bound() {
+		return nil
+	}
+	affected, err := fieldsUsing(user, secret.Key(), change.GetSecretKeys())
+	if err != nil || len(affected) == 0 {
+		return err
+	}
+	return invalidation.Invalidate(user, func(next *store.Record) {
+		consent.NoteFields(next, affected, consent.ToUser(change.GetCause(), secret.Key(), next))
+	})
 }
 
 // fieldsUsing returns the top-level fields of user's forProvider that refer to any of the given keys of a Secret.

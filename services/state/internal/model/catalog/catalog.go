@@ -41,10 +41,18 @@ func New(builtins ...Builtin) *Catalog {
 // WithRegistered returns a catalog of c's built-in kinds and exactly these registered ones. A kind that has not
 // changed keeps its compiled schema.
 func (c *Catalog) WithRegistered(records []*storev1.KindRecord) *Catalog {
-	all := c.Of("")
-	for _, record := range records {
-		k := newKind(record)
-		if old := c.Get(k.Name); old != nil && proto.Equal(old.Record, record) {
+	registered := make([]*Kind, len(records))
+	for i, record := range records {
+		registered[i] = newKind(record)
+	}
+	return c.keepingUnchanged(c.Of(""), registered)
+}
+
+// keepingUnchanged returns a catalog of the kinds in all and in registered. Of the latter, it takes from c those that
+// are the same there.
+func (c *Catalog) keepingUnchanged(all, registered []*Kind) *Catalog {
+	for _, k := range registered {
+		if old := c.Get(k.Name); old != nil && proto.Equal(old.Record, k.Record) {
 			k = old
 		}
 		all = append(all, k)
@@ -92,16 +100,8 @@ func (c *Catalog) Of(source string) []*Kind {
 
 // With returns a copy of the catalog in which the kinds of a Source are replaced by registered.
 func (c *Catalog) With(source string, registered ...*Kind) *Catalog {
-	var records []*storev1.KindRecord
-	for _, k := range c.byName {
-		if k.Source() != source && k.Source() != "" {
-			records = append(records, k.Record)
-		}
-	}
-	for _, k := range registered {
-		records = append(records, k.Record)
-	}
-	return c.WithRegistered(records)
+	others := slices.DeleteFunc(c.All(), func(k *Kind) bool { return k.Source() == source })
+	return c.keepingUnchanged(others, registered)
 }
 
 // WithDescendants returns a kind and every kind that its resources may have as descendants.

@@ -79,6 +79,13 @@ func ShortWithNamespace(key string) string {
 // namespace. Resources follow a topic in the same way that they refer to a key. A topic never equals a key.
 func Topic(kind, namespace, name string) string { return "~" + New(kind, namespace, name) }
 
+// LabelTopic returns the topic for changes to the resources of a kind in a namespace that have a label. The label is
+// given as NAME=VALUE, or as NAME for any value. With an empty label, the result is a prefix of all such topics.
+func LabelTopic(kind, namespace, label string) string { return Topic(kind, namespace, "?"+label) }
+
+// IsTopic reports whether a target is a topic rather than a key.
+func IsTopic(target string) bool { return strings.HasPrefix(target, "~") }
+
 // WrittenBy returns the topic under which the resources that write a connection secret are listed, given the
 // Secret's key. It is used only to look them up, and never wakes them.
 func WrittenBy(secret string) string { return ">" + secret }

@@ -54,10 +54,19 @@ func Map[V any](live map[string]V, last []string, applied map[string]V) map[stri
 
 // Set merges lists in which order does not matter, and sorts the result.
 func Set(live, last, applied []string) []string {
-	merged := slices.DeleteFunc(slices.Clone(live), func(s string) bool { return slices.Contains(last, s) })
+	merged := slices.DeleteFunc(slices.Clone(live), Among(last))
 	merged = append(merged, applied...)
 	slices.Sort(merged)
 	return slices.Compact(merged)
+}
+
+// Among returns a function that reports whether a list has an element, without going through the whole list.
+func Among(list []string) func(string) bool {
+	sorted := slices.Sorted(slices.Values(list))
+	return func(s string) bool {
+		_, found := slices.BinarySearch(sorted, s)
+		return found
+	}
 }
 
 // Removed returns the paths that must be reset to their defaults after an edit from before to after. Pending lists

@@ -102,3 +102,14 @@ func (s Selector) Equalities() map[string]string {
 	}
 	return pairs
 }
+
+// Narrowest returns the requirement by which matches are best looked up: one that asks for certain values, or else for
+// the presence of a label. It reports false if a resource without any labels would match.
+func (s Selector) Narrowest() (narrowest Requirement, found bool) {
+	for _, r := range s {
+		if !r.Negated && (!found || narrowest.Values == nil) {
+			narrowest, found = r, true
+		}
+	}
+	return narrowest, found
+}

@@ -15,7 +15,16 @@ const (
 	Sweep Type = "sweep"
 	// Hints keeps a provider's stream of hints open. Its subject is the UID of a ProviderConfig.
 	Hints Type = "hints"
+	// FanOut wakes many resources, a slice at a time. Its subject is the key or the topic that they refer to, the prefix
+	// of their kind's keys, or Frozen.
+	FanOut Type = "users"
 )
+
+// Frozen is the subject of the fan-out to the resources whose passes wait for a freeze to be lifted.
+const Frozen = "frozen"
+
+// FanOutTo returns the ID of the fan-out with a subject.
+func FanOutTo(subject string) ID { return ID{FanOut, subject} }
 
 // ID names one item of work.
 type ID struct {

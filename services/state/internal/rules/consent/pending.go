@@ -126,8 +126,13 @@ func EndHold(r *store.Record) {
 	}
 }
 
-// Withdraw removes all consent from r, and ends its hold.
+// Withdraw removes all consent from r, including what it has yet to pass on, and ends its hold.
 func Withdraw(r *store.Record) {
+	for _, change := range r.GetFanOuts() {
+		if HasDeleteData(change.GetCause()) {
+			change.Cause = WithoutConsent(change.GetCause())
+		}
+	}
 	r.Pending = nil
 	r.Consent = nil
 	r.Hold = nil

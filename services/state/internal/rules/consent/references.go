@@ -86,6 +86,7 @@ func Affected(get Lookup, user, old *store.Record) (fields []string) {
 		return get(other)
 	}
 	for field, references := range sources(user) {
+		references = slices.DeleteFunc(references, func(s source) bool { return s.key != k })
 		if !bytes.Equal(digestOf(before, references), digestOf(get, references)) {
 			fields = append(fields, field)
 		}

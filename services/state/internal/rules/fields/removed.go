@@ -7,6 +7,7 @@ package fields
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/platform/mask"
@@ -48,13 +49,16 @@ func TrackRemoved(r *store.Record, from, to string) error {
 		_, declared := after[name]
 		return declared
 	})
+	if r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_ADOPTED &&
+		len(r.GetPreAdoptionValues())+len(r.GetRetained()) == 0 {
+		return nil
+	}
 	// Forget the original values of unmanaged fields, since others may have changed them in the meantime.
-	managed := slices.Concat(leaves(before), r.GetRemoved())
-	maps.DeleteFunc(r.GetPreAdoptionValues(), func(path, _ string) bool { return !slices.Contains(managed, path) })
+	managed := merge.Among(slices.Concat(leaves(before), r.GetRemoved()))
+	maps.DeleteFunc(r.GetPreAdoptionValues(), func(path, _ string) bool { return !managed(path) })
 	s, err := status.Parse(r.Status())
 	noteRetained(r, s.Get(status.UpToDate), string(s.AtProvider), before, after)
-	added := slices.DeleteFunc(leaves(after), func(path string) bool { return slices.Contains(managed, path) })
-	noteOriginalValues(r, added, string(s.AtProvider))
+	noteOriginalValues(r, slices.DeleteFunc(leaves(after), managed), string(s.AtProvider))
 	return err
 }
 
@@ -73,12 +77,14 @@ func noteOriginalValues(r *store.Record, paths []string, atProvider string) {
 		return
 	}
 	observed, _ := jsondoc.Parse(atProvider) // Without an observation there are no values.
+	found := map[string]string{}
 	for _, path := range paths {
 		v, _ := jsondoc.Follow(observed, path)
 		if v != nil && r.GetPreAdoptionValues()[path] == "" && !mask.InURL(jsondoc.Encode(v)) {
-			r.PreAdoptionValues = merge.Map(r.GetPreAdoptionValues(), nil, map[string]string{path: jsondoc.Encode(v)})
+			found[path] = jsondoc.Encode(v)
 		}
 	}
+	r.PreAdoptionValues = merge.Map(r.GetPreAdoptionValues(), nil, found)
 }
 
 // leaves returns the paths of the leaf values in a forProvider.
@@ -95,22 +101,24 @@ func leaves(forProvider map[string]any) []string {
 // noteRetained records the values that an edit stops declaring, but that stay because the external resource had
 // them before it was adopted.
 func noteRetained(r *store.Record, upToDate status.Condition, atProvider string, before, after map[string]any) {
-	undeclared := merge.Removed(slices.Collect(maps.Keys(r.GetRetained())), nil, after)
-	maps.DeleteFunc(r.GetRetained(), func(path, _ string) bool { return !slices.Contains(undeclared, path) })
+	undeclared := merge.Among(merge.Removed(slices.Collect(maps.Keys(r.GetRetained())), nil, after))
+	maps.DeleteFunc(r.GetRetained(), func(path, _ string) bool { return !undeclared(path) })
 	// If the resource was up to date, its observation shows the declared values in the target's own spelling.
 	var matched any
 	if upToDate.ObservedGeneration == r.Generation() &&
 		(upToDate.Status == status.True || upToDate.Reason == status.NotReset) {
 		matched, _ = jsondoc.Parse(atProvider) // Without an observation there are no values.
 	}
+	retained := map[string]string{}
 	for _, path := range merge.Removed(nil, before, after) {
 		original, _ := jsondoc.Parse(r.GetPreAdoptionValues()[path]) // An empty string gives nil.
 		declared, _ := jsondoc.Follow(before, path)
 		observed, _ := jsondoc.Follow(matched, path)
 		if stays := overlap(original, declared, observed); stays != nil {
-			r.Retained = merge.Map(r.GetRetained(), nil, map[string]string{path: jsondoc.Encode(stays)})
+			retained[path] = jsondoc.Encode(stays)
 		}
 	}
+	r.Retained = merge.Map(r.GetRetained(), nil, retained)
 }
 
 // overlap returns the part of an original value that the spec also declared, or nil.
@@ -157,11 +165,14 @@ func Revert(kind *catalog.Kind, r *store.Record, m *workerv1.Managed) error {
 		return err
 	}
 	m.Removed = nil
+	sorted := slices.Sorted(slices.Values(removed))
+	anyStartsWith := func(prefix string) bool {
+		i, _ := slices.BinarySearch(sorted, prefix)
+		return i < len(sorted) && strings.HasPrefix(sorted[i], prefix)
+	}
 	for _, path := range removed {
 		// Resetting a whole object would also reset the members that were never declared.
-		isObject := slices.ContainsFunc(removed, func(other string) bool {
-			return other != path && fieldpath.Within(other, path)
-		})
+		isObject := anyStartsWith(path+".") || anyStartsWith(path+"[")
 		original, err := jsondoc.Parse(r.GetPreAdoptionValues()[path])
 		steps, _ := fieldpath.Parse(path)
 		switch field := kind.ForProvider().Member(steps[0].Key); {

@@ -76,6 +76,28 @@ func Lineage(tx rules.Reader, r *store.Record) (all []*store.Record) {
 	return all
 }
 
+// LoadAncestors reads the ancestors of some records, with one round trip for each level.
+func LoadAncestors(tx rules.Reader, records []*store.Record) {
+	for {
+		var parents []string
+		for _, r := range records {
+			if r.GetParent() != "" {
+				parents = append(parents, r.GetParent())
+			}
+		}
+		if len(parents) == 0 {
+			return
+		}
+		slices.Sort(parents)
+		parents = slices.Compact(parents)
+		tx.Load(store.Needs{UIDs: parents})
+		records = make([]*store.Record, len(parents))
+		for i, uid := range parents {
+			records[i] = tx.ByUID(uid)
+		}
+	}
+}
+
 // OwnerUIDs returns the UIDs of r and of every resource that owns it, directly or indirectly, as a child or as a
 // connection secret.
 func OwnerUIDs(tx rules.Reader, r *store.Record) (uids []string) {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// requestRetention is how long a mutation can be retried safely.
-	requestRetention = 10 * time.Minute
+	// RequestRetention is how long a mutation can be retried safely.
+	RequestRetention = 10 * time.Minute
 	// deleteCountRetention is far longer than a request's deletes take, even if they are paused for a while.
 	deleteCountRetention = 365 * 24 * time.Hour
 	pruneRows            = 5000
@@ -43,7 +43,7 @@ func (l Logs) Prune(ctx context.Context, retention Retention) error {
 		{`DELETE FROM audit WHERE serial >= (SELECT min(serial) FROM audit) AND serial <= (SELECT max(serial) FROM (
 			SELECT serial, at FROM audit ORDER BY serial LIMIT $2) oldest WHERE at < now() - $1::interval)`, retention.Audit},
 		{`DELETE FROM requests WHERE id IN (
-			SELECT id FROM requests WHERE at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, requestRetention},
+			SELECT id FROM requests WHERE at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, RequestRetention},
 		{`DELETE FROM delete_counts WHERE id IN (
 			SELECT id FROM delete_counts WHERE at < now() - $1::interval LIMIT $2
 				FOR UPDATE SKIP LOCKED)`, deleteCountRetention},

@@ -67,10 +67,13 @@ func namesTerm(labels map[string]string) string {
 func LabelTerms(labels map[string]string) []string {
 	terms := []string{namesTerm(labels)}
 	for label, value := range labels {
-		terms = append(terms, label+"="+value)
+		terms = append(terms, LabelTerm(label, value))
 	}
 	return terms
 }
+
+// LabelTerm returns the term of the resources in which a label has a value.
+func LabelTerm(label, value string) string { return label + "=" + value }
 
 // ConditionsColumn returns the value of a resource's conditions column, such as " ready=true ready=available ".
 func ConditionsColumn(conditions []status.Condition) string {

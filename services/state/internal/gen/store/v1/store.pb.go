@@ -29,6 +29,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// FanOutType says what a FanOut does to a user.
+type FanOutType int32
+
+const (
+	// The strategy of the source's kind decides.
+	FanOutType_FAN_OUT_TYPE_UNSPECIFIED FanOutType = 0
+	// A user gets a new generation if its references now give other values than it converged on.
+	FanOutType_FAN_OUT_TYPE_VALUES FanOutType = 1
+	// A user whose values the change affects gets the change's --delete-data.
+	FanOutType_FAN_OUT_TYPE_CONSENT FanOutType = 2
+)
+
+// Enum value maps for FanOutType.
+var (
+	FanOutType_name = map[int32]string{
+		0: "FAN_OUT_TYPE_UNSPECIFIED",
+		1: "FAN_OUT_TYPE_VALUES",
+		2: "FAN_OUT_TYPE_CONSENT",
+	}
+	FanOutType_value = map[string]int32{
+		"FAN_OUT_TYPE_UNSPECIFIED": 0,
+		"FAN_OUT_TYPE_VALUES":      1,
+		"FAN_OUT_TYPE_CONSENT":     2,
+	}
+)
+
+func (x FanOutType) Enum() *FanOutType {
+	p := new(FanOutType)
+	*p = x
+	return p
+}
+
+func (x FanOutType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FanOutType) Descriptor() protoreflect.EnumDescriptor {
+	return file_setpoint_store_v1_store_proto_enumTypes[0].Descriptor()
+}
+
+func (FanOutType) Type() protoreflect.EnumType {
+	return &file_setpoint_store_v1_store_proto_enumTypes[0]
+}
+
+func (x FanOutType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FanOutType.Descriptor instead.
+func (FanOutType) EnumDescriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{0}
+}
+
 // CauseType says whether "deletionPolicy: Delete" counts as consent for the steps that a request causes.
 type CauseType int32
 
@@ -66,11 +119,11 @@ func (x CauseType) String() string {
 }
 
 func (CauseType) Descriptor() protoreflect.EnumDescriptor {
-	return file_setpoint_store_v1_store_proto_enumTypes[0].Descriptor()
+	return file_setpoint_store_v1_store_proto_enumTypes[1].Descriptor()
 }
 
 func (CauseType) Type() protoreflect.EnumType {
-	return &file_setpoint_store_v1_store_proto_enumTypes[0]
+	return &file_setpoint_store_v1_store_proto_enumTypes[1]
 }
 
 func (x CauseType) Number() protoreflect.EnumNumber {
@@ -79,7 +132,7 @@ func (x CauseType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CauseType.Descriptor instead.
 func (CauseType) EnumDescriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{0}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
 }
 
 // Record is a row of the resources table: a resource together with everything that the state service keeps about it.
@@ -121,6 +174,12 @@ type Record struct {
 	Parent string `protobuf:"bytes,31,opt,name=parent,proto3" json:"parent,omitempty"`
 	// The key of the nearest ancestor that is paused in its own right, if there is one.
 	PausedAncestor string `protobuf:"bytes,33,opt,name=paused_ancestor,json=pausedAncestor,proto3" json:"paused_ancestor,omitempty"`
+	// True if the resource has been paused or resumed, and its children have yet to follow.
+	PausePending bool `protobuf:"varint,51,opt,name=pause_pending,json=pausePending,proto3" json:"pause_pending,omitempty"`
+	// The changes of this resource that have yet to reach all its users, oldest first.
+	FanOuts []*FanOut `protobuf:"bytes,52,rep,name=fan_outs,json=fanOuts,proto3" json:"fan_outs,omitempty"`
+	// The serial of the latest FanOut that this resource has caught up with.
+	FanOutSerial int64 `protobuf:"varint,53,opt,name=fan_out_serial,json=fanOutSerial,proto3" json:"fan_out_serial,omitempty"`
 	// The cause of the delete. It is unset if the delete was accepted by store version 1.
 	Deletion *Cause `protobuf:"bytes,45,opt,name=deletion,proto3" json:"deletion,omitempty"`
 	// True if the delete came with consent to destroy a protected external resource.
@@ -341,6 +400,27 @@ func (x *Record) GetPausedAncestor() string {
 		return x.PausedAncestor
 	}
 	return ""
+}
+
+func (x *Record) GetPausePending() bool {
+	if x != nil {
+		return x.PausePending
+	}
+	return false
+}
+
+func (x *Record) GetFanOuts() []*FanOut {
+	if x != nil {
+		return x.FanOuts
+	}
+	return nil
+}
+
+func (x *Record) GetFanOutSerial() int64 {
+	if x != nil {
+		return x.FanOutSerial
+	}
+	return 0
 }
 
 func (x *Record) GetDeletion() *Cause {
@@ -631,6 +711,103 @@ func (x *Upstream) GetDefinitions() []string {
 	return nil
 }
 
+// FanOut is a change of a resource, the source, that has to be passed on to each of its users or instances.
+type FanOut struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Type  FanOutType             `protobuf:"varint,1,opt,name=type,proto3,enum=setpoint.store.v1.FanOutType" json:"type,omitempty"`
+	// The cause of the change. It is unset for FAN_OUT_TYPE_VALUES.
+	Cause *Cause `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// For a Secret, the keys whose values have changed.
+	SecretKeys []string `protobuf:"bytes,3,rep,name=secret_keys,json=secretKeys,proto3" json:"secret_keys,omitempty"`
+	// For FAN_OUT_TYPE_CONSENT, the source before and after the change.
+	Before *v1.Resource `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	After  *v1.Resource `protobuf:"bytes,7,opt,name=after,proto3" json:"after,omitempty"`
+	// These are set when the change is stored, because it has too many users for one commit.
+	Serial        int64                  `protobuf:"varint,5,opt,name=serial,proto3" json:"serial,omitempty"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FanOut) Reset() {
+	*x = FanOut{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FanOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FanOut) ProtoMessage() {}
+
+func (x *FanOut) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FanOut.ProtoReflect.Descriptor instead.
+func (*FanOut) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FanOut) GetType() FanOutType {
+	if x != nil {
+		return x.Type
+	}
+	return FanOutType_FAN_OUT_TYPE_UNSPECIFIED
+}
+
+func (x *FanOut) GetCause() *Cause {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+func (x *FanOut) GetSecretKeys() []string {
+	if x != nil {
+		return x.SecretKeys
+	}
+	return nil
+}
+
+func (x *FanOut) GetBefore() *v1.Resource {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+func (x *FanOut) GetAfter() *v1.Resource {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *FanOut) GetSerial() int64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *FanOut) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 // Cause is the request that led to a change. It is copied to each resource that the change reaches.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -659,7 +836,7 @@ type Cause struct {
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +848,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +861,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Cause) GetType() CauseType {
@@ -767,7 +944,7 @@ type Permissions struct {
 
 func (x *Permissions) Reset() {
 	*x = Permissions{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +956,7 @@ func (x *Permissions) String() string {
 func (*Permissions) ProtoMessage() {}
 
 func (x *Permissions) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +969,7 @@ func (x *Permissions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
 func (*Permissions) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Permissions) GetScopes() []*Scope {
@@ -813,7 +990,7 @@ type Scope struct {
 
 func (x *Scope) Reset() {
 	*x = Scope{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +1002,7 @@ func (x *Scope) String() string {
 func (*Scope) ProtoMessage() {}
 
 func (x *Scope) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +1015,7 @@ func (x *Scope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scope.ProtoReflect.Descriptor instead.
 func (*Scope) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Scope) GetNamespaces() []string {
@@ -869,7 +1046,7 @@ type DeleteLimit struct {
 
 func (x *DeleteLimit) Reset() {
 	*x = DeleteLimit{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1058,7 @@ func (x *DeleteLimit) String() string {
 func (*DeleteLimit) ProtoMessage() {}
 
 func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1071,7 @@ func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteLimit.ProtoReflect.Descriptor instead.
 func (*DeleteLimit) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DeleteLimit) GetId() string {
@@ -943,7 +1120,7 @@ type PendingChange struct {
 
 func (x *PendingChange) Reset() {
 	*x = PendingChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1132,7 @@ func (x *PendingChange) String() string {
 func (*PendingChange) ProtoMessage() {}
 
 func (x *PendingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1145,7 @@ func (x *PendingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
 func (*PendingChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PendingChange) GetCause() *Cause {
@@ -1043,7 +1220,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1232,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1245,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Hold) GetIntent() *v11.Intent {
@@ -1126,7 +1303,7 @@ type Consent struct {
 
 func (x *Consent) Reset() {
 	*x = Consent{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1138,7 +1315,7 @@ func (x *Consent) String() string {
 func (*Consent) ProtoMessage() {}
 
 func (x *Consent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1151,7 +1328,7 @@ func (x *Consent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consent.ProtoReflect.Descriptor instead.
 func (*Consent) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Consent) GetEffect() v1.Effect {
@@ -1209,7 +1386,7 @@ type Sharing struct {
 
 func (x *Sharing) Reset() {
 	*x = Sharing{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1398,7 @@ func (x *Sharing) String() string {
 func (*Sharing) ProtoMessage() {}
 
 func (x *Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1411,7 @@ func (x *Sharing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sharing.ProtoReflect.Descriptor instead.
 func (*Sharing) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Sharing) GetNamespaces() []string {
@@ -1277,7 +1454,7 @@ type CompositeState struct {
 
 func (x *CompositeState) Reset() {
 	*x = CompositeState{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1466,7 @@ func (x *CompositeState) String() string {
 func (*CompositeState) ProtoMessage() {}
 
 func (x *CompositeState) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1479,7 @@ func (x *CompositeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompositeState.ProtoReflect.Descriptor instead.
 func (*CompositeState) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CompositeState) GetChildren() map[string]string {
@@ -1384,7 +1561,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1573,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1586,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Node) GetAgent() string {
@@ -1481,7 +1658,7 @@ type Authorship struct {
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1670,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1683,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Authorship) GetActor() string {
@@ -1553,7 +1730,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1565,7 +1742,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1578,7 +1755,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -1626,7 +1803,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1815,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1828,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -1673,7 +1850,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1862,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1875,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -1736,7 +1913,7 @@ type Precondition struct {
 
 func (x *Precondition) Reset() {
 	*x = Precondition{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +1925,7 @@ func (x *Precondition) String() string {
 func (*Precondition) ProtoMessage() {}
 
 func (x *Precondition) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +1938,7 @@ func (x *Precondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Precondition.ProtoReflect.Descriptor instead.
 func (*Precondition) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Precondition) GetKey() string {
@@ -1807,7 +1984,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1819,7 +1996,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1832,7 +2009,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Applied) GetSpec() string {
@@ -1883,7 +2060,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +2072,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2085,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Reference) GetKey() string {
@@ -1935,7 +2112,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1947,7 +2124,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1960,7 +2137,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -1980,7 +2157,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2169,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2182,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -2029,7 +2206,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2041,7 +2218,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2054,7 +2231,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -2096,7 +2273,7 @@ type EncodedChanges struct {
 
 func (x *EncodedChanges) Reset() {
 	*x = EncodedChanges{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2108,7 +2285,7 @@ func (x *EncodedChanges) String() string {
 func (*EncodedChanges) ProtoMessage() {}
 
 func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2121,7 +2298,7 @@ func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodedChanges.ProtoReflect.Descriptor instead.
 func (*EncodedChanges) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *EncodedChanges) GetChanges() []*EncodedChange {
@@ -2144,7 +2321,7 @@ type EncodedChange struct {
 
 func (x *EncodedChange) Reset() {
 	*x = EncodedChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2333,7 @@ func (x *EncodedChange) String() string {
 func (*EncodedChange) ProtoMessage() {}
 
 func (x *EncodedChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2346,7 @@ func (x *EncodedChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodedChange.ProtoReflect.Descriptor instead.
 func (*EncodedChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *EncodedChange) GetType() v1.ChangeType {
@@ -2211,7 +2388,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2400,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2413,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -2263,7 +2440,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2275,7 +2452,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2465,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -2322,7 +2499,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2334,7 +2511,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2347,7 +2524,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -2435,7 +2612,7 @@ type Unobserved struct {
 
 func (x *Unobserved) Reset() {
 	*x = Unobserved{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2447,7 +2624,7 @@ func (x *Unobserved) String() string {
 func (*Unobserved) ProtoMessage() {}
 
 func (x *Unobserved) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2460,7 +2637,7 @@ func (x *Unobserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unobserved.ProtoReflect.Descriptor instead.
 func (*Unobserved) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Unobserved) GetSweepDue() *timestamppb.Timestamp {
@@ -2481,7 +2658,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf3\x12\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf4\x13\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -2503,7 +2680,10 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06topics\x18# \x03(\tR\x06topics\x127\n" +
 	"\bupstream\x181 \x01(\v2\x1b.setpoint.store.v1.UpstreamR\bupstream\x12\x16\n" +
 	"\x06parent\x18\x1f \x01(\tR\x06parent\x12'\n" +
-	"\x0fpaused_ancestor\x18! \x01(\tR\x0epausedAncestor\x124\n" +
+	"\x0fpaused_ancestor\x18! \x01(\tR\x0epausedAncestor\x12#\n" +
+	"\rpause_pending\x183 \x01(\bR\fpausePending\x124\n" +
+	"\bfan_outs\x184 \x03(\v2\x19.setpoint.store.v1.FanOutR\afanOuts\x12$\n" +
+	"\x0efan_out_serial\x185 \x01(\x03R\ffanOutSerial\x124\n" +
 	"\bdeletion\x18- \x01(\v2\x18.setpoint.store.v1.CauseR\bdeletion\x12\x1f\n" +
 	"\vdelete_data\x18\t \x01(\bR\n" +
 	"deleteData\x12\x1e\n" +
@@ -2556,7 +2736,16 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\bUpstream\x12\x18\n" +
 	"\asources\x18\x01 \x03(\tR\asources\x12\x18\n" +
 	"\apending\x18\x02 \x01(\bR\apending\x12 \n" +
-	"\vdefinitions\x18\x03 \x03(\tR\vdefinitions\"\xef\x02\n" +
+	"\vdefinitions\x18\x03 \x03(\tR\vdefinitions\"\xb8\x02\n" +
+	"\x06FanOut\x121\n" +
+	"\x04type\x18\x01 \x01(\x0e2\x1d.setpoint.store.v1.FanOutTypeR\x04type\x12.\n" +
+	"\x05cause\x18\x02 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x1f\n" +
+	"\vsecret_keys\x18\x03 \x03(\tR\n" +
+	"secretKeys\x121\n" +
+	"\x06before\x18\x04 \x01(\v2\x19.setpoint.api.v1.ResourceR\x06before\x12/\n" +
+	"\x05after\x18\a \x01(\v2\x19.setpoint.api.v1.ResourceR\x05after\x12\x16\n" +
+	"\x06serial\x18\x05 \x01(\x03R\x06serial\x12.\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xef\x02\n" +
 	"\x05Cause\x120\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1c.setpoint.store.v1.CauseTypeR\x04type\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
@@ -2725,7 +2914,12 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"Unobserved\x127\n" +
 	"\tsweep_due\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bsweepDue\x12\x16\n" +
-	"\x06failed\x18\x02 \x01(\bR\x06failed*S\n" +
+	"\x06failed\x18\x02 \x01(\bR\x06failed*]\n" +
+	"\n" +
+	"FanOutType\x12\x1c\n" +
+	"\x18FAN_OUT_TYPE_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13FAN_OUT_TYPE_VALUES\x10\x01\x12\x18\n" +
+	"\x14FAN_OUT_TYPE_CONSENT\x10\x02*S\n" +
 	"\tCauseType\x12\x1a\n" +
 	"\x16CAUSE_TYPE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fCAUSE_TYPE_EDIT\x10\x01\x12\x15\n" +
@@ -2743,132 +2937,140 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 	return file_setpoint_store_v1_store_proto_rawDescData
 }
 
-var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
-	(CauseType)(0),                // 0: setpoint.store.v1.CauseType
-	(*Record)(nil),                // 1: setpoint.store.v1.Record
-	(*Upstream)(nil),              // 2: setpoint.store.v1.Upstream
-	(*Cause)(nil),                 // 3: setpoint.store.v1.Cause
-	(*Permissions)(nil),           // 4: setpoint.store.v1.Permissions
-	(*Scope)(nil),                 // 5: setpoint.store.v1.Scope
-	(*DeleteLimit)(nil),           // 6: setpoint.store.v1.DeleteLimit
-	(*PendingChange)(nil),         // 7: setpoint.store.v1.PendingChange
-	(*Hold)(nil),                  // 8: setpoint.store.v1.Hold
-	(*Consent)(nil),               // 9: setpoint.store.v1.Consent
-	(*Sharing)(nil),               // 10: setpoint.store.v1.Sharing
-	(*CompositeState)(nil),        // 11: setpoint.store.v1.CompositeState
-	(*Node)(nil),                  // 12: setpoint.store.v1.Node
-	(*Authorship)(nil),            // 13: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 14: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 15: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 16: setpoint.store.v1.SavedPlan
-	(*Precondition)(nil),          // 17: setpoint.store.v1.Precondition
-	(*Applied)(nil),               // 18: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 19: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 20: setpoint.store.v1.SecretValues
-	(*Changes)(nil),               // 21: setpoint.store.v1.Changes
-	(*Change)(nil),                // 22: setpoint.store.v1.Change
-	(*EncodedChanges)(nil),        // 23: setpoint.store.v1.EncodedChanges
-	(*EncodedChange)(nil),         // 24: setpoint.store.v1.EncodedChange
-	(*Pass)(nil),                  // 25: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 26: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 27: setpoint.store.v1.KindRecord
-	(*Unobserved)(nil),            // 28: setpoint.store.v1.Unobserved
-	nil,                           // 29: setpoint.store.v1.Record.PreAdoptionValuesEntry
-	nil,                           // 30: setpoint.store.v1.Record.RetainedEntry
-	nil,                           // 31: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 32: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 33: setpoint.store.v1.CompositeState.ChildrenEntry
-	nil,                           // 34: setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	nil,                           // 35: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 36: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 37: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 38: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 39: setpoint.worker.v1.Ledger
-	(*v11.TargetCopy)(nil),        // 40: setpoint.worker.v1.TargetCopy
-	(*v11.RateLimit)(nil),         // 41: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 43: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 44: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 45: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 46: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 47: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 48: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 49: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 50: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 51: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 52: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 53: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 54: setpoint.provider.v1.KindName
+	(FanOutType)(0),               // 0: setpoint.store.v1.FanOutType
+	(CauseType)(0),                // 1: setpoint.store.v1.CauseType
+	(*Record)(nil),                // 2: setpoint.store.v1.Record
+	(*Upstream)(nil),              // 3: setpoint.store.v1.Upstream
+	(*FanOut)(nil),                // 4: setpoint.store.v1.FanOut
+	(*Cause)(nil),                 // 5: setpoint.store.v1.Cause
+	(*Permissions)(nil),           // 6: setpoint.store.v1.Permissions
+	(*Scope)(nil),                 // 7: setpoint.store.v1.Scope
+	(*DeleteLimit)(nil),           // 8: setpoint.store.v1.DeleteLimit
+	(*PendingChange)(nil),         // 9: setpoint.store.v1.PendingChange
+	(*Hold)(nil),                  // 10: setpoint.store.v1.Hold
+	(*Consent)(nil),               // 11: setpoint.store.v1.Consent
+	(*Sharing)(nil),               // 12: setpoint.store.v1.Sharing
+	(*CompositeState)(nil),        // 13: setpoint.store.v1.CompositeState
+	(*Node)(nil),                  // 14: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 15: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 16: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 17: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 18: setpoint.store.v1.SavedPlan
+	(*Precondition)(nil),          // 19: setpoint.store.v1.Precondition
+	(*Applied)(nil),               // 20: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 21: setpoint.store.v1.Reference
+	(*SecretValues)(nil),          // 22: setpoint.store.v1.SecretValues
+	(*Changes)(nil),               // 23: setpoint.store.v1.Changes
+	(*Change)(nil),                // 24: setpoint.store.v1.Change
+	(*EncodedChanges)(nil),        // 25: setpoint.store.v1.EncodedChanges
+	(*EncodedChange)(nil),         // 26: setpoint.store.v1.EncodedChange
+	(*Pass)(nil),                  // 27: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 28: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 29: setpoint.store.v1.KindRecord
+	(*Unobserved)(nil),            // 30: setpoint.store.v1.Unobserved
+	nil,                           // 31: setpoint.store.v1.Record.PreAdoptionValuesEntry
+	nil,                           // 32: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 33: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 34: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 35: setpoint.store.v1.CompositeState.ChildrenEntry
+	nil,                           // 36: setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	nil,                           // 37: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 38: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 39: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 40: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 41: setpoint.worker.v1.Ledger
+	(*v11.TargetCopy)(nil),        // 42: setpoint.worker.v1.TargetCopy
+	(*v11.RateLimit)(nil),         // 43: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 45: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 46: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 47: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 49: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 50: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 51: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 52: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 53: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 54: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 55: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 56: setpoint.provider.v1.KindName
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	38, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	18, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	13, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	19, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	2,  // 4: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
-	3,  // 5: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
-	7,  // 6: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
-	3,  // 7: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	8,  // 8: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	9,  // 9: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	39, // 10: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	29, // 11: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
-	30, // 12: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	28, // 13: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	11, // 14: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
-	31, // 15: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	40, // 16: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	41, // 17: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	10, // 18: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	12, // 19: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	0,  // 20: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	42, // 21: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	4,  // 22: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
-	6,  // 23: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 24: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
-	6,  // 25: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	3,  // 26: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	32, // 27: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	43, // 28: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	3,  // 29: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	42, // 30: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	44, // 31: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	3,  // 32: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	33, // 33: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	45, // 34: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	42, // 35: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	34, // 36: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	46, // 37: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	42, // 38: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	42, // 39: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	13, // 40: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	35, // 41: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	47, // 42: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	48, // 43: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	17, // 44: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	36, // 45: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	22, // 46: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	49, // 47: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	38, // 48: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	26, // 49: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	24, // 50: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	49, // 51: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	26, // 52: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	50, // 53: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	51, // 54: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	37, // 55: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	52, // 56: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	53, // 57: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	54, // 58: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	54, // 59: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	42, // 60: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	40, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	20, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	15, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	21, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	3,  // 4: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	4,  // 5: setpoint.store.v1.Record.fan_outs:type_name -> setpoint.store.v1.FanOut
+	5,  // 6: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	9,  // 7: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	5,  // 8: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	10, // 9: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	11, // 10: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	41, // 11: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	31, // 12: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	32, // 13: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	30, // 14: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	13, // 15: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
+	33, // 16: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	42, // 17: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	43, // 18: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	12, // 19: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	14, // 20: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	0,  // 21: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
+	5,  // 22: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
+	40, // 23: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
+	40, // 24: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
+	44, // 25: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
+	1,  // 26: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	44, // 27: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	6,  // 28: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
+	8,  // 29: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	7,  // 30: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
+	8,  // 31: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 32: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	34, // 33: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	45, // 34: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	5,  // 35: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	44, // 36: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	46, // 37: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	5,  // 38: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	35, // 39: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	47, // 40: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	44, // 41: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	36, // 42: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	48, // 43: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	44, // 44: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	44, // 45: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	15, // 46: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	37, // 47: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	49, // 48: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	50, // 49: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	19, // 50: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
+	38, // 51: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	24, // 52: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	51, // 53: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	40, // 54: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	28, // 55: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	26, // 56: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	51, // 57: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	28, // 58: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	52, // 59: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	53, // 60: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	39, // 61: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	54, // 62: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	55, // 63: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	56, // 64: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	56, // 65: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	44, // 66: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -2881,8 +3083,8 @@ func file_setpoint_store_v1_store_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   37,
+			NumEnums:      2,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

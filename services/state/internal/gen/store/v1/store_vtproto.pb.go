@@ -42,6 +42,8 @@ func (m *Record) CloneVT() *Record {
 	r.Upstream = m.Upstream.CloneVT()
 	r.Parent = m.Parent
 	r.PausedAncestor = m.PausedAncestor
+	r.PausePending = m.PausePending
+	r.FanOutSerial = m.FanOutSerial
 	r.Deletion = m.Deletion.CloneVT()
 	r.DeleteData = m.DeleteData
 	r.Cancelling = m.Cancelling
@@ -97,6 +99,13 @@ func (m *Record) CloneVT() *Record {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
 		r.Topics = tmpContainer
+	}
+	if rhs := m.FanOuts; rhs != nil {
+		tmpContainer := make([]*FanOut, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.FanOuts = tmpContainer
 	}
 	if rhs := m.Pending; rhs != nil {
 		tmpContainer := make([]*PendingChange, len(rhs))
@@ -197,6 +206,45 @@ func (m *Upstream) CloneVT() *Upstream {
 }
 
 func (m *Upstream) CloneMessageVT() proto.Message {
+	return m.CloneVT()
+}
+
+func (m *FanOut) CloneVT() *FanOut {
+	if m == nil {
+		return (*FanOut)(nil)
+	}
+	r := new(FanOut)
+	r.Type = m.Type
+	r.Cause = m.Cause.CloneVT()
+	r.Serial = m.Serial
+	r.Time = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Time).CloneVT())
+	if rhs := m.SecretKeys; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.SecretKeys = tmpContainer
+	}
+	if rhs := m.Before; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v1.Resource }); ok {
+			r.Before = vtpb.CloneVT()
+		} else {
+			r.Before = proto.Clone(rhs).(*v1.Resource)
+		}
+	}
+	if rhs := m.After; rhs != nil {
+		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v1.Resource }); ok {
+			r.After = vtpb.CloneVT()
+		} else {
+			r.After = proto.Clone(rhs).(*v1.Resource)
+		}
+	}
+	if len(m.unknownFields) > 0 {
+		r.unknownFields = make([]byte, len(m.unknownFields))
+		copy(r.unknownFields, m.unknownFields)
+	}
+	return r
+}
+
+func (m *FanOut) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
@@ -672,6 +720,1065 @@ func (m *Unobserved) CloneMessageVT() proto.Message {
 	return m.CloneVT()
 }
 
+func (this *Record) EqualVT(that *Record) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if equal, ok := interface{}(this.Resource).(interface{ EqualVT(*v1.Resource) bool }); ok {
+		if !equal.EqualVT(that.Resource) {
+			return false
+		}
+	} else if !proto.Equal(this.Resource, that.Resource) {
+		return false
+	}
+	if !this.Applied.EqualVT(that.Applied) {
+		return false
+	}
+	if len(this.References) != len(that.References) {
+		return false
+	}
+	for i, vx := range this.References {
+		vy := that.References[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Reference{}
+			}
+			if q == nil {
+				q = &Reference{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if string(this.Sealed) != string(that.Sealed) {
+		return false
+	}
+	if len(this.ValueGenerations) != len(that.ValueGenerations) {
+		return false
+	}
+	for i, vx := range this.ValueGenerations {
+		vy, ok := that.ValueGenerations[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if equal, ok := interface{}(this.Ledger).(interface{ EqualVT(*v11.Ledger) bool }); ok {
+		if !equal.EqualVT(that.Ledger) {
+			return false
+		}
+	} else if !proto.Equal(this.Ledger, that.Ledger) {
+		return false
+	}
+	if len(this.Removed) != len(that.Removed) {
+		return false
+	}
+	for i, vx := range this.Removed {
+		vy := that.Removed[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Adopt != that.Adopt {
+		return false
+	}
+	if this.DeleteData != that.DeleteData {
+		return false
+	}
+	if this.ConnectionSecret != that.ConnectionSecret {
+		return false
+	}
+	if this.Sweep != that.Sweep {
+		return false
+	}
+	if this.Target != that.Target {
+		return false
+	}
+	if equal, ok := interface{}(this.RateLimit).(interface{ EqualVT(*v11.RateLimit) bool }); ok {
+		if !equal.EqualVT(that.RateLimit) {
+			return false
+		}
+	} else if !proto.Equal(this.RateLimit, that.RateLimit) {
+		return false
+	}
+	if this.Rebinding != that.Rebinding {
+		return false
+	}
+	if this.DeclaredSpec != that.DeclaredSpec {
+		return false
+	}
+	if len(this.PreviouslyDeclared) != len(that.PreviouslyDeclared) {
+		return false
+	}
+	for i, vx := range this.PreviouslyDeclared {
+		vy := that.PreviouslyDeclared[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Paused != that.Paused {
+		return false
+	}
+	if this.PausedByCommand != that.PausedByCommand {
+		return false
+	}
+	if this.Cancelling != that.Cancelling {
+		return false
+	}
+	if this.OriginalName != that.OriginalName {
+		return false
+	}
+	if !this.Authorship.EqualVT(that.Authorship) {
+		return false
+	}
+	if this.ReleasedFrom != that.ReleasedFrom {
+		return false
+	}
+	if len(this.InheritedKeys) != len(that.InheritedKeys) {
+		return false
+	}
+	for i, vx := range this.InheritedKeys {
+		vy := that.InheritedKeys[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.PreAdoptionValues) != len(that.PreAdoptionValues) {
+		return false
+	}
+	for i, vx := range this.PreAdoptionValues {
+		vy, ok := that.PreAdoptionValues[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Parent != that.Parent {
+		return false
+	}
+	if len(this.Needs) != len(that.Needs) {
+		return false
+	}
+	for i, vx := range this.Needs {
+		vy := that.Needs[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.PausedAncestor != that.PausedAncestor {
+		return false
+	}
+	if !this.Composite.EqualVT(that.Composite) {
+		return false
+	}
+	if len(this.Topics) != len(that.Topics) {
+		return false
+	}
+	for i, vx := range this.Topics {
+		vy := that.Topics[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if !this.Node.EqualVT(that.Node) {
+		return false
+	}
+	if this.DroppedByParent != that.DroppedByParent {
+		return false
+	}
+	if this.DescriptionRevision != that.DescriptionRevision {
+		return false
+	}
+	if !this.Sharing.EqualVT(that.Sharing) {
+		return false
+	}
+	if this.DerivedName != that.DerivedName {
+		return false
+	}
+	if this.ReadyGeneration != that.ReadyGeneration {
+		return false
+	}
+	if len(this.StatusTerms) != len(that.StatusTerms) {
+		return false
+	}
+	for i, vx := range this.StatusTerms {
+		vy := that.StatusTerms[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.StatusUnindexed != that.StatusUnindexed {
+		return false
+	}
+	if len(this.Pending) != len(that.Pending) {
+		return false
+	}
+	for i, vx := range this.Pending {
+		vy := that.Pending[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &PendingChange{}
+			}
+			if q == nil {
+				q = &PendingChange{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if !this.Deletion.EqualVT(that.Deletion) {
+		return false
+	}
+	if !this.WriteCause.EqualVT(that.WriteCause) {
+		return false
+	}
+	if !this.Hold.EqualVT(that.Hold) {
+		return false
+	}
+	if !this.Consent.EqualVT(that.Consent) {
+		return false
+	}
+	if !this.Upstream.EqualVT(that.Upstream) {
+		return false
+	}
+	if this.Unreachable != that.Unreachable {
+		return false
+	}
+	if this.PausePending != that.PausePending {
+		return false
+	}
+	if len(this.FanOuts) != len(that.FanOuts) {
+		return false
+	}
+	for i, vx := range this.FanOuts {
+		vy := that.FanOuts[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &FanOut{}
+			}
+			if q == nil {
+				q = &FanOut{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if this.FanOutSerial != that.FanOutSerial {
+		return false
+	}
+	if this.Rotation != that.Rotation {
+		return false
+	}
+	if equal, ok := interface{}(this.Copy).(interface{ EqualVT(*v11.TargetCopy) bool }); ok {
+		if !equal.EqualVT(that.Copy) {
+			return false
+		}
+	} else if !proto.Equal(this.Copy, that.Copy) {
+		return false
+	}
+	if this.ObserveMillis != that.ObserveMillis {
+		return false
+	}
+	if !this.Unobserved.EqualVT(that.Unobserved) {
+		return false
+	}
+	if len(this.Retained) != len(that.Retained) {
+		return false
+	}
+	for i, vx := range this.Retained {
+		vy, ok := that.Retained[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Record) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Record)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Upstream) EqualVT(that *Upstream) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Sources) != len(that.Sources) {
+		return false
+	}
+	for i, vx := range this.Sources {
+		vy := that.Sources[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Pending != that.Pending {
+		return false
+	}
+	if len(this.Definitions) != len(that.Definitions) {
+		return false
+	}
+	for i, vx := range this.Definitions {
+		vy := that.Definitions[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Upstream) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Upstream)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *FanOut) EqualVT(that *FanOut) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Type != that.Type {
+		return false
+	}
+	if !this.Cause.EqualVT(that.Cause) {
+		return false
+	}
+	if len(this.SecretKeys) != len(that.SecretKeys) {
+		return false
+	}
+	for i, vx := range this.SecretKeys {
+		vy := that.SecretKeys[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if equal, ok := interface{}(this.Before).(interface{ EqualVT(*v1.Resource) bool }); ok {
+		if !equal.EqualVT(that.Before) {
+			return false
+		}
+	} else if !proto.Equal(this.Before, that.Before) {
+		return false
+	}
+	if this.Serial != that.Serial {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.Time).EqualVT((*timestamppb1.Timestamp)(that.Time)) {
+		return false
+	}
+	if equal, ok := interface{}(this.After).(interface{ EqualVT(*v1.Resource) bool }); ok {
+		if !equal.EqualVT(that.After) {
+			return false
+		}
+	} else if !proto.Equal(this.After, that.After) {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *FanOut) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*FanOut)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Cause) EqualVT(that *Cause) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Type != that.Type {
+		return false
+	}
+	if this.Actor != that.Actor {
+		return false
+	}
+	if this.Method != that.Method {
+		return false
+	}
+	if this.Action != that.Action {
+		return false
+	}
+	if this.Key != that.Key {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.Time).EqualVT((*timestamppb1.Timestamp)(that.Time)) {
+		return false
+	}
+	if this.Via != that.Via {
+		return false
+	}
+	if !this.DeleteData.EqualVT(that.DeleteData) {
+		return false
+	}
+	if !this.DeleteLimit.EqualVT(that.DeleteLimit) {
+		return false
+	}
+	if this.Shared != that.Shared {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Cause) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Cause)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Permissions) EqualVT(that *Permissions) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Scopes) != len(that.Scopes) {
+		return false
+	}
+	for i, vx := range this.Scopes {
+		vy := that.Scopes[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Scope{}
+			}
+			if q == nil {
+				q = &Scope{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Permissions) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Permissions)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Scope) EqualVT(that *Scope) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Namespaces) != len(that.Namespaces) {
+		return false
+	}
+	for i, vx := range this.Namespaces {
+		vy := that.Namespaces[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Kinds) != len(that.Kinds) {
+		return false
+	}
+	for i, vx := range this.Kinds {
+		vy := that.Kinds[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Scope) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Scope)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *DeleteLimit) EqualVT(that *DeleteLimit) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Max != that.Max {
+		return false
+	}
+	if len(this.Earlier) != len(that.Earlier) {
+		return false
+	}
+	for i, vx := range this.Earlier {
+		vy := that.Earlier[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &DeleteLimit{}
+			}
+			if q == nil {
+				q = &DeleteLimit{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *DeleteLimit) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*DeleteLimit)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *PendingChange) EqualVT(that *PendingChange) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !this.Cause.EqualVT(that.Cause) {
+		return false
+	}
+	if len(this.Fields) != len(that.Fields) {
+		return false
+	}
+	for i, vx := range this.Fields {
+		vy := that.Fields[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.PolicyConsents != that.PolicyConsents {
+		return false
+	}
+	if this.ReplaceOnly != that.ReplaceOnly {
+		return false
+	}
+	if len(this.Referenced) != len(that.Referenced) {
+		return false
+	}
+	for i, vx := range this.Referenced {
+		vy, ok := that.Referenced[i]
+		if !ok {
+			return false
+		}
+		if string(vx) != string(vy) {
+			return false
+		}
+	}
+	if this.Used != that.Used {
+		return false
+	}
+	if this.Synced != that.Synced {
+		return false
+	}
+	if len(this.Unsynced) != len(that.Unsynced) {
+		return false
+	}
+	for i, vx := range this.Unsynced {
+		vy := that.Unsynced[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *PendingChange) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*PendingChange)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Hold) EqualVT(that *Hold) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if equal, ok := interface{}(this.Intent).(interface{ EqualVT(*v11.Intent) bool }); ok {
+		if !equal.EqualVT(that.Intent) {
+			return false
+		}
+	} else if !proto.Equal(this.Intent, that.Intent) {
+		return false
+	}
+	if !this.Cause.EqualVT(that.Cause) {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.Time).EqualVT((*timestamppb1.Timestamp)(that.Time)) {
+		return false
+	}
+	if this.PastLimit != that.PastLimit {
+		return false
+	}
+	if this.DroppedBy != that.DroppedBy {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Hold) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Hold)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Consent) EqualVT(that *Consent) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Effect != that.Effect {
+		return false
+	}
+	if this.Id != that.Id {
+		return false
+	}
+	if this.Source != that.Source {
+		return false
+	}
+	if this.Marked != that.Marked {
+		return false
+	}
+	if !this.Cause.EqualVT(that.Cause) {
+		return false
+	}
+	if len(this.Paths) != len(that.Paths) {
+		return false
+	}
+	for i, vx := range this.Paths {
+		vy := that.Paths[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Consent) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Consent)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Sharing) EqualVT(that *Sharing) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Namespaces) != len(that.Namespaces) {
+		return false
+	}
+	for i, vx := range this.Namespaces {
+		vy := that.Namespaces[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Through) != len(that.Through) {
+		return false
+	}
+	for i, vx := range this.Through {
+		vy := that.Through[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Sharing) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Sharing)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *CompositeState) EqualVT(that *CompositeState) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Children) != len(that.Children) {
+		return false
+	}
+	for i, vx := range this.Children {
+		vy, ok := that.Children[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Related) != len(that.Related) {
+		return false
+	}
+	for i, vx := range this.Related {
+		vy := that.Related[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &v12.Selection{}
+			}
+			if q == nil {
+				q = &v12.Selection{}
+			}
+			if equal, ok := interface{}(p).(interface{ EqualVT(*v12.Selection) bool }); ok {
+				if !equal.EqualVT(q) {
+					return false
+				}
+			} else if !proto.Equal(p, q) {
+				return false
+			}
+		}
+	}
+	if this.OrphanChildren != that.OrphanChildren {
+		return false
+	}
+	if this.Rewrites != that.Rewrites {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.BackoffUntil).EqualVT((*timestamppb1.Timestamp)(that.BackoffUntil)) {
+		return false
+	}
+	if string(this.PolicyDigest) != string(that.PolicyDigest) {
+		return false
+	}
+	if len(this.HeldDescendants) != len(that.HeldDescendants) {
+		return false
+	}
+	for i, vx := range this.HeldDescendants {
+		vy := that.HeldDescendants[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.RelatedVersions) != len(that.RelatedVersions) {
+		return false
+	}
+	for i, vx := range this.RelatedVersions {
+		vy, ok := that.RelatedVersions[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *CompositeState) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*CompositeState)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Node) EqualVT(that *Node) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Agent != that.Agent {
+		return false
+	}
+	if !(*durationpb1.Duration)(this.Lease).EqualVT((*durationpb1.Duration)(that.Lease)) {
+		return false
+	}
+	if len(this.Labels) != len(that.Labels) {
+		return false
+	}
+	for i, vx := range this.Labels {
+		vy := that.Labels[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if !(*timestamppb1.Timestamp)(this.SilentSince).EqualVT((*timestamppb1.Timestamp)(that.SilentSince)) {
+		return false
+	}
+	if this.Lost != that.Lost {
+		return false
+	}
+	if len(this.Volumes) != len(that.Volumes) {
+		return false
+	}
+	for i, vx := range this.Volumes {
+		vy := that.Volumes[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if this.Images != that.Images {
+		return false
+	}
+	if len(this.PendingVolumes) != len(that.PendingVolumes) {
+		return false
+	}
+	for i, vx := range this.PendingVolumes {
+		vy := that.PendingVolumes[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Node) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Node)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Authorship) EqualVT(that *Authorship) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Actor != that.Actor {
+		return false
+	}
+	if this.Cause != that.Cause {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.Time).EqualVT((*timestamppb1.Timestamp)(that.Time)) {
+		return false
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Authorship) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Authorship)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Applied) EqualVT(that *Applied) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Spec != that.Spec {
+		return false
+	}
+	if len(this.Labels) != len(that.Labels) {
+		return false
+	}
+	for i, vx := range this.Labels {
+		vy := that.Labels[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Annotations) != len(that.Annotations) {
+		return false
+	}
+	for i, vx := range this.Annotations {
+		vy := that.Annotations[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.Finalizers) != len(that.Finalizers) {
+		return false
+	}
+	for i, vx := range this.Finalizers {
+		vy := that.Finalizers[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if len(this.SecretKeys) != len(that.SecretKeys) {
+		return false
+	}
+	for i, vx := range this.SecretKeys {
+		vy := that.SecretKeys[i]
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Applied) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Applied)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Reference) EqualVT(that *Reference) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Key != that.Key {
+		return false
+	}
+	if this.Spelling != that.Spelling {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Reference) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Reference)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *EncodedChanges) EqualVT(that *EncodedChanges) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Changes) != len(that.Changes) {
+		return false
+	}
+	for i, vx := range this.Changes {
+		vy := that.Changes[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &EncodedChange{}
+			}
+			if q == nil {
+				q = &EncodedChange{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *EncodedChanges) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*EncodedChanges)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *EncodedChange) EqualVT(that *EncodedChange) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if this.Type != that.Type {
+		return false
+	}
+	if string(this.Resource) != string(that.Resource) {
+		return false
+	}
+	if !this.PreviousLabels.EqualVT(that.PreviousLabels) {
+		return false
+	}
+	if this.Traceparent != that.Traceparent {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *EncodedChange) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*EncodedChange)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Labels) EqualVT(that *Labels) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if len(this.Labels) != len(that.Labels) {
+		return false
+	}
+	for i, vx := range this.Labels {
+		vy, ok := that.Labels[i]
+		if !ok {
+			return false
+		}
+		if vx != vy {
+			return false
+		}
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Labels) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Labels)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
+func (this *Unobserved) EqualVT(that *Unobserved) bool {
+	if this == that {
+		return true
+	} else if this == nil || that == nil {
+		return false
+	}
+	if !(*timestamppb1.Timestamp)(this.SweepDue).EqualVT((*timestamppb1.Timestamp)(that.SweepDue)) {
+		return false
+	}
+	if this.Failed != that.Failed {
+		return false
+	}
+	return string(this.unknownFields) == string(that.unknownFields)
+}
+
+func (this *Unobserved) EqualMessageVT(thatMsg proto.Message) bool {
+	that, ok := thatMsg.(*Unobserved)
+	if !ok {
+		return false
+	}
+	return this.EqualVT(that)
+}
 func (m *Record) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -772,6 +1879,39 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x4
 		i--
 		dAtA[i] = 0xb0
+	}
+	if m.FanOutSerial != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.FanOutSerial))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xa8
+	}
+	if len(m.FanOuts) > 0 {
+		for iNdEx := len(m.FanOuts) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.FanOuts[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x3
+			i--
+			dAtA[i] = 0xa2
+		}
+	}
+	if m.PausePending {
+		i--
+		if m.PausePending {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0x98
 	}
 	if m.Unreachable {
 		i--
@@ -1346,6 +2486,122 @@ func (m *Upstream) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xa
 		}
+	}
+	return len(dAtA) - i, nil
+}
+
+func (m *FanOut) MarshalVT() (dAtA []byte, err error) {
+	if m == nil {
+		return nil, nil
+	}
+	size := m.SizeVT()
+	dAtA = make([]byte, size)
+	n, err := m.MarshalToSizedBufferVT(dAtA[:size])
+	if err != nil {
+		return nil, err
+	}
+	return dAtA[:n], nil
+}
+
+func (m *FanOut) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *FanOut) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	if m == nil {
+		return 0, nil
+	}
+	i := len(dAtA)
+	_ = i
+	var l int
+	_ = l
+	if m.unknownFields != nil {
+		i -= len(m.unknownFields)
+		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.After != nil {
+		if vtmsg, ok := interface{}(m.After).(interface {
+			MarshalToSizedBufferVT([]byte) (int, error)
+		}); ok {
+			size, err := vtmsg.MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		} else {
+			encoded, err := proto.Marshal(m.After)
+			if err != nil {
+				return 0, err
+			}
+			i -= len(encoded)
+			copy(dAtA[i:], encoded)
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(encoded)))
+		}
+		i--
+		dAtA[i] = 0x3a
+	}
+	if m.Time != nil {
+		size, err := (*timestamppb1.Timestamp)(m.Time).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x32
+	}
+	if m.Serial != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Serial))
+		i--
+		dAtA[i] = 0x28
+	}
+	if m.Before != nil {
+		if vtmsg, ok := interface{}(m.Before).(interface {
+			MarshalToSizedBufferVT([]byte) (int, error)
+		}); ok {
+			size, err := vtmsg.MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		} else {
+			encoded, err := proto.Marshal(m.Before)
+			if err != nil {
+				return 0, err
+			}
+			i -= len(encoded)
+			copy(dAtA[i:], encoded)
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(encoded)))
+		}
+		i--
+		dAtA[i] = 0x22
+	}
+	if len(m.SecretKeys) > 0 {
+		for iNdEx := len(m.SecretKeys) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.SecretKeys[iNdEx])
+			copy(dAtA[i:], m.SecretKeys[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.SecretKeys[iNdEx])))
+			i--
+			dAtA[i] = 0x1a
+		}
+	}
+	if m.Cause != nil {
+		size, err := m.Cause.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x12
+	}
+	if m.Type != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Type))
+		i--
+		dAtA[i] = 0x8
 	}
 	return len(dAtA) - i, nil
 }
@@ -2815,6 +4071,18 @@ func (m *Record) SizeVT() (n int) {
 	if m.Unreachable {
 		n += 3
 	}
+	if m.PausePending {
+		n += 3
+	}
+	if len(m.FanOuts) > 0 {
+		for _, e := range m.FanOuts {
+			l = e.SizeVT()
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if m.FanOutSerial != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.FanOutSerial))
+	}
 	if m.Rotation != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Rotation))
 	}
@@ -2867,6 +4135,56 @@ func (m *Upstream) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	n += len(m.unknownFields)
+	return n
+}
+
+func (m *FanOut) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	if m.Type != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Type))
+	}
+	if m.Cause != nil {
+		l = m.Cause.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if len(m.SecretKeys) > 0 {
+		for _, s := range m.SecretKeys {
+			l = len(s)
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if m.Before != nil {
+		if size, ok := interface{}(m.Before).(interface {
+			SizeVT() int
+		}); ok {
+			l = size.SizeVT()
+		} else {
+			l = proto.Size(m.Before)
+		}
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Serial != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Serial))
+	}
+	if m.Time != nil {
+		l = (*timestamppb1.Timestamp)(m.Time).SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.After != nil {
+		if size, ok := interface{}(m.After).(interface {
+			SizeVT() int
+		}); ok {
+			l = size.SizeVT()
+		} else {
+			l = proto.Size(m.After)
+		}
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4943,6 +6261,79 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Unreachable = bool(v != 0)
+		case 51:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field PausePending", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.PausePending = bool(v != 0)
+		case 52:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FanOuts", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.FanOuts = append(m.FanOuts, &FanOut{})
+			if err := m.FanOuts[len(m.FanOuts)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 53:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field FanOutSerial", wireType)
+			}
+			m.FanOutSerial = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.FanOutSerial |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 70:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Rotation", wireType)
@@ -5322,6 +6713,287 @@ func (m *Upstream) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Definitions = append(m.Definitions, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
+		default:
+			iNdEx = preIndex
+			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
+			if err != nil {
+				return err
+			}
+			if (skippy < 0) || (iNdEx+skippy) < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if (iNdEx + skippy) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.unknownFields = append(m.unknownFields, dAtA[iNdEx:iNdEx+skippy]...)
+			iNdEx += skippy
+		}
+	}
+
+	if iNdEx > l {
+		return io.ErrUnexpectedEOF
+	}
+	return nil
+}
+func (m *FanOut) UnmarshalVT(dAtA []byte) error {
+	l := len(dAtA)
+	iNdEx := 0
+	for iNdEx < l {
+		preIndex := iNdEx
+		var wire uint64
+		for shift := uint(0); ; shift += 7 {
+			if shift >= 64 {
+				return protohelpers.ErrIntOverflow
+			}
+			if iNdEx >= l {
+				return io.ErrUnexpectedEOF
+			}
+			b := dAtA[iNdEx]
+			iNdEx++
+			wire |= uint64(b&0x7F) << shift
+			if b < 0x80 {
+				break
+			}
+		}
+		fieldNum := int32(wire >> 3)
+		wireType := int(wire & 0x7)
+		if wireType == 4 {
+			return fmt.Errorf("proto: FanOut: wiretype end group for non-group")
+		}
+		if fieldNum <= 0 {
+			return fmt.Errorf("proto: FanOut: illegal tag %d (wire type %d)", fieldNum, wire)
+		}
+		switch fieldNum {
+		case 1:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Type", wireType)
+			}
+			m.Type = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Type |= FanOutType(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 2:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Cause", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Cause == nil {
+				m.Cause = &Cause{}
+			}
+			if err := m.Cause.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SecretKeys", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.SecretKeys = append(m.SecretKeys, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Before", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Before == nil {
+				m.Before = &v1.Resource{}
+			}
+			if unmarshal, ok := interface{}(m.Before).(interface {
+				UnmarshalVT([]byte) error
+			}); ok {
+				if err := unmarshal.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				if err := proto.Unmarshal(dAtA[iNdEx:postIndex], m.Before); err != nil {
+					return err
+				}
+			}
+			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Serial", wireType)
+			}
+			m.Serial = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Serial |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 6:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Time", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.Time == nil {
+				m.Time = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.Time).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field After", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.After == nil {
+				m.After = &v1.Resource{}
+			}
+			if unmarshal, ok := interface{}(m.After).(interface {
+				UnmarshalVT([]byte) error
+			}); ok {
+				if err := unmarshal.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+					return err
+				}
+			} else {
+				if err := proto.Unmarshal(dAtA[iNdEx:postIndex], m.After); err != nil {
+					return err
+				}
+			}
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
