@@ -22,9 +22,9 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/internal/platform/rpc"
+	"github.com/setpoint/setpoint/internal/testkit/link"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/test/chaos/internal/cluster"
-	"github.com/setpoint/setpoint/test/chaos/internal/link"
 )
 
 // fault is one type of failure. Its inject function returns once the failure is over and all that it stopped is
@@ -40,6 +40,7 @@ const (
 	stopWorker     = "stop a worker past its lease"
 	rollingRestart = "rolling restart"
 	failover       = "fail over to the standby"
+	stalledCommit  = "cut a replica off in the middle of a commit"
 	natsMinute     = "NATS down for a minute"
 )
 
@@ -63,6 +64,7 @@ func faults() []fault {
 		{"shut Postgres down at once", (*injection).crashPostgres},
 		{"drop Postgres's connections", (*injection).dropConnections},
 		{"lose the replies to commits", (*injection).loseCommits},
+		{stalledCommit, (*injection).stallCommit},
 		{"a long transaction", (*injection).longTransaction},
 		{failover, (*injection).failOver},
 		{"NATS down", func(in *injection, ctx context.Context) error { return in.natsDown(ctx, in.duration, false) }},
@@ -97,6 +99,8 @@ type injection struct {
 	note     func(format string, args ...any)
 	// linkLocks has a lock for each link, since a link can have only one fault at a time.
 	linkLocks map[string]*sync.Mutex
+	// alone says that no fault of another type is injected meanwhile.
+	alone bool
 }
 
 func onOne(
@@ -225,6 +229,44 @@ func (in *injection) loseCommits(ctx context.Context) error {
 	return in.disruptLinks(ctx, in.links("state", "postgres"), link.Fault{CutBefore: func(data []byte) bool {
 		return bytes.Contains(data, []byte("C\x00\x00\x00\x0bCOMMIT\x00")) && rand.N(4) == 0 && lost.Add(1) > 0
 	}})
+}
+
+const (
+	// lockLimit is how long a replica that was cut off may keep the store's lock.
+	lockLimit = 10 * time.Second
+	// commitBytes is less than a commit sends, and more than nearly any query does.
+	commitBytes = 1500
+)
+
+// stallCommit stops one commit at a random byte, without closing its connection. Unless other faults may be keeping
+// both replicas from it, the store's lock must be free again in time.
+func (in *injection) stallCommit(ctx context.Context) error {
+	in.Postgres.Lock()
+	defer in.Postgres.Unlock()
+	name := oneOf(in.random, in.links("state", "postgres")...)
+	in.linkLocks[name].Lock()
+	defer in.linkLocks[name].Unlock()
+	defer in.Links[name].Cut()
+	defer in.Links[name].Set(link.Fault{})
+	waiting, stalled := context.WithTimeout(ctx, in.duration)
+	defer stalled()
+	share := in.random.Float64()
+	in.Links[name].Set(link.Fault{StallAfter: func(data []byte) int {
+		if waiting.Err() != nil || len(data) < commitBytes {
+			return len(data)
+		}
+		defer stalled()
+		return int(share * float64(len(data)))
+	}})
+	<-waiting.Done()
+	began := time.Now()
+	_, err := in.Postgres.Query(ctx,
+		fmt.Sprintf("SET lock_timeout = %d; SELECT revision FROM store FOR UPDATE", lockLimit.Milliseconds()))
+	in.note("on %s, the lock was free after %s, or else: %v", name, time.Since(began).Round(time.Millisecond), err)
+	if err != nil && in.alone {
+		return fmt.Errorf("the store's lock was not freed: %w", err)
+	}
+	return nil
 }
 
 func (in *injection) crashPostgres(ctx context.Context) error {

@@ -189,6 +189,7 @@ func (r *run) injectAll(ctx context.Context, s schedule, source func(int) *rand.
 			defer note("is over")
 			if err := p.inject(&injection{
 				Cluster: r.Cluster, random: source(i), duration: p.duration, note: note, linkLocks: linkLocks,
+				alone: len(s.faults) == 1,
 			}, ctx); err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
 			}

@@ -51,7 +51,7 @@ func scheduleOf(seed uint64) schedule {
 func alone(seed uint64, name string) schedule {
 	all := faults()
 	f, times := all[slices.IndexFunc(all, func(f fault) bool { return f.name == name })], 3
-	if name == natsMinute || name == rollingRestart || name == failover {
+	if name == natsMinute || name == rollingRestart || name == failover || name == stalledCommit {
 		times = 1
 	}
 	s := newSchedule(seed, rand.New(rand.NewPCG(seed, 0)), slices.Repeat([]fault{f}, times))
