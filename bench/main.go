@@ -34,8 +34,8 @@ type settings struct {
 func scenarios() map[string]func(context.Context, settings) error {
 	return map[string]func(context.Context, settings) error{
 		"compare": compare, "alone": alone, "edits": edits, "workers": scaleOut, "handicaps": handicaps,
-		"shapes":  shapes,
-		"million": million, "churn": churn, "tofu": compareWithTofu,
+		"shapes":   shapes,
+		"replicas": replicas, "size": storeSize, "million": million, "churn": churn, "tofu": compareWithTofu,
 	}
 }
 

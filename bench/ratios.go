@@ -60,6 +60,21 @@ func scaleOut(ctx context.Context, s settings) error {
 	return ratios(s, variant{"1 worker", 0, with(1)}, variant{"4 workers", 3.5, with(4)})
 }
 
+// replicas compares two replicas of the state service with one.
+func replicas(ctx context.Context, s settings) error {
+	for _, l := range []load{s.singly("single", s.widgets), s.inBulk("bulk", s.widgets)} {
+		with := func(t tuning) func() (float64, error) {
+			return func() (float64, error) { return loadOnce(ctx, s, t, l) }
+		}
+		err := ratios(s, variant{l.namespace + ", one replica", 0, with(tuning{})},
+			variant{l.namespace + ", two replicas", 0.9, with(tuning{twoReplicas: true})})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // handicaps measures the cost of many watchers, and that of a disk or a standby that is slow to confirm commits.
 func handicaps(ctx context.Context, s settings) error {
 	const watchers = 1000

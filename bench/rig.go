@@ -30,13 +30,17 @@ type rig struct {
 	nats     *exec.Cmd
 	running  []*stack.Process // Its workers.
 	provider *stack.Process
-	warmUps  int
+	// second is another replica of the state service, or nil.
+	second  *stack.Process
+	warmUps int
 }
 
 // tuning is how a rig differs from the defaults.
 type tuning struct {
 	env      []string
 	postgres map[string]string
+	// twoReplicas spreads the clients and the workers over two replicas of the state service.
+	twoReplicas bool
 }
 
 // withRig calls use with a new rig, and then removes it.
@@ -76,8 +80,13 @@ func withRig(ctx context.Context, s settings, t tuning, use func(*rig) error) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, r.Stop()) }()
-	for range s.workers {
-		worker, err := r.StartWorker(ctx)
+	if t.twoReplicas {
+		if r.second, err = r.StartState(ctx); err != nil {
+			return err
+		}
+	}
+	for i := range s.workers {
+		worker, err := r.StartWorker(ctx, "SETPOINT_SERVER="+r.replicaFor(i).Address)
 		if err != nil {
 			return err
 		}
@@ -90,6 +99,14 @@ func withRig(ctx context.Context, s settings, t tuning, use func(*rig) error) (e
 		return err
 	}
 	return use(r)
+}
+
+// replicaFor returns the replica of the state service for the client or the worker with a number.
+func (r *rig) replicaFor(i int) *stack.Process {
+	if r.second != nil && i%2 == 1 {
+		return r.second
+	}
+	return r.State
 }
 
 // warmUp makes one more Widget Ready, as the peer does, so that no figure includes the servers' start.
@@ -115,8 +132,8 @@ func (r *rig) connect(count int) (clients []*client.Client, closeAll func(), err
 			_ = c.Close()
 		}
 	}
-	for range count {
-		c, err := r.NewClient()
+	for i := range count {
+		c, err := r.NewClientOf(r.replicaFor(i))
 		if err != nil {
 			closeAll()
 			return nil, nil, err

@@ -83,8 +83,11 @@ func (s *Stack) start(ctx context.Context) (err error) {
 }
 
 // NewClient returns an admin of State, for the caller to close.
-func (s *Stack) NewClient() (*client.Client, error) {
-	return client.New(s.State.Address, s.AdminToken, client.WithSecurity(client.Security{CAFile: s.Certificate}))
+func (s *Stack) NewClient() (*client.Client, error) { return s.NewClientOf(s.State) }
+
+// NewClientOf is like NewClient, for any replica of the state service.
+func (s *Stack) NewClientOf(replica *Process) (*client.Client, error) {
+	return client.New(replica.Address, s.AdminToken, client.WithSecurity(client.Security{CAFile: s.Certificate}))
 }
 
 // StartNATS starts NATS with its store in a folder of Dir, on the port that it
