@@ -17,18 +17,12 @@ type columnGrant struct {
 // applyChanges runs the statements for changes in the open transaction. When Postgres revokes a privilege on a
 // table it also revokes it on each column, so those are granted again before the commit.
 func (st *accessState) applyChanges(ctx context.Context, conn *session, changes []change) error {
-	var tables []uint32
-	for _, c := range changes {
-		revokes := c.from.held&^c.to.held|c.from.grantable&^c.to.grantable != 0
-		if revokes && st.objectType == onTable && !st.defaults {
-			tables = append(tables, c.object.oid)
-		}
-	}
+	tables := st.revokedTables(changes)
 	before, err := readColumnGrants(ctx, conn, tables, st.roleOID)
 	if err != nil {
 		return err
 	}
-	if err := conn.execAll(ctx, st.statements(changes)...); err != nil || len(tables) == 0 {
+	if err := conn.execAll(ctx, combine(st.statements(changes))...); err != nil || len(tables) == 0 {
 		return err
 	}
 	var wroteColumns bool
@@ -57,6 +51,17 @@ func (st *accessState) applyChanges(ctx context.Context, conn *session, changes 
 		}
 	}
 	return conn.execAll(ctx, statements...)
+}
+
+// revokedTables returns the oids of the tables on which the changes revoke something.
+func (st *accessState) revokedTables(changes []change) (tables []uint32) {
+	for _, c := range changes {
+		revokes := c.from.held&^c.to.held|c.from.grantable&^c.to.grantable != 0
+		if revokes && st.objectType == onTable && !st.defaults {
+			tables = append(tables, c.object.oid)
+		}
+	}
+	return tables
 }
 
 func readColumnGrants(ctx context.Context, conn *session, tables []uint32, role uint32) ([]columnGrant, error) {

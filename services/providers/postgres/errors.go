@@ -57,9 +57,21 @@ func (e *unknownError) Unwrap() error { return e.error }
 // uncommitted turns an unknown outcome into a refusal, for a transaction that was never committed.
 func uncommitted(err error) error {
 	if _, unknown := errors.AsType[*unknownError](err); unknown {
-		return provider.Retry(err)
+		return provider.Retry(uncommittedError{err})
 	}
 	return err
+}
+
+// uncommittedError marks an unknownError that has written nothing after all.
+type uncommittedError struct{ error }
+
+func (e uncommittedError) Unwrap() error { return e.error }
+
+// mayBeCommitted reports whether a write may have taken effect despite its error.
+func mayBeCommitted(err error) bool {
+	_, unknown := errors.AsType[*unknownError](err)
+	_, undone := errors.AsType[uncommittedError](err)
+	return unknown && !undone
 }
 
 // asRefusal marks an error after which nothing has been written. Most refusals end when someone grants a privilege

@@ -119,8 +119,7 @@ func lockedOutMessage(role string) string {
 // leaveIAMRoles takes the login out of the joinedIAMRoles. No new connection can be opened until then,
 // so it uses the pool whose connections have just served the observation.
 func (s *server) leaveIAMRoles(ctx context.Context) error {
-	open := func() (*session, error) { return s.session(ctx, s.reads) }
-	return failedTo("take the provider's login out of rds_iam", writeOn(ctx, open, func(conn *session) error {
+	return failedTo("take the provider's login out of rds_iam", s.writeWith(ctx, s.reads, func(conn *session) error {
 		var joined []string
 		const query = `SELECT ARRAY(SELECT rolname::text FROM pg_roles WHERE oid IN (` + joinedIAMRoles + `))`
 		if err := conn.QueryRow(ctx, query).Scan(&joined); err != nil {

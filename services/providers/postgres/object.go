@@ -157,10 +157,14 @@ func alter[Spec, State any](
 func getCreated[State any](ctx context.Context, conn *session, c catalog[State], name string) (*object[State], error) {
 	o, err := c.get(ctx, conn, name)
 	if err == nil && o == nil {
-		err = provider.Terminal(
-			errors.New("the server gave it another name, so it was not kept; choose a name that fits the database's encoding"))
+		err = errRenamedByServer()
 	}
 	return o, err
+}
+
+func errRenamedByServer() error {
+	return provider.Terminal(
+		errors.New("the server gave it another name, so it was not kept; choose a name that fits the database's encoding"))
 }
 
 // checkFree refuses a name that is taken. The server would refuse it too, but only after the provider had joined

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/setpoint/setpoint/libs/provider"
 )
@@ -71,15 +72,22 @@ func isPartialRefusal(err error) bool {
 	return hasCode(err, notSupported, invalidGrant, dataException, dependants, accessRule, raised)
 }
 
-// comment runs a COMMENT in the open transaction. It ignores a refusal, because some hosting services allow an
-// object but no comment on it. The object is then identified by its oid alone.
-func (s *session) comment(ctx context.Context, statement string) error {
-	err := s.exec(ctx, "SAVEPOINT comment; "+statement+"; RELEASE comment")
+// comment runs COMMENT statements in the open transaction. It ignores a refusal, because some hosting services allow
+// an object but no comment on it. The object is then identified by its oid alone.
+func (s *session) comment(ctx context.Context, statements ...string) error {
+	err := s.exec(ctx, "SAVEPOINT comment; "+strings.Join(statements, "; ")+"; RELEASE comment")
 	if !commentRefused(err) {
 		return err
 	}
-	_, err = s.Exec(ctx, "ROLLBACK TO comment")
-	return provider.Retry(err)
+	if _, err = s.Exec(ctx, "ROLLBACK TO comment; RELEASE comment"); err != nil || len(statements) == 1 {
+		return provider.Retry(err)
+	}
+	for _, statement := range statements {
+		if err := s.comment(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func commentRefused(err error) bool {

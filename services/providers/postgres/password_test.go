@@ -147,7 +147,7 @@ func refuseVerifiers(t *testing.T, address string) int {
 			var size int
 			size, err = client.Read(buffer)
 			sent := buffer[:size]
-			if size > 0 && sent[0] == 'Q' && strings.Contains(string(sent), "SCRAM-SHA-256$") {
+			if size > 0 && (sent[0] == 'Q' || sent[0] == 'P') && strings.Contains(string(sent), "SCRAM-SHA-256$") {
 				sent = must((&pgproto3.Query{String: refusal}).Encode(nil))
 			}
 			_, failed := server.Write(sent)

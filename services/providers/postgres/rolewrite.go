@@ -11,46 +11,6 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
-func createRole(ctx context.Context, s *server, m *roleMutation) (done provider.Done, err error) {
-	err = s.write(ctx, s.roleWrites, "create role", m.ExternalName, func(conn *session) error {
-		options := roleOptions(m, roleState{Inherit: true, ConnectionLimit: -1, ValidUntil: never}, everything)
-		var password passwordRecord
-		if !passwordOf(&m.Resource).IsZero() {
-			clause, record, err := s.passwordClause(&m.Resource)
-			if err != nil {
-				return err
-			}
-			options = append(options, clause)
-			password = record
-		}
-		settings, err := allSettingStatements(s.config, "ROLE", &m.Resource, roleSecrets(&m.Resource, nil), everything)
-		if err != nil {
-			return err
-		}
-		return conn.transact(ctx, func() error {
-			if err := conn.exec(ctx, "CREATE ROLE "+identifier(m.ExternalName)+strings.Join(options, "")); err != nil {
-				return err
-			}
-			if err := conn.comment(ctx, stampStatement("ROLE", m.ExternalName, m.UID)); err != nil {
-				return err
-			}
-			memberships := membershipSteps(ctx, conn, &m.Resource, sorted(m.Spec.MemberOf), nil)
-			if err := runSteps(append(conn.steps(ctx, settings...), memberships...)); err != nil {
-				return err
-			}
-			created, err := getCreated(ctx, conn, roles(), m.ExternalName)
-			if err == nil {
-				created.state.MemberOf = nil // It had none before they were declared.
-				done = provider.Done{
-					Incarnation: created.incarnation(), PrivateState: s.recordPasswordWrite(m, created.state, password),
-				}
-			}
-			return err
-		})
-	})
-	return done, s.suggestPlainPasswords(err)
-}
-
 // recordPasswordWrite returns the private state after a write of a role's password, if it has one.
 func (s *server) recordPasswordWrite(m *roleMutation, state roleState, password passwordRecord) []byte {
 	if password.Digest != "" {

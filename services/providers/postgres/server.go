@@ -33,6 +33,8 @@ type server struct {
 	// Connections to other databases are not kept, only counted.
 	insideReads, insideWrites slots
 	logins                    *loginChecker
+	roleCreates               *writeQueue[struct{}, *roleCreate]
+	accessWrites              *writeQueue[accessCatalog, *accessWrite]
 }
 
 func connect(ctx context.Context, c config) (_ *server, err error) {
@@ -48,6 +50,8 @@ func connect(ctx context.Context, c config) (_ *server, err error) {
 		return nil, err
 	}
 	s.logins = newLoginChecker(settings.ConnConfig.Config)
+	s.roleCreates = newWriteQueue[struct{}](s.createRoles)
+	s.accessWrites = newWriteQueue[accessCatalog](s.writeAccesses)
 	settings.MaxConns = connectionsPerPool
 	// Every use starts with a query of its own, which finds a dead connection too.
 	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
@@ -126,9 +130,14 @@ func (s *server) read(ctx context.Context, f func(context.Context, *session) err
 func (s *server) write(ctx context.Context, pool *pgxpool.Pool, action, name string, f func(*session) error) error {
 	err := checkName(name)
 	if err == nil {
-		err = writeOn(ctx, func() (*session, error) { return s.session(ctx, pool) }, f)
+		err = s.writeWith(ctx, pool, f)
 	}
 	return failedTo(fmt.Sprintf("%s %q", action, name), err)
+}
+
+// writeWith is writeOn for the sessions of a pool.
+func (s *server) writeWith(ctx context.Context, pool *pgxpool.Pool, f func(*session) error) error {
+	return writeOn(ctx, func() (*session, error) { return s.session(ctx, pool) }, f)
 }
 
 // writeOn runs f on a primary, and again with a new session if it conflicted with another writer.

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
@@ -97,6 +98,19 @@ func (s *session) execAll(ctx context.Context, statements ...string) error {
 		}
 	}
 	return nil
+}
+
+// execPipelined is execAll in one round trip, for the open transaction. Each statement is still a message of its own,
+// so the server's log shows no other beside one that fails.
+func (s *session) execPipelined(ctx context.Context, statements []string) error {
+	if len(statements) == 0 {
+		return nil
+	}
+	var pipeline pgconn.Batch
+	for _, statement := range slices.Concat([]string{"SET statement_timeout = " + timeLeft(ctx)}, statements) {
+		pipeline.ExecParams(statement, nil, nil, nil, nil)
+	}
+	return classifyWriteError(s.PgConn().ExecBatch(ctx, &pipeline).Close())
 }
 
 // transact runs f in a transaction. Nothing is written unless COMMIT is sent, so
