@@ -24,6 +24,8 @@ type passwordRecord struct {
 	// FromBackup says that the password comes from a backup of Setpoint's store and has not been verified since. The
 	// server's password may be newer, and overwriting it would lock its users out.
 	FromBackup bool `json:"fromBackup,omitempty"`
+	// Deferred says that the role was created without its password, because passwordCanWait.
+	Deferred bool `json:"deferred,omitempty"`
 }
 
 func digest(text string) string {
@@ -39,6 +41,17 @@ func passwordOf(r *role) provider.Secret {
 		return r.Spec.Password
 	}
 	return r.GeneratedSecrets["password"]
+}
+
+// passwordCanWait reports whether a role's password is a generated one that its spec keeps anyone from using. Setting a
+// password costs the server many times as much as creating the role.
+func passwordCanWait(r *role) bool {
+	return r.Spec.Password.IsZero() && differs(r.Spec.Login, true) && !r.Ignored("login") && !r.Ignored("password")
+}
+
+// passwordIsDue reports whether a deferred password can wait no longer.
+func passwordIsDue(r *role) bool {
+	return declaredBefore(r).Password.Deferred && !passwordCanWait(r) && !r.Ignored("password")
 }
 
 func passwordDigest(r *role) string { return digest(r.UID + passwordOf(r).Reveal()) }
@@ -106,7 +119,7 @@ func newPasswordCheck(r *role, state roleState, login string) *passwordCheck {
 		return nil
 	case record.Digest != "" && record.Digest != passwordDigest(r):
 		return nil
-	case r.Restored:
+	case r.Restored && (state.Login || !record.Deferred):
 		record = passwordRecord{Digest: passwordDigest(r), FromBackup: true}
 	}
 	return &passwordCheck{role: r, state: state, record: record}
@@ -127,6 +140,7 @@ func (s *server) checkPasswords(ctx context.Context, checks []*passwordCheck) {
 			c.record.Digest = passwordDigest(c.role)
 			c.record.Started = c.state.server.started
 			c.record.FromBackup = false
+			c.record.Deferred = false
 		}
 	}
 }
@@ -152,12 +166,13 @@ func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) 
 	}
 	for _, c := range checks {
 		switch verifier, exists := stored[c.role.ExternalName]; {
-		case !exists:
+		case !exists, verifier == "" && c.record.Deferred && passwordCanWait(c.role):
 		case digest(verifier) == c.record.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
 			c.verdict = passwordCorrect
 			c.record.Digest = passwordDigest(c.role)
 			c.record.Verifier = digest(verifier)
 			c.record.FromBackup = false
+			c.record.Deferred = false
 		default:
 			c.verdict = passwordWrong
 		}

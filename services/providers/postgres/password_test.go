@@ -57,6 +57,33 @@ func TestASuperuserSeesAChangedPassword(t *testing.T) {
 	role.expectDiffs()
 }
 
+func TestAGeneratedPasswordIsSetOnceItsRoleMayLogIn(t *testing.T) {
+	t.Parallel()
+	for _, rights := range []string{"SUPERUSER", "NOSUPERUSER"} {
+		r := newRig(t)
+		r.exec("ALTER ROLE " + r.login + " " + rights)
+		group := func() *resource {
+			role := r.resource("Role", unique("group"), `{"login":false}`)
+			role.GeneratedSecrets = map[string]string{"password": "generated"}
+			role.do("create").expect("rolpassword IS NULL", "true")
+			return role
+		}
+		group().edit(`{"login":true}`).expectPasswordRepair()
+
+		restored := group()
+		restored.Restored = true
+		restored.expectDiffs().Restored = false
+		restored.edit(`{"login":true}`).expectPasswordRepair()
+
+		byHand := group().edit(`{}`)
+		r.exec("ALTER ROLE " + byHand.ExternalName + " LOGIN")
+		byHand.expectDiffs("password").expectPasswordRepair()
+
+		r.resource("Role", unique("declared"), `{"login":false,"password":"mine"}`).do("create").
+			expect("rolpassword IS NULL", "false")
+	}
+}
+
 func TestAPollLogsInOnlyAfterARoleHasChanged(t *testing.T) {
 	t.Parallel()
 	server := pgtest.Server(t, map[string]string{"log_connections": "on"})

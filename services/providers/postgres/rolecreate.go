@@ -33,7 +33,11 @@ func (s *server) planRoleCreate(c *roleCreate) (err error) {
 	}
 	options := roleOptions(c.roleMutation, roleState{Inherit: true, ConnectionLimit: -1, ValidUntil: never}, everything)
 	var password string
-	if !passwordOf(r).IsZero() {
+	switch {
+	case passwordOf(r).IsZero():
+	case passwordCanWait(r):
+		c.password.Deferred = true
+	default:
 		if password, c.password, err = s.passwordClause(r); err != nil {
 			return err
 		}

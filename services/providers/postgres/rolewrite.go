@@ -72,7 +72,7 @@ func (s *server) planRoleUpdate(m *roleMutation, current roleState) (u roleUpdat
 	u.role = &m.Resource
 	u.options = roleOptions(m, current, m.Changed)
 	// No observation shows that a removed password is still in force.
-	if !passwordOf(u.role).IsZero() && (m.Changed("password") || m.Removed("password")) {
+	if !passwordOf(u.role).IsZero() && (m.Changed("password") || m.Removed("password") || passwordIsDue(u.role)) {
 		if u.password, u.record, err = s.passwordClause(u.role); err != nil {
 			return u, err
 		}
