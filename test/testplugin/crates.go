@@ -48,6 +48,16 @@ func (c *crateResource) store(verb, id string, m crateModel, passphrase *string)
 	writeAtomically(c.path(id), text)
 }
 
+func (c *crateResource) ModifyPlan(
+	_ context.Context, request resource.ModifyPlanRequest, _ *resource.ModifyPlanResponse,
+) {
+	if request.State.Raw.IsNull() {
+		c.journal("plan create")
+	} else {
+		c.journal("plan change")
+	}
+}
+
 func (c *crateResource) Create(ctx context.Context, request resource.CreateRequest, response *resource.CreateResponse) {
 	var m, given crateModel
 	response.Diagnostics.Append(request.Plan.Get(ctx, &m)...)

@@ -13,8 +13,8 @@
 //   - "fail" says how the next write fails.
 //   - When "session" changes, the running processes can no longer read crates, as if their login had expired.
 //
-// The plugin appends a line to "journal" for each start and each write. With YARD_SCHEMA=1 it acts as a newer release,
-// whose schemas have a higher version.
+// The plugin appends a line to "journal" for each start, each write, and each validation and plan of a crate. With
+// YARD_SCHEMA=1 it acts as a newer release, whose schemas have a higher version.
 package main
 
 import (

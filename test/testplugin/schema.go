@@ -87,9 +87,13 @@ func (*crateResource) Schema(_ context.Context, _ resource.SchemaRequest, respon
 	}
 }
 
-func (*crateResource) ValidateConfig(
+func (c *crateResource) ValidateConfig(
 	ctx context.Context, request resource.ValidateConfigRequest, response *resource.ValidateConfigResponse,
 ) {
+	// OpenTofu also validates with a plugin that it has not configured.
+	if c.Endpoint != "" {
+		c.journal("validate crate")
+	}
 	var material types.String
 	request.Config.GetAttribute(ctx, path.Root("material"), &material)
 	if material.ValueString() == "air" {

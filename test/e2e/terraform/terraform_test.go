@@ -261,6 +261,27 @@ func TestBridgeKeepsTheStateWhenItsTargetIsRenamed(t *testing.T) {
 	sp.Equal("the writes", y.writes(), "1 created, 0 updated, 0 deleted")
 }
 
+func TestBridgeDoesNotRepeatPluginCalls(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t, "SETPOINT_POLL=50ms")
+	startYard(sp, "", nil)
+	y := newYard(sp, "default")
+	awaitChecks := func() (validations int) {
+		until := len(y.journal("plan")) + 5
+		sp.Eventually("five more plans", "true", func() string { return fmt.Sprint(len(y.journal("plan")) >= until) })
+		return len(y.journal("validate"))
+	}
+	sp.Apply(y.crate("a", "material: oak", ""), "--wait")
+	before := awaitChecks()
+	sp.Equal("the plans of the create", fmt.Sprint(strings.Count(fmt.Sprint(y.journal("plan")), "create")), "1")
+	sp.Equal("the validations during drift checks", fmt.Sprint(awaitChecks()-before), "0")
+
+	sp.Apply(y.crate("a", "material: oak, note: new", ""), "--wait")
+	if awaitChecks() == before {
+		t.Error("the edit was not validated")
+	}
+}
+
 func TestBridgeUpgradesStates(t *testing.T) {
 	t.Parallel()
 	sp := e2e.Start(t, "SETPOINT_POLL=200ms")

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/pool"
 )
@@ -40,6 +42,8 @@ type Adapter struct {
 	sessions *pool.Pool[*session]
 	failures createFailures
 	names    nameLocks
+	// validConfigs outlasts the processes, which may stop between two drift checks.
+	validConfigs *lru.Cache[configDigest, struct{}]
 	// crashingGuesses is the set of guessed lookup methods that have crashed a plugin, by type and method.
 	crashingGuesses sync.Map
 	// namedByID is the set of types whose id has been observed to equal their name. importable caches, by type, whether
@@ -54,6 +58,7 @@ func New(plugins []*catalog.Plugin, options Options) *Adapter {
 	a := &Adapter{
 		options: options, kinds: map[kindName]*catalog.Kind{}, sessions: pool.New[*session](options.Idle, options.Processes),
 	}
+	a.validConfigs, _ = lru.New[configDigest, struct{}](maxValidConfigs) // It fails only for a size below 1.
 	for _, p := range plugins {
 		for _, k := range p.Kinds {
 			a.kinds[kindName{k.Described.GetApiVersion(), k.Described.GetKind()}] = k

@@ -1,11 +1,16 @@
 package adapter
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
 
+	"github.com/zclconf/go-cty/cty"
+
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 func TestAnUnverifiableCreateIsRetriedALimitedNumberOfTimes(t *testing.T) {
@@ -98,6 +103,26 @@ func TestARecordOfAnotherFormatOrTypeIsAnError(t *testing.T) {
 	for _, stored := range []string{`{"format":2,"type":"a_b"}`, `{"format":1,"type":"a_c"}`, `torn`} {
 		if _, err := parseRecord([]byte(stored), "a_b"); err == nil {
 			t.Errorf("%s was accepted", stored)
+		}
+	}
+}
+
+func TestOnlyAStateOfTheCurrentSchemaIsReadWithoutAnUpgrade(t *testing.T) {
+	schema := &tfschema.Node{Type: cty.Object(map[string]cty.Type{"id": cty.String, "size": cty.Number})}
+	for stored, want := range map[string]bool{
+		`{"version":2,"state":{"id":"x","size":1}}`:         true,
+		`{"version":1,"state":{"id":"x","size":1}}`:         false,
+		`{"version":2,"state":{"id":"x"}}`:                  false,
+		`{"version":2,"state":{"id":"x","size":"1"}}`:       false,
+		`{"version":2,"state":{"id":"x","old":1,"size":1}}`: false,
+		`{"version":2,"state":null}`:                        false,
+	} {
+		var r record
+		if err := json.Unmarshal([]byte(stored), &r); err != nil {
+			t.Fatal(err)
+		}
+		if _, got := r.currentState(&plugin.Type{Node: schema, Version: 2}); got != want {
+			t.Errorf("%s is current: %t", stored, got)
 		}
 	}
 }

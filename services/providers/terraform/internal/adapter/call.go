@@ -39,6 +39,10 @@ type call struct {
 	// stored is the same as record, except that it is also set for a resource that is about to get a new external name.
 	stored  *record
 	session *session
+	// sessionKey identifies the plugin and its configuration.
+	sessionKey string
+	// writes is set for a create, an update or a delete.
+	writes bool
 	// lookupFailed is set when a lookup by name has failed. That does not fail the observation.
 	lookupFailed bool
 	// dropped has the paths of nested fields that are no longer declared and may still have their old values.
@@ -70,6 +74,7 @@ func (a *Adapter) withCall(
 	if err != nil {
 		return c.masked(provider.Terminal(err))
 	}
+	c.sessionKey = key
 	var release func()
 	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) {
 		return a.start(ctx, c.kind.Plugin, config)

@@ -97,6 +97,7 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 	if err != nil {
 		return c.inconclusive(), err
 	}
+	c.keepPlan(plan)
 	loose := &plugin.Plan{Prior: plan.Prior, Planned: plan.Planned, Legacy: true}
 	seen.Consequences = slices.DeleteFunc(change.OtherChanges(c.typ.Node, loose, nil), c.inSpec)
 	seen.Consequences = append(seen.Consequences, c.expiriesOfCreate(ctx, plan)...)
@@ -284,7 +285,7 @@ func (c *call) lateInit(ctx context.Context, ext externalResource) string {
 			config = tfschema.With(config, m.Name, ext.Value.GetAttr(m.Name))
 			values[m.Field] = m.Show(ext.Value.GetAttr(m.Name))
 		}
-		err := c.session.Validate(ctx, c.typ, config)
+		err := c.validate(ctx, config)
 		if err == nil {
 			return jsondoc.Encode(values)
 		}

@@ -27,7 +27,7 @@ func (c *call) planCreate(ctx context.Context, config cty.Value) (*plugin.Plan, 
 		}
 		config = tfschema.With(config, name, value)
 	}
-	if err := c.session.Validate(ctx, c.typ, config); err != nil {
+	if err := c.validate(ctx, config); err != nil {
 		return nil, err
 	}
 	return c.plan(ctx, plugin.State{Value: cty.NullVal(c.typ.Type)}, config)
@@ -39,7 +39,7 @@ func (c *call) planUpdate(ctx context.Context, ext externalResource) (*plugin.Pl
 	desired := &c.desired
 	desired.Adopted = ext.imported
 	desired.Ignored = slices.Concat(c.resource.GetIgnored(), desired.RaisedByTarget(ext.Value, c.kind.Rule.Advances))
-	if err := c.session.Validate(ctx, c.typ, desired.DeclaredConfig(ext.Value)); err != nil {
+	if err := c.validate(ctx, desired.DeclaredConfig(ext.Value)); err != nil {
 		return nil, err
 	}
 	config := desired.UpdateConfig(ext.Value)

@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -90,9 +91,12 @@ func (c *call) decodeState(ctx context.Context, r *record) (externalResource, er
 		return externalResource{}, fmt.Errorf("the stored state has version %d of the schema of %s, "+
 			"and the plugin knows only %d; run the newer plugin again", r.Version, r.Type, c.typ.Version)
 	}
-	value, err := c.session.Upgrade(ctx, c.typ, r.Version, r.State)
-	if err != nil {
-		return externalResource{}, fmt.Errorf("read the stored state: %w", err)
+	var err error
+	value, current := r.currentState(c.typ)
+	if !current {
+		if value, err = c.session.Upgrade(ctx, c.typ, r.Version, r.State); err != nil {
+			return externalResource{}, fmt.Errorf("read the stored state: %w", err)
+		}
 	}
 	c.collectSecrets(value)
 	state := plugin.State{Value: value, Private: r.Private}
@@ -103,6 +107,18 @@ func (c *call) decodeState(ctx context.Context, r *record) (externalResource, er
 		State: state, imported: r.Imported, updated: r.Updated, unfinished: r.Unfinished,
 		byName: r.ByName, uploaded: r.Uploaded,
 	}, nil
+}
+
+// currentState returns a record's state, if that has the type's current version and exactly its attributes. Any other
+// needs an upgrade by the plugin.
+func (r *record) currentState(t *plugin.Type) (value cty.Value, current bool) {
+	value, err := ctyjson.Unmarshal(r.State, t.Type)
+	if err != nil || r.Version != t.Version || value.IsNull() {
+		return value, false
+	}
+	// Decoding accepts a state that lacks attributes, or has them in another type.
+	again, err := ctyjson.Marshal(value, t.Type)
+	return value, err == nil && bytes.Equal(again, r.State)
 }
 
 // encodeRecord returns the private state for an external resource. For one that does not exist, it records the delete.

@@ -26,7 +26,7 @@ func (c *call) clearRemoved(
 			continue
 		}
 		var next *plugin.Plan
-		err := c.session.Validate(ctx, c.typ, tfschema.With(c.desired.DeclaredConfig(ext.Value), m.Name, cleared))
+		err := c.validate(ctx, tfschema.With(c.desired.DeclaredConfig(ext.Value), m.Name, cleared))
 		if err == nil {
 			next, err = c.planKeeping(ctx, ext, tfschema.With(plan.Config, m.Name, cleared), preserved)
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/sync/semaphore"
 
@@ -25,6 +26,8 @@ type session struct {
 	asked         bool
 	reads, writes *semaphore.Weighted
 	log           *slog.Logger
+	// createPlans is keyed by the UID of the resource.
+	createPlans *lru.Cache[string, createPlan]
 
 	started time.Time
 	// startup is how long the start took.
@@ -83,6 +86,10 @@ func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value
 		return nil, err
 	}
 	var variables []string
+	if p.IsSmall() {
+		// Most plugins are Go programs that allocate much and keep little, so they would collect garbage at every few calls.
+		variables = append(variables, "GOGC=400")
+	}
 	for _, name := range slices.Sorted(maps.Keys(p.Mapping.Environment)) {
 		variables = append(variables, name+"="+p.Mapping.Environment[name])
 	}
@@ -94,6 +101,7 @@ func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value
 		return nil, err
 	}
 	s := &session{Process: process, reads: semaphore.NewWeighted(maxReads), writes: semaphore.NewWeighted(maxWrites)}
+	s.createPlans, _ = lru.New[string, createPlan](maxCreatePlans) // It fails only for a size below 1.
 	if err = process.Configure(ctx, p.Schema, config); err == nil {
 		s.asked = canAsk(p, config)
 		s.target, err = target(ctx, process, p, config)

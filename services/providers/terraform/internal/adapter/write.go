@@ -30,6 +30,7 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 			return provider.Retry(fmt.Errorf("wait for the plugin's other writes: %w", err))
 		}
 		defer c.session.writes.Release(1)
+		c.writes = true
 		done, err = f(c, ctx, m)
 		return err
 	})
@@ -74,7 +75,7 @@ func (c *call) apply(ctx context.Context, plan *plugin.Plan) (state plugin.State
 }
 
 func (c *call) create(ctx context.Context, _ *providerv1.Mutation) (*providerv1.Done, error) {
-	plan, err := c.planCreate(ctx, c.desired.Config)
+	plan, err := c.takePlan(ctx)
 	if err != nil {
 		return nil, provider.Retry(err)
 	}

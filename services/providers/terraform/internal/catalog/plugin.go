@@ -89,6 +89,13 @@ func (p *Plugin) CheckFile() error {
 	return nil
 }
 
+// IsSmall reports whether a process of the plugin is likely to keep only a few megabytes. Most of what one keeps is its
+// schemas and its clients, which grow with its file.
+func (p *Plugin) IsSmall() bool {
+	const smallFile = 64 << 20
+	return p.file.Size() < smallFile
+}
+
 // New builds a plugin's kinds from its schemas.
 func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
 	types := slices.Sorted(maps.Keys(schemas.GetResources()))
