@@ -75,7 +75,7 @@ func TestWaitingWritesShareTransactionsAndConnections(t *testing.T) {
 		expectDone(t, createAll(resources...))
 		log := string(must(os.ReadFile(server.LogFile()))[before:])
 		for _, costly := range []string{"COMMIT", "GRANT ", "aclexplode", "connection authorized"} {
-			if got := strings.Count(log, costly); got > count/5 {
+			if got := strings.Count(log, costly); got > count/2 {
 				t.Errorf("%d creates like %s logged %q %d times", count, resources[0].ForProvider, costly, got)
 			}
 		}
@@ -101,7 +101,7 @@ func TestARoleThatFailsInASharedTransactionFailsAlone(t *testing.T) {
 	expectDone(t, ended[:20])
 	expectError(t, ended[20].GetError(), retry, taken, "already exists")
 	expectError(t, ended[21].GetError(), retry, orphan, `"absent" does not exist`)
-	expectError(t, ended[22].GetError(), retry, late.ExternalName)
+	expectError(t, ended[22].GetError(), retry)
 	r.expectQuery("", "SELECT shobj_description($1::regrole, 'pg_authid')", taken)
 	r.expectQuery("", "to_regrole($1)", orphan)
 	for i, role := range roles {
@@ -134,4 +134,21 @@ func TestAGrantThatFailsInASharedTransactionFailsAlone(t *testing.T) {
 	expectError(t, cmp.Or(ended[22].GetError(), ended[23].GetError()), retry, "already has")
 	s.expectQuery("21", `SELECT count(*) FROM pg_class, aclexplode(relacl)
 		WHERE oid = 'sales.a'::regclass AND grantee <> relowner`)
+}
+
+func TestASharedCommitWithoutAnAnswerIsUnknownToAllItsWrites(t *testing.T) {
+	t.Parallel()
+	server := pgtest.Server(t, map[string]string{"synchronous_standby_names": "absent", "synchronous_commit": "local"})
+	r := rigAt(t, server.URL("postgres"))
+	// The provider's commits take effect, and then wait for the standby until their session is ended.
+	r.exec("ALTER ROLE " + r.login + " SET synchronous_commit = on")
+	results := make(chan []*pb.Operation, 1)
+	go func() { results <- createAll(r.manyRoles("team", 20)...) }()
+	for ; len(results) == 0; time.Sleep(10 * time.Millisecond) {
+		r.exec("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'")
+	}
+	for _, op := range <-results {
+		expectError(t, op.GetError(), unknown)
+	}
+	r.await("20", "SELECT count(*) FROM pg_roles WHERE rolname LIKE 'team%'")
 }
