@@ -60,7 +60,7 @@ func shapes(ctx context.Context, s settings) error {
 		matched = true
 		// Sweeps are off, since they would add a cost that depends on when a step happens to run.
 		err := withRig(ctx, s, tuning{env: []string{"SETPOINT_POLL=8760h"}},
-			func(r *rig) error { return sh.run(ctx, r) })
+			func(r *rig) error { return sh.run(ctx, r, pattern) })
 		if err != nil {
 			fmt.Println(sh.name, "FAILED; the error follows the table")
 			failures = append(failures, fmt.Errorf("%s: %w", sh.name, err))
@@ -77,15 +77,15 @@ func shapes(ctx context.Context, s settings) error {
 
 func (sh shape) nameOf(st step) string { return sh.name + "/" + st.name + "/" + st.action.via }
 
+func (sh shape) shows(st step, pattern *regexp.Regexp) bool {
+	return st.name != "" && pattern.MatchString(sh.nameOf(st))
+}
+
 // selected returns the shape with the steps that match, and those before them that change something.
 func (sh shape) selected(pattern *regexp.Regexp) shape {
 	var steps []step
 	for _, st := range slices.Backward(sh.steps) {
-		switch {
-		case st.name != "" && pattern.MatchString(sh.nameOf(st)):
-			steps = append(steps, st)
-		case len(steps) > 0 && !st.action.readOnly:
-			st.name = ""
+		if sh.shows(st, pattern) || len(steps) > 0 && !st.action.readOnly {
 			steps = append(steps, st)
 		}
 	}
@@ -101,7 +101,7 @@ func (sh shape) random(seed uint64) *rand.Rand {
 	return rand.New(rand.NewPCG(seed, hash.Sum64()))
 }
 
-func (sh shape) run(ctx context.Context, r *rig) (err error) {
+func (sh shape) run(ctx context.Context, r *rig, pattern *regexp.Regexp) (err error) {
 	site := &site{rig: r}
 	defer func() { err = errors.Join(err, site.close()) }()
 	if err := site.start(ctx, sh); err != nil {
@@ -116,7 +116,7 @@ func (sh shape) run(ctx context.Context, r *rig) (err error) {
 	err = usual.run(ctx, sh, func(_ int, c cost) { before = append(before, c) })
 	if err == nil {
 		err = large.run(ctx, sh, func(i int, c cost) {
-			if sh.steps[i].name != "" {
+			if sh.shows(sh.steps[i], pattern) {
 				printCosts(sh.nameOf(sh.steps[i]), size, before[i], c)
 			}
 		})

@@ -89,10 +89,10 @@ func observers(t *trial) []string {
 	})
 }
 
-// largeMaps has three Widgets with as many keys as the size. All but the first key have the given value.
-func largeMaps(value int) manifests {
+// largeMaps has three Widgets with as many keys as the size. All but the first have a prefix and a value.
+func largeMaps(prefix string, value int) manifests {
 	return func(t *trial) []string {
-		keys := joined(t.size-1, func(i int) string { return fmt.Sprintf(`"k%d":%d`, i, value) })
+		keys := joined(t.size-1, func(i int) string { return fmt.Sprintf(`"%s%d":%d`, prefix, i, value) })
 		return times(3, func(i int) string { return widget(nth(i), fmt.Sprintf(`{"first":%q,%s}`, t.word(), keys)) })
 	}
 }
