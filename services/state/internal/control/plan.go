@@ -76,6 +76,16 @@ func (s *Service) plan(ctx context.Context, c Caller, a *admittedApply) (plan.Pl
 func (s *Service) planEdit(
 	ctx context.Context, c Caller, needs store.Needs, change func(*store.Tx) ([]*apiv1.Result, error),
 ) (p plan.Plan, err error) {
+	// A plan can take seconds and stores nothing, so a server that stops does not wait for it.
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-s.Stopping:
+			cancel(errStopping())
+		case <-ctx.Done():
+		}
+	}()
 	began := time.Now()
 	makePlan := func(tx *store.Tx) error {
 		results, err := change(tx)
@@ -90,6 +100,9 @@ func (s *Service) planEdit(
 			return !p.Busy || time.Since(began) > pendingWriteTimeout, err
 		})
 	})
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	return p, err
 }
 

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -66,5 +67,32 @@ func TestStepsComeAfterWhatTheyNeed(t *testing.T) {
 			}
 			statetest.Equal(t, "the order", strings.Join(order, " "), c.want)
 		})
+	}
+}
+
+// cancellingWorker ends the plan's context while it answers.
+type cancellingWorker struct {
+	cancel  func()
+	queries int
+}
+
+func (w *cancellingWorker) Ask(ctx context.Context, query *workerv1.Query) (*workerv1.Answer, error) {
+	w.queries++
+	w.cancel()
+	return idleWorker{}.Ask(ctx, query)
+}
+
+func TestAPlanStopsWhenItsContextEnds(t *testing.T) {
+	s := statetest.New(t)
+	results, err := s.ApplyWith(s.Cause(consent.Edit, false), write.ApplyOptions{}, statetest.Managed("role/a", ""))
+	statetest.Must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	worker := &cancellingWorker{cancel: cancel}
+	// The first ends while it is planned, and the second before it starts.
+	for range 2 {
+		if _, err := plan.Make(ctx, s.Writer, worker, results); !errors.Is(err, context.Canceled) || worker.queries != 1 {
+			t.Errorf("got %v after %d queries", err, worker.queries)
+		}
 	}
 }
