@@ -20,13 +20,14 @@ import (
 type Options struct {
 	Kinds                   []*apiv1.Kind
 	Abandon, OrphanChildren bool
+	// Owners has the UIDs of the resources that own any.
+	Owners map[string]bool
 }
 
 // Graph has the selected resources, all that they own, and the references between them.
 type Graph struct {
-	options Options
-	// managed has the managed kinds.
-	managed  map[kindName]*apiv1.Kind
+	options  Options
+	kinds    map[kindName]*apiv1.Kind
 	selected []*node
 	// all has the selected resources, and then their other descendants.
 	all   []*node
@@ -38,7 +39,9 @@ type kindName struct{ apiVersion, kind string }
 type node struct {
 	resource *apiv1.Resource
 	// index is the position among the selected resources, or -1.
-	index    int
+	index int
+	// setAside says that it goes before all of Batches.
+	setAside bool
 	owner    *node
 	children []*node
 	// uses has UIDs. otherUsers has the users that are neither selected nor being deleted.
@@ -48,11 +51,9 @@ type node struct {
 
 // New returns a graph without relations.
 func New(selected []*apiv1.Resource, options Options) *Graph {
-	g := &Graph{options: options, managed: map[kindName]*apiv1.Kind{}, byUID: map[string]*node{}}
+	g := &Graph{options: options, kinds: map[kindName]*apiv1.Kind{}, byUID: map[string]*node{}}
 	for _, k := range options.Kinds {
-		if k.GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED {
-			g.managed[kindName{manifest.APIVersion(k.GetGroup(), k.GetVersion()), k.GetKind()}] = k
-		}
+		g.kinds[kindName{manifest.APIVersion(k.GetGroup(), k.GetVersion()), k.GetKind()}] = k
 	}
 	for i, r := range selected {
 		g.selected = append(g.selected, g.newNode(r, i))
@@ -67,6 +68,22 @@ func (g *Graph) newNode(r *apiv1.Resource, index int) *node {
 	g.all = append(g.all, n)
 	g.byUID[uidOf(r)] = n
 	return n
+}
+
+// SetAside is for selected resources that a dry run has accepted as a batch, so that no others use them. If they may go
+// first as they are, it leaves them out of Batches and reports true. Their relations are then not needed.
+func (g *Graph) SetAside(batch []int) bool {
+	for _, index := range batch {
+		n := g.selected[index]
+		// A child that went before its parent would be created again.
+		if g.options.Owners[uidOf(n.resource)] || len(n.resource.GetMetadata().GetOwnerReferences()) > 0 || g.keepsData(n) {
+			return false
+		}
+	}
+	for _, index := range batch {
+		g.selected[index].setAside = true
+	}
+	return true
 }
 
 // Add records the relations of a resource, and returns those of its children whose relations must be added too. It
@@ -131,8 +148,8 @@ func (n *node) root() *node {
 	return n
 }
 
-// Batches returns the indexes of the selected resources, in batches of about a size. A resource is in no earlier batch
-// than its users, and in the same one as its descendants if a request can take them all.
+// Batches returns the indexes of the selected resources that are not set aside, in batches of about a size. A resource
+// is in no earlier batch than its users, and in the same one as its descendants if a request can take them all.
 func (g *Graph) Batches(size int) (batches [][]int) {
 	var batch []int
 	for _, root := range slices.Backward(g.lastToFirst()) {
@@ -161,7 +178,7 @@ func (g *Graph) lastToFirst() (order []*node) {
 	visited := map[*node]bool{}
 	var visit func(root *node)
 	visit = func(root *node) {
-		if visited[root] {
+		if visited[root] || root.setAside {
 			return
 		}
 		visited[root] = true
@@ -213,18 +230,19 @@ func (g *Graph) first(indexes []int, matches func(*node) bool) *node {
 	return nil
 }
 
-func (g *Graph) managedKind(n *node) *apiv1.Kind {
-	return g.managed[kindName{n.resource.GetApiVersion(), n.resource.GetKind()}]
+func (g *Graph) kindOf(n *node) *apiv1.Kind {
+	return g.kinds[kindName{n.resource.GetApiVersion(), n.resource.GetKind()}]
 }
 
 // destroys reports whether the delete destroys n's external resource.
 func (g *Graph) destroys(n *node) bool {
-	return !g.options.Abandon && g.deletes(n) && g.managedKind(n) != nil && !orphans(n.resource)
+	managed := g.kindOf(n).GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED
+	return !g.options.Abandon && g.deletes(n) && managed && !orphans(n.resource)
 }
 
 // keepsData reports whether the delete includes n, whose data must stay because of its policies or a pause.
 func (g *Graph) keepsData(n *node) bool {
-	return g.deletes(n) && g.managedKind(n).GetHoldsData() &&
+	return g.deletes(n) && g.kindOf(n).GetHoldsData() &&
 		(orphans(n.resource) || client.ConditionOf(n.resource, status.Synced).Reason == status.ReconcilePaused)
 }
 

@@ -1,12 +1,19 @@
 package deleteorder_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/deleteorder"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
+
+func kinds() []*apiv1.Kind {
+	return []*apiv1.Kind{
+		{Group: "sim", Version: "v1", Kind: "Silo", Class: apiv1.KindClass_KIND_CLASS_MANAGED, HoldsData: true},
+	}
+}
 
 // resource returns a Silo. Its data is kept if its name starts with "kept", and it has no namespace if it is "kind".
 func resource(name string) *apiv1.Resource {
@@ -30,9 +37,7 @@ func split(selection string, options deleteorder.Options, relations []string) st
 	for _, name := range names {
 		unread = append(unread, resource(name))
 	}
-	options.Kinds = []*apiv1.Kind{
-		{Group: "sim", Version: "v1", Kind: "Silo", Class: apiv1.KindClass_KIND_CLASS_MANAGED, HoldsData: true},
-	}
+	options.Kinds = kinds()
 	graph := deleteorder.New(unread, options)
 	for i := 0; i < len(unread); i++ {
 		related := &apiv1.ListRelationsResponse{Resource: unread[i]}
@@ -94,5 +99,24 @@ func TestBatches(t *testing.T) {
 		if got := split(c.selection, c.options, c.relations); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+	}
+}
+
+func TestOnlyResourcesWithoutAFamilyOrKeptDataAreSetAside(t *testing.T) {
+	child := resource("child")
+	child.Metadata.OwnerReferences = []*apiv1.OwnerReference{{Name: "parent"}}
+	parent := resource("parent")
+	graph := deleteorder.New([]*apiv1.Resource{resource("a"), resource("b"), resource("kept"), child, parent},
+		deleteorder.Options{Kinds: kinds(), Owners: map[string]bool{"parent": true}})
+	if !graph.SetAside([]int{0}) {
+		t.Error("a resource on its own is not set aside")
+	}
+	for _, other := range []int{2, 3, 4} {
+		if graph.SetAside([]int{1, other}) {
+			t.Errorf("the resource %d is set aside", other)
+		}
+	}
+	if got := fmt.Sprint(graph.Batches(10)); got != "[[1 3 4 2]]" {
+		t.Errorf("the batches are %s", got)
 	}
 }
