@@ -29,9 +29,9 @@ type search struct {
 
 func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.Link, err error) {
 	synced := client.ConditionOf(r, status.Synced)
-	waiting := status.Waiting(synced.Reason)
+	held := client.AwaitsApproval(r)
 	// For a composite resource that is held because of a child's step, the search continues to that child.
-	if r == nil || synced.Status == status.False && !waiting && !client.AwaitsApproval(r) {
+	if r == nil || synced.Status == status.False && !status.Waiting(synced.Reason) && !held {
 		return nil, nil
 	}
 	s.visited[r.GetMetadata().GetUid()] = true
@@ -41,7 +41,7 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 	}
 	links := append(relations.Upstream(neighbours), relations.Downstream(neighbours)...)
 	suspects := slices.DeleteFunc(links, func(l relations.Link) bool {
-		return l.More() || !blocks(l, r, waiting)
+		return l.More() || !blocks(l, r, synced.Reason, held)
 	})
 	related.WorstFirst(suspects)
 	for _, l := range suspects[:min(len(suspects), maxFollowed)] {
@@ -62,9 +62,10 @@ func (s search) from(ctx context.Context, r *apiv1.Resource) (worst []relations.
 	return worst, nil
 }
 
-// blocks reports whether the resource at the end of a link can be the cause of r's problem.
-func blocks(l relations.Link, r *apiv1.Resource, waiting bool) bool {
-	if client.AwaitsApproval(r) {
+// blocks reports whether the resource at the end of a link can be the cause of r's problem. The reason of r's Synced
+// condition, and whether r is held, are passed in so that a large status is not parsed for each link.
+func blocks(l relations.Link, r *apiv1.Resource, reason string, held bool) bool {
+	if held {
 		return l.Relation == relations.Owns && client.AwaitsApproval(l.Resource)
 	}
 	if r.GetMetadata().GetDeletionTimestamp() != nil {
@@ -76,10 +77,10 @@ func blocks(l relations.Link, r *apiv1.Resource, waiting bool) bool {
 		return related.Health(l) != health.Ready
 	case relations.Needs:
 		// Otherwise a key or a path is missing, which the resource's own message names.
-		if client.ConditionOf(r, status.Synced).Reason == status.DependencyNotFound {
+		if reason == status.DependencyNotFound {
 			return l.Missing != nil
 		}
-		return waiting && !client.IsReady(l.Resource)
+		return status.Waiting(reason) && !client.IsReady(l.Resource)
 	default:
 		return false
 	}
