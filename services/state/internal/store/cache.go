@@ -23,9 +23,9 @@ const (
 type writerCache struct {
 	// serial is the store's serial after this writer's latest batch.
 	serial int64
-	// soleWriter is true if no other replica had committed before that batch. The cache is used only then. When
-	// replicas take turns, relying on it would cost most batches an extra round trip.
-	soleWriter bool
+	// soleBatches counts the latest batches before which no other replica had committed. The cache is used only while
+	// there are any. When replicas take turns, relying on it would cost most batches an extra round trip.
+	soleBatches int
 
 	byUID *simplelru.LRU[string, cachedRecord]
 	uids  map[string]string // by key
@@ -80,6 +80,12 @@ func (c *writerCache) putWork(id string, w *Work) {
 	}
 }
 
+func (c *writerCache) forgetWork(ids []string) {
+	for _, id := range ids {
+		c.putWork(id, nil)
+	}
+}
+
 // sweepDueBy reports whether a sweep is known to be due by the given time. If not, the caller must store that time.
 func (c *writerCache) sweepDueBy(id string, due time.Time) bool {
 	if known, ok := c.sweeps[id]; ok && !known.After(due) {
@@ -93,7 +99,7 @@ func (c *writerCache) sweepDueBy(id string, due time.Time) bool {
 }
 
 func (c *writerCache) preloadWork(tx *Tx, ids []string) {
-	if c == nil || !c.soleWriter {
+	if c == nil || c.soleBatches == 0 {
 		return
 	}
 	for _, id := range ids {
@@ -128,7 +134,7 @@ func (c *writerCache) preloadByKey(tx *Tx, keys []string) {
 }
 
 func (c *writerCache) preload(tx *Tx, uid string) *Record {
-	if c == nil || !c.soleWriter {
+	if c == nil || c.soleBatches == 0 {
 		return nil
 	}
 	k, ok := c.byUID.Get(uid)
@@ -141,12 +147,12 @@ func (c *writerCache) preload(tx *Tx, uid string) *Record {
 // validate is called once tx has the lock. If another replica has committed since this writer's last batch, the
 // cache is emptied and tx reads its needs again.
 func (c *writerCache) validate(tx *Tx, needs Needs) {
-	preloaded := c.soleWriter
-	c.soleWriter = c.serial == tx.serial
-	c.serial = tx.serial
-	if c.soleWriter {
+	if c.serial == tx.serial {
+		c.soleBatches++
 		return
 	}
+	preloaded := c.soleBatches > 0
+	c.serial, c.soleBatches = tx.serial, 0
 	c.byUID.Purge()
 	clear(c.sweeps)
 	clear(c.work)

@@ -138,6 +138,10 @@ func (tx *Tx) ChangedSince(revision int64, prefix string) (uids []string, known 
 			uids = append(uids, c.GetResource().GetMetadata().GetUid())
 		}
 	}
+	tx.awaitPrevious()
+	if tx.err != nil {
+		return nil, true
+	}
 	err := tx.store.EachChange(tx.ctx, revision, tx.firstRevision, add)
 	for _, c := range tx.changes {
 		add(c)

@@ -35,8 +35,10 @@ type recordChange struct {
 	was, is *Record
 }
 
-// commit stores the results of the batch's operations, and returns the work that is now due.
-func (tx *Tx) commit(conn *pgx.Conn, buffers *buffers) ([]Announcement, error) {
+// commit stores the results of the batch's operations, and returns the work that is now due. Locked says that conn has
+// the store's lock already. It calls encoded once it no longer uses the writer's cache, and has only to wait for
+// Postgres.
+func (tx *Tx) commit(conn *pgx.Conn, buffers *buffers, locked bool, encoded func()) ([]Announcement, error) {
 	buffers.used = 0
 	f := &flush{Tx: tx, buffers: buffers, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}
 	f.written = make([]recordChange, 0, len(tx.records.changed))
@@ -49,6 +51,9 @@ func (tx *Tx) commit(conn *pgx.Conn, buffers *buffers) ([]Announcement, error) {
 	send := func(b *pgx.Batch) error {
 		buffers.lendRoundTrip(conn)
 		return conn.SendBatch(tx.ctx, b).Close()
+	}
+	if !locked {
+		f.lockIfUnchanged()
 	}
 	f.references()
 	f.bindings()
@@ -83,6 +88,7 @@ func (tx *Tx) commit(conn *pgx.Conn, buffers *buffers) ([]Announcement, error) {
 	if err := cmp.Or(ahead.Wait(), tx.err); err != nil {
 		return nil, err
 	}
+	encoded()
 	err := send(&f.batch)
 	return f.announcements, err
 }

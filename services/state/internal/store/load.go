@@ -164,6 +164,7 @@ func (tx *Tx) addStored(r *Record, k string) {
 
 // query runs a query in a round trip of its own, unless the batch has already failed.
 func (tx *Tx) query(scan func(pgx.Rows) error, sql string, args ...any) {
+	tx.awaitPrevious()
 	if tx.err != nil || tx.db == nil {
 		return
 	}

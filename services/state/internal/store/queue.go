@@ -51,6 +51,13 @@ func (p *pending) resources() int {
 
 func (p *pending) small() bool { return !p.Bulk && p.resources() <= SmallOp }
 
+func needsOf(batch []*pending) (needs Needs) {
+	for _, p := range batch {
+		needs.add(p.Needs)
+	}
+	return needs
+}
+
 type queue struct {
 	mu      sync.Mutex
 	waiting []*pending
@@ -88,12 +95,14 @@ func (q *queue) add(p *pending) error {
 	return nil
 }
 
-// take returns the next batch, which is empty if nothing is waiting. Small operations overtake large ones that do
-// not fit. They also go ahead of a long batch, but not twice in a row.
-func (q *queue) take() []*pending {
+// count returns the number of small operations that are waiting, and the number of resources in the others.
+func (q *queue) count() (small, large int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	small, large := 0, 0
+	return q.countLocked()
+}
+
+func (q *queue) countLocked() (small, large int) {
 	for _, p := range q.waiting {
 		if p.small() {
 			small++
@@ -101,6 +110,15 @@ func (q *queue) take() []*pending {
 			large += p.resources()
 		}
 	}
+	return small, large
+}
+
+// take returns the next batch, which is empty if nothing is waiting. Small operations overtake large ones that do
+// not fit. They also go ahead of a long batch, but not twice in a row.
+func (q *queue) take() []*pending {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	small, large := q.countLocked()
 	q.overtaken = !q.overtaken && small > 0 && large >= longBatch
 
 	var batch, left []*pending

@@ -50,6 +50,8 @@ type Tx struct {
 	view bool
 	// op is the running operation. It is nil in a View.
 	op *pending
+	// previousEnded is set in a prepared batch, until it has waited for the one before.
+	previousEnded <-chan struct{}
 	// traceparent is the trace context of the changes, events and wake-ups that follow.
 	traceparent string
 	// lane is the lane of the wake-ups that a change causes indirectly.
@@ -88,6 +90,8 @@ type Tx struct {
 	// readied are the records that have become Ready for the first time in their generation.
 	readied []*Record
 	undo    []func()
+	// wokenInSQL has the ids of the work items that the commit has changed without having read them.
+	wokenInSQL []string
 }
 
 func newTx(ctx context.Context, s *Store, db querier) *Tx {

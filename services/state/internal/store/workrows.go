@@ -94,7 +94,7 @@ func (f *flush) wakeRows() {
 			a := Announcement{Time: f.Now()}
 			free := false
 			err := rows.Scan(&a.ID, (*int32)(&a.Lane), &a.Traceparent, &free)
-			f.cache.putWork(a.ID, nil)
+			f.wokenInSQL = append(f.wokenInSQL, a.ID)
 			if free {
 				f.announcements = append(f.announcements, a)
 			}

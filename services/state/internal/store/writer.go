@@ -25,6 +25,9 @@ const (
 	// has made batchRevisions revisions or has run for batchRunTime.
 	batchRevisions = 512
 	batchRunTime   = 40 * time.Millisecond
+	// Each statement after the lock takes a new snapshot, which includes everything that the lock's previous holder
+	// committed.
+	beginTransaction = "BEGIN ISOLATION LEVEL READ COMMITTED"
 )
 
 // Op is one atomic write.
@@ -81,26 +84,36 @@ func (s *Store) Do(ctx context.Context, op Op) error {
 // next batch.
 func (s *Store) Run(ctx context.Context) error {
 	w := writer{Store: s}
-	defer w.disconnect()
-	defer s.queue.close()
-	for ctx.Err() == nil {
-		batch := s.queue.take()
-		if len(batch) == 0 {
+	defer func() {
+		s.queue.close()
+		w.disconnect()
+		closeConn(w.reader)
+	}()
+	for {
+		// A prepared batch has left the queue, so it is ended even if the writer is to stop.
+		if prepared := w.takePrepared(true); prepared != nil {
+			w.end(prepared.ops, w.commit(ctx, prepared.ops, prepared))
+		} else if ctx.Err() != nil {
+			return nil
+		} else if batch := s.queue.take(); len(batch) > 0 {
+			w.end(batch, w.commit(ctx, batch, nil))
+		} else {
 			select {
 			case <-s.queue.filled:
 			case <-ctx.Done():
 			}
-			continue
-		}
-		ended := w.commit(ctx, batch)
-		if ended < len(batch) {
-			s.queue.putBack(batch[ended:])
-		}
-		for _, p := range batch[:ended] {
-			close(p.done)
 		}
 	}
-	return nil
+}
+
+// end answers the first operations of a batch, and puts the others back in the queue.
+func (w *writer) end(batch []*pending, ended int) {
+	if ended < len(batch) {
+		w.queue.putBack(batch[ended:])
+	}
+	for _, p := range batch[:ended] {
+		close(p.done)
+	}
 }
 
 type writer struct {
@@ -110,21 +123,29 @@ type writer struct {
 	buffers *buffers
 	// backend is the id of the connection's process in Postgres.
 	backend int32
+	// next is the batch that is being prepared, or nil. It reads through the connection reader.
+	next   *preparedBatch
+	reader *pgx.Conn
 }
 
 // commit runs and commits the first operations of a batch, usually all, and returns their number. It stores the result
-// of each in its err field.
-func (w *writer) commit(ctx context.Context, batch []*pending) (ended int) {
-	ended, err := w.attempt(ctx, batch)
+// of each in its err field. If prepared is not nil, the operations have run already.
+func (w *writer) commit(ctx context.Context, batch []*pending, prepared *preparedBatch) (ended int) {
+	ended, err := w.attempt(ctx, batch, prepared)
 	if err == nil {
 		return ended
 	}
+	w.takePrepared(false)
 	w.disconnect()
 	refused := refusedData(err)
+	if refused && prepared != nil {
+		return 0
+	}
 	if refused && len(batch) > 1 {
 		// Nothing was committed. Retry the operations one at a time, so that only the bad one fails.
 		for _, p := range batch {
-			w.commit(ctx, []*pending{p})
+			w.commit(ctx, []*pending{p}, nil)
+			w.takePrepared(false)
 		}
 		return len(batch)
 	}
@@ -153,35 +174,36 @@ func refusedData(err error) bool {
 	return errors.Is(err, pg.ErrUnreadable)
 }
 
-func (w *writer) attempt(ctx context.Context, batch []*pending) (ran int, err error) {
-	ctx, abort := context.WithTimeout(ctx, batchTimeout)
+func (w *writer) attempt(ctx context.Context, batch []*pending, prepared *preparedBatch) (ran int, err error) {
+	attempting, abort := context.WithTimeout(ctx, batchTimeout)
 	defer abort()
 	defer w.running.Store(nil)
-	var needs Needs
-	for _, p := range batch {
-		needs.add(p.Needs)
-	}
-	reused := w.conn != nil
 	began := time.Now()
-	tx, err := w.begin(ctx, abort, needs)
-	if err != nil && reused && !refusedData(err) {
-		// The connection may have died while it was idle. Nothing has run yet.
-		w.disconnect()
-		tx, err = w.begin(ctx, abort, needs)
-	}
-	if err != nil {
+	var tx *Tx
+	if prepared != nil {
+		tx, ran = prepared.tx, prepared.ran
+		tx.ctx, tx.locked = attempting, began
+		w.running.Store(&runningBatch{backend: w.backend, began: began, abort: abort})
+	} else if tx, err = w.beginOrReconnect(attempting, abort, needsOf(batch)); err != nil {
 		return 0, err
+	} else {
+		ran = w.runBatch(tx, batch)
 	}
 	defer func() { w.meter.lockHeld.Observe(trace.SpanContext{}, time.Since(tx.locked)) }()
-	if ran = w.runBatch(tx, batch); tx.err != nil {
+	if tx.err != nil {
 		return 0, tx.err
 	}
 	if !tx.wrote(checkpoint{}) {
-		_, err := w.conn.Exec(ctx, "ROLLBACK")
+		_, err := w.conn.Exec(attempting, "ROLLBACK")
 		return ran, err
 	}
 	failpoint.Hit("state/before-commit")
-	announcements, err := tx.commit(w.conn, w.buffers)
+	announcements, err := tx.commit(w.conn, w.buffers, prepared == nil, func() { w.prepareNext(ctx, tx) })
+	if w.next != nil {
+		close(w.next.previousEnded)
+	} else {
+		w.cache.forgetWork(tx.wokenInSQL)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -191,6 +213,17 @@ func (w *writer) attempt(ctx context.Context, batch []*pending) (ran int, err er
 	w.announce(announcements)
 	w.meter.count(tx, ran, time.Since(began))
 	return ran, nil
+}
+
+func (w *writer) beginOrReconnect(ctx context.Context, abort func(), needs Needs) (*Tx, error) {
+	reused := w.conn != nil
+	tx, err := w.begin(ctx, abort, needs)
+	if err != nil && reused && !refusedData(err) {
+		// The connection may have died while it was idle. Nothing has run yet.
+		w.disconnect()
+		return w.begin(ctx, abort, needs)
+	}
+	return tx, err
 }
 
 // runBatch runs operations until the batch is long enough, and returns how many it has run.
@@ -229,9 +262,7 @@ func (w *writer) begin(ctx context.Context, abort func(), needs Needs) (*Tx, err
 	tx := newTx(ctx, w.Store, w.conn)
 	tx.cache = w.cache
 	var b pgx.Batch
-	// Each statement after the lock takes a new snapshot, which includes everything that the lock's previous holder
-	// committed.
-	b.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	b.Queue(beginTransaction)
 	if err := tx.start(&b, `(SELECT * FROM store FOR UPDATE) locked`, needs); err != nil {
 		return nil, err
 	}
@@ -271,11 +302,16 @@ func (s *Store) run(tx *Tx, p *pending) (err error) {
 }
 
 func (w *writer) disconnect() {
-	if w.conn == nil {
+	closeConn(w.conn)
+	w.conn = nil
+}
+
+// closeConn closes a connection, which may be nil. The server rolls back whatever was open.
+func closeConn(conn *pgx.Conn) {
+	if conn == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = w.conn.Close(ctx) // The server rolls back whatever was open.
-	w.conn = nil
+	_ = conn.Close(ctx)
 }
