@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
@@ -195,4 +197,29 @@ func TestAnUnrelatedResourceWakesNoReaderOfASelector(t *testing.T) {
 		p.put(widget(name, "{}"))
 		equal(t, "what "+selector+" finds once the labels are gone", read(), 0)
 	}
+}
+
+func TestTheUsersOfAConfigAreReboundInSlices(t *testing.T) {
+	p := newControlPlane(t)
+	config := p.put(toy("ProviderConfig", "default", "{}"))
+	users := p.putAll(numbered(many, func(name string) *apiv1.Resource { return widget(name, "{}") }))
+	p.convergeAll(users)
+	c := p.forceClaim(users[many-1])
+	var parked status.Status
+	parked.Set(status.Condition{Type: status.Synced, Status: status.False, Reason: status.TargetChanged}, time.Unix(0, 0))
+	outcome := &workerv1.Outcome{Progress: progress(c, c.GetManaged().GetLedger())}
+	outcome.Progress.Status = parked.String()
+	p.report(c, outcome)
+
+	var response *apiv1.ResolveResponse
+	largest := p.largestCommit(func() {
+		var err error
+		response, err = p.api.Resolve(p.ctx, &apiv1.ResolveRequest{
+			Ref: key.Ref(key.Of(config)), Resolution: &apiv1.ResolveRequest_Rebind{Rebind: true},
+		})
+		check(t, err)
+	})
+	equal(t, "the largest commit", largest, write.Slice)
+	equal(t, "the resources that were rebound", len(response.GetResources()), many)
+	equal(t, "the first user's target", p.claim(users[0]).GetManaged().GetLedger().GetTarget(), "")
 }

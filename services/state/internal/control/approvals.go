@@ -101,7 +101,7 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 	return step
 }
 
-// Approve consents to held steps as they were shown, all or nothing.
+// Approve consents to held steps as they were shown.
 func (s *Service) Approve(
 	ctx context.Context, c Caller, request *apiv1.ApproveRequest,
 ) (*apiv1.ApproveResponse, error) {
@@ -112,7 +112,6 @@ func (s *Service) Approve(
 	if err != nil {
 		return nil, err
 	}
-	op := store.Op{DryRun: request.GetValidateOnly()}
 	resources := make([]requestedResource, len(request.GetResources()))
 	for i, approval := range request.GetResources() {
 		if resources[i], err = find(c, kinds, approval.GetRef()); err != nil {
@@ -122,15 +121,14 @@ func (s *Service) Approve(
 			return nil, fault.New(fault.Invalid, "%s: an approval needs the id of the held step, which ListApprovals returns",
 				key.Short(resources[i].key))
 		}
-		op.Needs.Keys = append(op.Needs.Keys, resources[i].key)
 	}
-	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ApproveResponse, error) {
-		useBulkLaneIfLarge(tx, len(resources))
+	run := func(tx *store.Tx, first, end int) (*apiv1.ApproveResponse, error) {
 		var violations fault.List
 		response := &apiv1.ApproveResponse{}
 		w := s.writer(c, tx)
 		cause := c.cause(tx, consent.Other, "approval", false)
-		for i, requested := range resources {
+		for i := first; i < end; i++ {
+			requested := resources[i]
 			if v := checkApproval(c.rules(tx), requested, request.GetResources()[i].GetId()); v != nil {
 				violations.Add(i, key.Short(requested.key), *v)
 				continue
@@ -141,6 +139,9 @@ func (s *Service) Approve(
 			}
 		}
 		return response, violations.Err()
+	}
+	return mutateInSlices(ctx, s, c, slicedRequest[*apiv1.ApproveResponse]{
+		mutation: request, verb: "approval", keys: keysOf(resources), dryRun: request.GetValidateOnly(), run: run,
 	})
 }
 

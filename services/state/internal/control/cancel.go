@@ -26,7 +26,7 @@ func (s *Service) CancelDelete(
 	if err != nil {
 		return refuse[*apiv1.CancelDeleteResponse](ctx, s, c, request, err)
 	}
-	op := store.Op{Needs: needsOf(resources)}
+	op := store.Op{Needs: store.Needs{Keys: keysOf(resources)}}
 	response, err := mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.CancelDeleteResponse, error) {
 		w := s.writer(c, tx)
 		results, err := changeEach(w, c, 0, resources, cancelDelete)

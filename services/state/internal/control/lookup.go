@@ -112,11 +112,12 @@ func (s *Service) findAllToChange(
 	return resources, err
 }
 
-func needsOf(resources []requestedResource) (needs store.Needs) {
-	for _, requested := range resources {
-		needs.Keys = append(needs.Keys, requested.key)
+func keysOf(resources []requestedResource) []string {
+	keys := make([]string, len(resources))
+	for i, requested := range resources {
+		keys[i] = requested.key
 	}
-	return needs
+	return keys
 }
 
 // changeEach changes resources that follow each other in a request, of which the first has the index first.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -21,8 +20,7 @@ import (
 
 // Pause stops all provider calls for resources.
 func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseRequest) (*apiv1.PauseResponse, error) {
-	paused, err := s.setAllPaused(ctx, c, request, request.GetResources(), true)
-	response := &apiv1.PauseResponse{Results: paused}
+	response, err := s.setAllPaused(ctx, c, request, request.GetResources(), true)
 	if err != nil {
 		return nil, err
 	}
@@ -49,55 +47,32 @@ func (s *Service) Pause(ctx context.Context, c Caller, request *apiv1.PauseReque
 
 // Resume restarts provider calls for paused resources.
 func (s *Service) Resume(ctx context.Context, c Caller, request *apiv1.ResumeRequest) (*apiv1.ResumeResponse, error) {
-	results, err := s.setAllPaused(ctx, c, request, request.GetResources(), false)
-	return &apiv1.ResumeResponse{Results: results}, err
+	response, err := s.setAllPaused(ctx, c, request, request.GetResources(), false)
+	return &apiv1.ResumeResponse{Results: response.GetResults()}, err
 }
 
-// setAllPaused pauses or resumes resources. It checks all of them first, and then changes them a slice at a time.
+// setAllPaused pauses or resumes resources. The responses to Pause and to Resume have the same fields.
 func (s *Service) setAllPaused(
 	ctx context.Context, c Caller, request mutation, refs []*apiv1.ResourceRef, paused bool,
-) (results []*apiv1.Result, err error) {
+) (*apiv1.PauseResponse, error) {
 	verb := "resume"
 	if paused {
 		verb = "pause"
 	}
-	// The responses to Pause and to Resume have the same fields.
-	type response = *apiv1.PauseResponse
 	resources, err := s.findAllToChange(ctx, c, verb, refs)
-	run := func(first int, part []requestedResource) func(*store.Tx) (response, error) {
-		return func(tx *store.Tx) (response, error) {
-			change := func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
-				return setPaused(w, r, paused)
-			}
-			results, err := changeEach(s.writer(c, tx), c, first, part, change)
-			return &apiv1.PauseResponse{Results: results}, err
-		}
-	}
 	if err != nil {
-		earlier, err := refuse[response](ctx, s, c, request, err)
-		return earlier.GetResults(), err
+		return refuse[*apiv1.PauseResponse](ctx, s, c, request, err)
 	}
-	if len(resources) > write.Slice {
-		if _, err := mutate(ctx, s, c, request, store.Op{Needs: needsOf(resources), DryRun: true},
-			run(0, resources)); err != nil {
-			return nil, err
-		}
+	change := func(w *write.Writer, r *store.Record) (*apiv1.Result, *fault.Violation, error) {
+		return setPaused(w, r, paused)
 	}
-	for part := range slices.Chunk(resources, write.Slice) {
-		first, name := len(results), ""
-		if first > 0 {
-			name = "/" + strconv.Itoa(first)
-		}
-		answer, err := mutatePart(ctx, s, c, request, name, store.Op{Needs: needsOf(part)}, run(first, part))
-		if refusal := asRefusal(err); refusal != nil && first > 0 {
-			return nil, fault.New(refusal.Reason, "the %s has stopped after the first %d resources: %v", verb, first, err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		results = append(results, answer.GetResults()...)
-	}
-	return results, nil
+	return mutateInSlices(ctx, s, c, slicedRequest[*apiv1.PauseResponse]{
+		mutation: request, verb: verb, keys: keysOf(resources),
+		run: func(tx *store.Tx, first, end int) (*apiv1.PauseResponse, error) {
+			results, err := changeEach(s.writer(c, tx), c, first, resources[first:end], change)
+			return &apiv1.PauseResponse{Results: results}, err
+		},
+	})
 }
 
 // setPaused pauses or resumes a resource. It skips validation, so that a resource can be paused even if its stored

@@ -1,32 +1,20 @@
 package control
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
-	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/resource/effect"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
-	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
-	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
-	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -50,195 +38,153 @@ func (s *Service) Resolve(
 			return nil, err
 		}
 	}
-	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}}
-	var freed []*apiv1.Result
-	run := func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
-		r := tx.Get(requested.key)
-		if !requested.isVisible(r) {
-			return nil, requested.notFound()
-		}
-		if err := admission.Error(requested.key, c.rules(tx).Modify(r)); err != nil {
+	r := resolver{Service: s, resolution: chosen, requested: requested, request: request}
+	if request.GetPlan() {
+		return r.plan(ctx)
+	}
+	// Only the rebind of a ProviderConfig concerns many resources.
+	var users []*store.Record
+	if request.GetRebind() {
+		err := s.Store.View(ctx, store.Needs{Keys: []string{requested.key}}, func(tx *store.Tx) (err error) {
+			users, err = r.candidates(tx)
+			return err
+		})
+		if err != nil && asRefusal(err) == nil {
 			return nil, err
 		}
-		w := s.writer(c, tx)
-		records := []*store.Record{r}
-		what := key.Short(requested.key) + " is not"
-		cause := consent.ForResource(c.cause(tx, consent.Other, chosen.action, request.GetDeleteData()), requested.key)
-		if tx.KindOf(r).IsConfig() && request.GetRebind() {
-			providerconfig.ForgetTarget(w, r)
-			records = tx.Users([]string{requested.key}, store.Filter{})[requested.key]
-			what = "no user of " + key.Short(requested.key) + " is"
-		}
-		records = chosen.affected(records)
-		if len(records) == 0 {
-			return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way",
-				what, strings.Join(chosen.reasons, " or "))
-		}
-		var needs store.Needs
-		for _, r := range records {
-			needs.Work = append(needs.Work, work.PassOf(r.UID()))
-			needs.Identities = append(needs.Identities, binding.Identities(r.KindName(), r.GetLedger())...)
-		}
-		tx.Load(needs)
-		response := &apiv1.ResolveResponse{}
-		freed = nil
-		for _, r := range records {
-			resource, err := chosen.apply(w, w.ByUID(r.UID()), consent.ToUser(cause, requested.key, r))
-			if err != nil {
-				return nil, err
-			}
-			freed = append(freed, &apiv1.Result{Resource: resource, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED})
-			if requested.caller.Sees(resource) {
-				response.Resources = append(response.Resources, resource)
-			}
-		}
-		return response, nil
 	}
-	if !request.GetPlan() {
-		return mutate(ctx, s, c, request, op, run)
+	if former := chosen.formerTargets(users); len(users) > write.Slice && (len(former) > 0 || c.Retry) {
+		return r.inSlices(ctx, users, former)
 	}
+	op := store.Op{Needs: store.Needs{Keys: []string{requested.key}}}
+	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.ResolveResponse, error) {
+		freed, err := r.resolveAll(tx)
+		return r.response(freed), err
+	})
+}
+
+// resolver carries out one Resolve.
+type resolver struct {
+	*Service
+	resolution
+	requested requestedResource
+	request   *apiv1.ResolveRequest
+}
+
+// subject returns the resource that the request names, if the caller may change it.
+func (r resolver) subject(tx *store.Tx) (*store.Record, error) {
+	named := tx.Get(r.requested.key)
+	if !r.requested.isVisible(named) {
+		return nil, r.requested.notFound()
+	}
+	return named, admission.Error(r.requested.key, r.requested.caller.rules(tx).Modify(named))
+}
+
+// candidates returns the resource that the request names or, for the rebind of a ProviderConfig, its users.
+func (r resolver) candidates(tx *store.Tx) ([]*store.Record, error) {
+	named, err := r.subject(tx)
+	if err != nil {
+		return nil, err
+	}
+	if tx.KindOf(named).IsConfig() && r.request.GetRebind() {
+		return tx.Users([]string{named.Key()}, store.Filter{})[named.Key()], nil
+	}
+	return []*store.Record{named}, nil
+}
+
+// resolveAll resolves in one transaction all that the request concerns.
+func (r resolver) resolveAll(tx *store.Tx) ([]*apiv1.Result, error) {
+	records, err := r.candidates(tx)
+	if err != nil {
+		return nil, err
+	}
+	if records = r.affected(records, r.formerTargets(records)); len(records) > 0 {
+		return r.resolve(tx, records, true)
+	}
+	what := key.Short(r.requested.key) + " is not"
+	if tx.KindOf(tx.Get(r.requested.key)).IsConfig() && r.request.GetRebind() {
+		what = "no user of " + key.Short(r.requested.key) + " is"
+	}
+	return nil, fault.New(fault.NotParked, "%s parked as %s, so there is nothing to resolve in that way",
+		what, strings.Join(r.reasons, " or "))
+}
+
+// inSlices rebinds those users of a ProviderConfig that are parked, or are bound to one of the former targets.
+func (r resolver) inSlices(
+	ctx context.Context, users []*store.Record, former map[string]bool,
+) (*apiv1.ResolveResponse, error) {
+	keys := make([]string, len(users))
+	for i, user := range users {
+		keys[i] = user.Key()
+	}
+	run := func(tx *store.Tx, first, end int) (*apiv1.ResolveResponse, error) {
+		if _, err := r.subject(tx); err != nil {
+			return nil, err
+		}
+		var records []*store.Record
+		for _, k := range keys[first:end] {
+			if user := tx.Get(k); user != nil && slices.Contains(user.ReferenceKeys(), r.requested.key) {
+				records = append(records, user)
+			}
+		}
+		freed, err := r.resolve(tx, r.affected(records, former), first == 0)
+		return r.response(freed), err
+	}
+	return mutateInSlices(ctx, r.Service, r.requested.caller, slicedRequest[*apiv1.ResolveResponse]{
+		mutation: r.request, verb: "rebind", keys: keys, run: run,
+	})
+}
+
+// resolve applies the resolution to some records. First says that no earlier transaction has resolved others.
+func (r resolver) resolve(tx *store.Tx, records []*store.Record, first bool) (freed []*apiv1.Result, err error) {
+	c, k := r.requested.caller, r.requested.key
+	w := r.writer(c, tx)
+	if named := tx.Get(k); first && tx.KindOf(named).IsConfig() {
+		providerconfig.ForgetTarget(w, named)
+	}
+	var needs store.Needs
+	for _, record := range records {
+		needs.Work = append(needs.Work, work.PassOf(record.UID()))
+		needs.Identities = append(needs.Identities, binding.Identities(record.KindName(), record.GetLedger())...)
+	}
+	tx.Load(needs)
+	useBulkLaneIfLarge(tx, len(records))
+	cause := consent.ForResource(c.cause(tx, consent.Other, r.action, r.request.GetDeleteData()), k)
+	for _, record := range records {
+		resource, err := r.resolution.apply(w, w.ByUID(record.UID()), consent.ToUser(cause, k, record))
+		if err != nil {
+			return nil, err
+		}
+		freed = append(freed, &apiv1.Result{Resource: resource, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED})
+	}
+	return freed, nil
+}
+
+func (r resolver) response(freed []*apiv1.Result) *apiv1.ResolveResponse {
+	response := &apiv1.ResolveResponse{}
+	for _, result := range freed {
+		if r.requested.caller.Sees(result.GetResource()) {
+			response.Resources = append(response.Resources, result.GetResource())
+		}
+	}
+	return response
+}
+
+func (r resolver) plan(ctx context.Context) (*apiv1.ResolveResponse, error) {
 	var response *apiv1.ResolveResponse
-	p, err := s.planEdit(ctx, c, op.Needs, func(tx *store.Tx) (_ []*apiv1.Result, err error) {
-		response, err = run(tx)
+	needs := store.Needs{Keys: []string{r.requested.key}}
+	p, err := r.planEdit(ctx, r.requested.caller, needs, func(tx *store.Tx) ([]*apiv1.Result, error) {
+		freed, err := r.resolveAll(tx)
+		response = r.response(freed)
 		return freed, err
 	})
 	if err != nil {
 		return nil, err
 	}
 	// The view assigned versions, but stored nothing, so later changes will get the same ones.
-	for _, r := range response.GetResources() {
-		r.Metadata.ResourceVersion = ""
+	for _, resource := range response.GetResources() {
+		resource.Metadata.ResourceVersion = ""
 	}
-	response.Steps = visibleSteps(requested.caller, p.Steps)
+	response.Steps = visibleSteps(r.requested.caller, p.Steps)
 	return response, nil
-}
-
-// resolution is one way to resolve a parked resource: adopt, create or rebind.
-type resolution struct {
-	// reasons are the parking reasons that it resolves.
-	reasons []string
-	// action is shown as the cause of the change, and message is that of its event.
-	action, message string
-	change          func(*write.Writer, *store.Record, *workerv1.Ledger) error
-}
-
-func resolutionOf(request *apiv1.ResolveRequest) (resolution, error) {
-	switch name := request.GetExternalName(); {
-	case name != "":
-		return resolution{
-			reasons: []string{status.AlreadyExists, status.CreateOutcomeUnknown, status.Missing},
-			action:  "adoption",
-			message: "told to adopt " + name,
-			change:  func(w *write.Writer, r *store.Record, l *workerv1.Ledger) error { return adopt(w, r, l, name) },
-		}, nil
-	case request.GetCreate():
-		return resolution{
-			reasons: []string{status.CreateOutcomeUnknown, status.Missing},
-			action:  "resolve", message: "told that the external resource does not exist", change: recreate,
-		}, nil
-	case request.GetRebind():
-		return resolution{
-			reasons: []string{status.TargetChanged},
-			action:  "rebind", message: "told that the new target is the right one", change: rebind,
-		}, nil
-	default:
-		return resolution{}, fault.New(fault.Invalid, "say how to resolve it: with an external name, create or rebind")
-	}
-}
-
-// affected returns the records that are parked for one of the resolution's reasons. For a rebind it also returns those
-// that are bound to the same target, since they would park at their next pass.
-func (chosen resolution) affected(records []*store.Record) []*store.Record {
-	parked := func(r *store.Record) bool { return slices.Contains(chosen.reasons, r.ParkedAs()) }
-	former := map[string]bool{}
-	for _, r := range records {
-		if target := r.GetLedger().GetTarget(); target != "" && parked(r) && r.ParkedAs() == status.TargetChanged {
-			former[target] = true
-		}
-	}
-	return slices.DeleteFunc(records, func(r *store.Record) bool {
-		l := r.GetLedger()
-		idle := !r.GetPaused() && l.GetCall() == nil && !l.GetCreateUnresolved()
-		return !parked(r) && (!former[l.GetTarget()] || !idle)
-	})
-}
-
-func (chosen resolution) apply(w *write.Writer, live *store.Record, cause *consent.Cause) (*apiv1.Resource, error) {
-	next := live.Clone()
-	ledger := &workerv1.Ledger{}
-	// Any earlier consent was given for another external resource, or another target.
-	consent.Withdraw(next)
-	consent.NoteWhole(next, cause)
-	if !consent.HasDeleteData(cause) {
-		consent.WithdrawFromDelete(next)
-		for _, above := range ownership.Lineage(w, live)[1:] {
-			above = above.Clone()
-			consent.WithdrawFromDelete(above)
-			w.UpdateStatus(above)
-		}
-	}
-	proto.Merge(ledger, live.GetLedger())
-	if err := chosen.change(w, next, ledger); err != nil {
-		return nil, err
-	}
-	ledger.Identity, ledger.Parts, ledger.Incarnation, ledger.CreateUnresolved = "", nil, "", false
-	ledger.Call, ledger.DoubtAbsenceUntil, ledger.Digest = nil, nil, nil
-	managed.SetLedger(w, next, ledger)
-
-	// Without the condition the resource is no longer parked, so it cannot be resolved twice.
-	s, err := status.Parse(next.Status())
-	if err != nil {
-		return nil, err
-	}
-	s.Remove(status.Synced)
-	next.Resource.Status = s.String()
-	if err := w.Update(live, next, write.Cause{Reason: "resolve", NewGeneration: true}); err != nil {
-		return nil, err
-	}
-	managed.RestartPass(w, next)
-	w.Event(next, "Resolved", chosen.message)
-	return next.GetResource(), nil
-}
-
-func adopt(w *write.Writer, r *store.Record, l *workerv1.Ledger, name string) error {
-	if problem := admission.ExternalNameProblem(w.KindOf(r), name); problem != "" {
-		return fault.New(fault.Invalid, "%s: the external name %s", r.ShortName(), problem)
-	}
-	// A generated password and the list of removed fields apply only to the external resource that Setpoint's own create
-	// made.
-	if !l.GetCreateUnresolved() {
-		r.Removed, r.PreAdoptionValues, r.Retained, r.Rotation = nil, nil, nil, 0
-		l.InputVersions, l.Location = nil, ""
-		// For the same external resource the provider's state is kept, since it may hold values that cannot be observed.
-		if name != l.GetExternalName() || len(w.KindOf(r).Traits().GetGeneratedSecrets()) > 0 {
-			r.Sealed = nil
-		}
-	}
-	l.ExternalName, l.Origin, l.Established = name, workerv1.Origin_ORIGIN_ADOPTED, true
-	r.Adopt = true
-	return nil
-}
-
-func recreate(w *write.Writer, r *store.Record, l *workerv1.Ledger) error {
-	if w.KindOf(r).Traits().GetFoundBy() != providerv1.FoundBy_FOUND_BY_NAME {
-		l.ExternalName = ""
-		delete(r.Meta().GetAnnotations(), manifest.ExternalName)
-	}
-	l.Origin, l.IdempotencyKey, l.Restored = workerv1.Origin_ORIGIN_UNSPECIFIED, "", false
-	r.Adopt = false
-	// A person has checked that nothing exists under the name, so the create needs no further approval.
-	r.Consent = &storev1.Consent{Effect: effect.Overwrite, Source: "resolve --create by " + w.Tx.Actor()}
-	return nil
-}
-
-func rebind(w *write.Writer, r *store.Record, l *workerv1.Ledger) error {
-	if r.HasExternal() {
-		w.Warn(r, "LeftOnFormerTarget", fmt.Sprintf(
-			"if %q still exists on the former target (%s), it stays there, and no resource manages it",
-			l.GetExternalName(), l.GetTarget()))
-	}
-	l.FormerTarget = cmp.Or(l.GetTarget(), l.GetFormerTarget())
-	l.Target = ""
-	r.Rebinding = true
-	return nil
 }

@@ -63,5 +63,5 @@ func RestartPass(w *write.Writer, r *store.Record) {
 	if item, queued := w.Tx.Work(work.PassOf(r.UID())); queued {
 		w.Tx.Free(item)
 	}
-	w.Tx.Wake(r.UID(), workerv1.Lane_LANE_EDIT)
+	w.Tx.Wake(r.UID(), w.Tx.Lane())
 }
