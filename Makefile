@@ -97,6 +97,12 @@ test-redis:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags redis -run '^TestRedisCluster$$' $(ARGS) ./test/e2e/composites
 
+# The store behind a pooler, which needs pgbouncer on PATH.
+.PHONY: test-pooler
+test-pooler:
+	go run ./internal/devstack/localpg/cmd/findpg
+	go test -count=1 -tags pgbouncer -run '^TestPooler' $(ARGS) ./test/e2e/recovery
+
 # Postgres on a full tmpfs and under faketime. The mounts are in a private namespace, which needs root.
 .PHONY: test-outages
 test-outages:

@@ -110,10 +110,10 @@ type ResourceServiceClient interface {
 	RotatePassword(ctx context.Context, in *RotatePasswordRequest, opts ...grpc.CallOption) (*RotatePasswordResponse, error)
 	// ListApprovals returns a page of the steps that are held until someone approves them.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
-	// Approve atomically consents to held steps as they were shown. Each approval is used once.
+	// Approve consents to held steps as they were shown. Each approval is used once. Like Pause and Resume, it checks all
+	// the resources first, and then changes up to 256 in each commit.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*ApproveResponse, error)
-	// Pause stops all provider calls for resources. Once it returns, no write to their external resources
-	// starts.
+	// Pause stops all provider calls for resources. Once it returns, no write to their external resources starts.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
 	// Resume resumes paused resources.
 	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
@@ -611,10 +611,10 @@ type ResourceServiceServer interface {
 	RotatePassword(context.Context, *RotatePasswordRequest) (*RotatePasswordResponse, error)
 	// ListApprovals returns a page of the steps that are held until someone approves them.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
-	// Approve atomically consents to held steps as they were shown. Each approval is used once.
+	// Approve consents to held steps as they were shown. Each approval is used once. Like Pause and Resume, it checks all
+	// the resources first, and then changes up to 256 in each commit.
 	Approve(context.Context, *ApproveRequest) (*ApproveResponse, error)
-	// Pause stops all provider calls for resources. Once it returns, no write to their external resources
-	// starts.
+	// Pause stops all provider calls for resources. Once it returns, no write to their external resources starts.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
 	// Resume resumes paused resources.
 	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
