@@ -215,7 +215,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages,postgres18,pgextwlist $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages,postgres18,pgextwlist,pgbouncer $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/platform/failpoint
 
 # The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The
