@@ -88,6 +88,7 @@ func (s *Service) prune(
 	if err := s.checkRenames(tx, left, applied); err != nil {
 		return nil, err
 	}
+	useBulkLaneIfLarge(tx, len(left))
 	request = request.CloneVT()
 	request.Type, request.Action = consent.Delete, deletion.Prune
 	pruning := deletion.Requested(request)

@@ -137,24 +137,40 @@ func (tx *Tx) Users(keys []string, filter Filter) map[string][]*Record {
 	if len(keys) == 0 {
 		return nil
 	}
+	// The records are loaded separately, so that one that refers to many of the keys is read only once.
 	candidates := map[string][]string{}
+	var uids []string
 	tx.query(func(rows pgx.Rows) error {
-		var target string
-		uid, err := tx.scanRecord(rows, &target)
+		var uid, target string
+		err := rows.Scan(&uid, &target)
 		candidates[target] = append(candidates[target], uid)
+		uids = append(uids, uid)
 		return err
-	}, `SELECT u.record, t.key FROM unnest($1::text[]) t (key), LATERAL (
-			SELECT record FROM refs, LATERAL (SELECT record, deleting FROM resources WHERE uid = source OFFSET 0) r
+	}, `SELECT u.source::text, t.key FROM unnest($1::text[]) t (key), LATERAL (
+			SELECT source FROM refs, LATERAL (SELECT deleting FROM resources WHERE uid = source OFFSET 0) r
 			WHERE target = t.key AND NOT (deleting AND $2) ORDER BY source LIMIT $3) u`,
 		keys, filter.Live, filter.sqlLimit(tx))
+	slices.Sort(uids)
+	tx.Load(Needs{UIDs: slices.Compact(uids)})
 
 	users := map[string][]*Record{}
 	for _, target := range keys {
 		users[target] = filter.apply(tx, slices.Concat(candidates[target], tx.referrers[target]), func(r *Record) bool {
-			return hasTarget(r, func(t string) bool { return t == target })
+			return tx.refersTo(r, target)
 		})
 	}
 	return users
+}
+
+// refersTo reports whether a record refers to a key or follows a topic.
+func (tx *Tx) refersTo(r *Record, target string) bool {
+	sorted, known := tx.targets[r]
+	if !known {
+		sorted = targets(r)
+		tx.targets[r] = sorted
+	}
+	_, found := slices.BinarySearch(sorted, target)
+	return found
 }
 
 // OfKind returns the records of a kind.

@@ -76,7 +76,9 @@ type Tx struct {
 	// referrers maps each key or topic to the changed records that have referred to it in this batch. It may list
 	// records that no longer do.
 	referrers map[string][]string
-	workers   map[string]bool
+	// targets caches the sorted keys and topics that a record refers to.
+	targets map[*Record][]string
+	workers map[string]bool
 	// statuses caches parsed statuses by their text.
 	statuses map[string]parsedStatus
 
@@ -98,6 +100,7 @@ func newTx(ctx context.Context, s *Store, db querier) *Tx {
 	return &Tx{
 		ctx: ctx, store: s, db: db,
 		referrers: map[string][]string{}, workers: map[string]bool{}, statuses: map[string]parsedStatus{},
+		targets: map[*Record][]string{},
 	}
 }
 
