@@ -30,7 +30,8 @@ func mutate[R proto.Message](
 	return mutatePart(ctx, s, c, request, "", op, run)
 }
 
-// mutatePart is mutate for a request that is stored in several commits, each of which has a name of its own.
+// mutatePart is mutate for one commit of a request that may have several. The name in part is added to the request id,
+// so that each commit runs at most once. After the commit, it finishes the fan-outs that the write has started.
 func mutatePart[R proto.Message](
 	ctx context.Context, s *Service, c Caller, request mutation, part string, op store.Op, run func(*store.Tx) (R, error),
 ) (R, error) {
@@ -83,7 +84,8 @@ func mutatePart[R proto.Message](
 // finishFanOut runs the slices of a fan-out, so that a change has reached all its users by the time that its request
 // returns. If that fails or the caller gives up, the workers' claims finish it.
 func (s *Service) finishFanOut(ctx context.Context, id work.ID) {
-	// covered is the wake-up that this request has to see served. Later ones are for others to finish.
+	// covered is the fan-out's latest wake-up when this call first reads it. The call returns once a round has covered
+	// that wake-up, and leaves any later rounds to others.
 	var covered int64
 	for done := false; !done; {
 		op := store.Op{Needs: store.Needs{Work: []work.ID{id}}, Bulk: true, Run: func(tx *store.Tx) error {

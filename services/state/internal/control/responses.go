@@ -43,8 +43,8 @@ func encodeResponse(tx *store.Tx, response proto.Message) ([]byte, error) {
 	return encoded, err
 }
 
-// restoreLogged puts back into a response the resources that encodeResponse has left out. They keep only their names
-// and versions if the change log has lost them, which takes a replica with a shorter retention.
+// restoreLogged reads from the change log the resources that encodeResponse has left out of a response, and puts them
+// back. If a replica with a shorter retention has pruned them from the log, they keep only their names and versions.
 func (s *Service) restoreLogged(ctx context.Context, response proto.Message) error {
 	missing := map[int64][]*apiv1.Result{}
 	for _, result := range resultsOf(response) {

@@ -10,7 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
-// slicedRequest is a request that changes each of many resources by itself, so that it need not be one commit.
+// slicedRequest is a request that changes many resources independently of each other, so it can take several commits.
 type slicedRequest[R proto.Message] struct {
 	mutation
 	// verb says what it does, such as "pause".
@@ -22,7 +22,8 @@ type slicedRequest[R proto.Message] struct {
 }
 
 // mutateInSlices stores a request a slice at a time, and merges the responses. It first tries the whole request without
-// the lock, so that one which would be refused changes nothing.
+// the lock, so that a refusal usually comes before anything has changed. A slice can still be refused later, and the
+// slices before it then stay committed.
 func mutateInSlices[R proto.Message](
 	ctx context.Context, s *Service, c Caller, request slicedRequest[R],
 ) (all R, err error) {
@@ -36,7 +37,7 @@ func mutateInSlices[R proto.Message](
 	if len(request.keys) <= write.Slice || request.dryRun {
 		return run("", 0, len(request.keys), request.dryRun)
 	}
-	// An earlier attempt may have changed some of the resources, so a retry is judged slice by slice.
+	// A retry skips the dry run, which could fail on the resources that an earlier attempt has already changed.
 	if !c.Retry {
 		if _, err := run("", 0, len(request.keys), true); err != nil {
 			return all, err

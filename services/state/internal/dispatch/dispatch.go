@@ -46,7 +46,7 @@ type ReportReader interface {
 // Result is a report that its handler has read.
 type Result interface {
 	// Record stores the result of an item whose claim is still valid, and frees the item, usually by calling Requeue.
-	// It may be called again if the transaction fails.
+	// Like store.Op's Run, it may be called more than once.
 	Record(w *write.Writer, item store.Work) error
 }
 

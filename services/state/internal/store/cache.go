@@ -23,8 +23,8 @@ const (
 type writerCache struct {
 	// serial is the store's serial after this writer's latest batch.
 	serial int64
-	// soleBatches counts the latest batches before which no other replica had committed. The cache is used only while
-	// there are any. When replicas take turns, relying on it would cost most batches an extra round trip.
+	// soleBatches counts this writer's batches since it last saw a commit by another replica. The cache is not used
+	// while it is zero. When replicas take turns, relying on the cache would cost most batches an extra round trip.
 	soleBatches int
 
 	byUID *simplelru.LRU[string, cachedRecord]

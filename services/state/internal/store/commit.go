@@ -35,9 +35,9 @@ type recordChange struct {
 	was, is *Record
 }
 
-// commit stores the results of the batch's operations, and returns the work that is now due. Locked says that conn has
-// the store's lock already. It calls encoded once it no longer uses the writer's cache, and has only to wait for
-// Postgres.
+// commit stores the results of the batch's operations, and returns the work that is now due. If locked is false, the
+// batch was prepared, and commit takes the store's lock first. It calls encoded just before the last round trip, when
+// it no longer uses the writer's cache, so that the next batch can be prepared while Postgres works.
 func (tx *Tx) commit(conn *pgx.Conn, buffers *buffers, locked bool, encoded func()) ([]Announcement, error) {
 	buffers.used = 0
 	f := &flush{Tx: tx, buffers: buffers, encoded: make(map[*apiv1.Resource][]byte, len(tx.records.changed))}

@@ -14,14 +14,16 @@ import (
 )
 
 const (
-	// A commit wakes at most this many users of one key, and of all its keys together.
+	// A commit wakes at most this many users of one key, and of all its keys together. A fan-out wakes the rest.
 	usersWokenPerKey   = 500
 	usersWokenPerBatch = 2000
-	// FanOutLane carries the slices of a fan-out, which would be slow if each waited behind the users of the one before.
+	// FanOutLane is the lane of a fan-out's own work item. In the bulk lane, each slice would wait behind the passes
+	// that the previous slice has woken.
 	FanOutLane = workerv1.Lane_LANE_RETRY
 )
 
-// StartFanOut makes sure that a fan-out starts after this commit, or goes round once more if it is running.
+// StartFanOut makes sure that a fan-out starts after this commit. One that is running gets another round, which is one
+// more visit to all its resources. work.FanOut lists the possible subjects.
 func (tx *Tx) StartFanOut(subject string) { tx.WakeWork(work.FanOutTo(subject), FanOutLane) }
 
 // StartedFanOuts returns the fan-outs that the running operation has started with StartFanOut.
@@ -60,8 +62,8 @@ func (tx *Tx) CountUsers(keys []string, limit int) map[string]int {
 	return counts
 }
 
-// NextSlice returns the UIDs of the committed resources that follow a fan-out's cursor. It also returns the cursor
-// after them, which is "" if they are the last.
+// NextSlice returns the UIDs of up to limit committed resources that come after a fan-out's cursor. It also returns
+// the new cursor, which is "" at the end of a round.
 func (tx *Tx) NextSlice(item Work, limit int) (uids []string, cursor string) {
 	scan := func(rows pgx.Rows) error {
 		uids = append(uids, "")

@@ -8,12 +8,15 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// While Postgres stores one batch, the writer runs the operations of the next, without the lock and on a second
-// connection. That batch is stored only if nothing that it has read can have changed: the one before must not have
-// written any of its rows, and no other replica may have committed in between. Otherwise its operations run again.
+// Under bulk traffic, the writer runs the operations of the next batch while Postgres stores the current one. This is
+// called preparing the batch, and has nothing to do with Postgres's prepared statements or transactions.
+//
+// A prepared batch runs without the lock, on a second connection, so it is stored only if what it has read is still
+// true. takePrepared checks that the previous batch has not changed those rows, and lockIfUnchanged checks that no
+// other replica has committed since. If either check fails, the batch is discarded and its operations run again.
 
-// prepareAfter is how many batches in a row must have found no commit of another replica before the writer prepares
-// any. When replicas take turns, the work would be wasted.
+// prepareAfter is how many batches in a row this replica must run, with no commit by another replica between them,
+// before it starts to prepare batches. When replicas take turns, most prepared batches would be discarded.
 const prepareAfter = 8
 
 // preparedBatch is a batch whose operations run while the one before is being stored.
@@ -22,14 +25,16 @@ type preparedBatch struct {
 	previous *Tx
 	// previousEnded is closed once the previous batch has been committed, or has failed.
 	previousEnded chan struct{}
-	// done is closed once tx and ran are set. Tx is nil if the store could not be read.
+	// done is closed once tx and ran, the number of operations that have run, are set. If follow fails, tx is nil.
 	done chan struct{}
 	tx   *Tx
 	ran  int
 }
 
-// prepareNext starts to run the next batch, if enough is waiting. Previous has been encoded, and is about to be sent.
+// prepareNext starts to run the next batch in a goroutine, if enough large operations are waiting. It is called when
+// the previous batch has been encoded and is about to be sent.
 func (w *writer) prepareNext(ctx context.Context, previous *Tx) {
+	// Every Tx reads the freezes and the kinds as it starts, so the next batch could miss a change to them.
 	exceptional := previous.freezesChanged || len(previous.kinds.changed) > 0 || w.restoring
 	if _, large := w.queue.count(); large < longBatch || w.cache.soleBatches < prepareAfter || exceptional {
 		return
@@ -48,7 +53,8 @@ func (w *writer) prepareNext(ctx context.Context, previous *Tx) {
 	}()
 }
 
-// follow returns a Tx that continues where b's previous batch ends, or nil.
+// follow returns a Tx whose revision and serial continue from those of b's previous batch. It returns nil if the store
+// cannot be read, or if its serial is neither the one before that batch nor the one after it.
 func (w *writer) follow(ctx context.Context, b *preparedBatch) *Tx {
 	if w.reader == nil {
 		conn, err := pgx.ConnectConfig(ctx, w.writerConfig)
@@ -71,8 +77,9 @@ func (w *writer) follow(ctx context.Context, b *preparedBatch) *Tx {
 	return tx
 }
 
-// awaitPrevious waits until the previous batch is visible. A search needs that, because its result cannot be compared
-// with what that batch has written.
+// awaitPrevious makes a prepared batch wait until the previous batch has been committed. In any other Tx it does
+// nothing. Tx.Load need not wait, because hasReadWritesOf checks its rows afterwards. Any other query must wait, since
+// there is no such check for the rows that it has missed.
 func (tx *Tx) awaitPrevious() {
 	if tx.previousEnded == nil {
 		return
@@ -84,8 +91,9 @@ func (tx *Tx) awaitPrevious() {
 	}
 }
 
-// takePrepared returns the batch that was prepared while previous was stored, if it can be stored too. Otherwise it
-// returns nil, and puts its operations back in the queue. Committed says that previous has been stored.
+// takePrepared waits for the batch that is being prepared, if there is one, and returns it if it can be stored.
+// Otherwise it puts the batch's operations back in the queue, and returns nil. The caller passes false for committed if
+// the previous batch may have failed, which always discards the prepared one.
 func (w *writer) takePrepared(committed bool) *preparedBatch {
 	b := w.next
 	if b == nil {
@@ -102,7 +110,8 @@ func (w *writer) takePrepared(committed bool) *preparedBatch {
 	if !valid {
 		w.cache = newWriterCache() // It may now have rows from before the previous batch.
 	}
-	// A small edit goes first. A batch that writes nothing would have no commit in which to check what it has read.
+	// A valid batch is discarded too if a small edit is waiting, so that the edit goes first. So is one that writes
+	// nothing, because it would have no commit in which lockIfUnchanged could confirm what it has read.
 	if small, _ := w.queue.count(); !valid || small > 0 || !b.tx.wrote(checkpoint{}) {
 		w.queue.putBack(b.ops)
 		return nil
@@ -110,7 +119,7 @@ func (w *writer) takePrepared(committed bool) *preparedBatch {
 	return b
 }
 
-// hasReadWritesOf reports whether tx has read a row that previous has written, other than as previous has left it.
+// hasReadWritesOf reports whether tx may have read an outdated version of a row that previous has written.
 func (tx *Tx) hasReadWritesOf(previous *Tx) bool {
 	isRead := func(id string) bool {
 		_, read := tx.work.stored[id]
@@ -133,7 +142,8 @@ func (o *overlay[V]) outdatedBy(previous overlay[V]) bool {
 }
 
 // lockIfUnchanged queues the statements that take the lock for a prepared batch. They fail, by a division by zero, if
-// anything but the previous batch has changed the store.
+// anything but the previous batch has changed the store. The error stops the statements that are sent along with them,
+// so the check needs no round trip of its own. refusedData recognises it as a certain rollback.
 func (f *flush) lockIfUnchanged() {
 	f.batch.Queue(beginTransaction)
 	f.batch.Queue(`SELECT 1 / (serial = $1 AND epoch = $2 AND seal_key = $3 AND `+servable+`)::int

@@ -7,11 +7,18 @@ import (
 	"time"
 )
 
+// A rehearsal keeps a slow computation, such as validating a large spec, from running under the store's lock:
+//
+//  1. Under the lock, the operation asks Precomputed for a slow result and gets errNeedsRehearsal. It is undone.
+//  2. Store.Do runs the operation again without the lock. Nothing is stored, but Precomputed remembers each result.
+//  3. The operation runs under the lock once more, and gets the remembered results whose inputs have not changed.
+
 const (
-	// maxRehearsals is how often an operation is rehearsed. If its inputs have still changed after that, it computes
-	// under the lock.
+	// maxRehearsals is the most times that one operation is rehearsed. If its inputs keep changing, it then does the
+	// computation under the lock.
 	maxRehearsals = 3
-	// computeAllowance is how long one operation may spend in Precomputed under the lock, on results that are each quick.
+	// computeAllowance is the total time that one operation may spend on quick computations under the lock, before it
+	// is rehearsed as well.
 	computeAllowance = 15 * time.Millisecond
 )
 
@@ -21,7 +28,7 @@ var errNeedsRehearsal = errors.New("the operation has to be rehearsed without th
 type rehearsal struct {
 	count   int
 	results map[[sha256.Size]byte]precomputed
-	// spent and needed describe the current run under the lock.
+	// spent is how long the current run has computed under the lock, and needed says that it has asked for a rehearsal.
 	spent  time.Duration
 	needed bool
 }
@@ -31,12 +38,11 @@ type precomputed struct {
 	err   error
 }
 
-// Precomputed returns the result of compute, which must depend on nothing but the kinds and what inputs returns. The
-// caller must not modify the result.
+// Precomputed returns the result of compute. A remembered result is found by the bytes that inputs returns and by the
+// version of the catalog of kinds, so those must identify it. The caller must not modify the result.
 //
-// It keeps slow work from running under the store's lock. If the work is known to be slow, or the operation has used up
-// its allowance, it fails. The operation is then undone, rehearsed without the lock, and run again. That run gets the
-// rehearsal's result if the inputs are still the same.
+// If slow is true or the operation has used up computeAllowance, and no result is remembered, it returns an error that
+// asks for a rehearsal. The caller should return that error like any other. It never reaches the caller of Store.Do.
 func Precomputed[T any](tx *Tx, slow bool, inputs func() []byte, compute func() (T, error)) (result T, err error) {
 	if tx.op == nil || tx.op.DryRun {
 		return compute()

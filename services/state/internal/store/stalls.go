@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	// stallLimit is how long a transaction that holds locks may wait for its replica.
+	// stallLimit is how long Postgres may wait for a replica to send or receive data while that replica's transaction
+	// holds locks. After that the transaction counts as stalled.
 	stallLimit         = 8 * time.Second
 	stallCheckInterval = 500 * time.Millisecond
 )
@@ -28,9 +29,13 @@ type runningBatch struct {
 const waitsForReplica = `coalesce(wait_event IN ('ClientRead', 'ClientWrite'), false)
 	AND state_change < clock_timestamp() - $1::interval`
 
-// endStalls frees the lock from any replica that was cut off in the middle of a write, and aborts this replica's batch
-// if it is the one. Postgres's own timeouts do not cover a session that has read a part of a batch of statements, so
-// it would keep the lock until TCP gave up.
+// endStalls is the watchdog for stalled writes, which every replica runs from Guard. It terminates the Postgres session
+// of any replica that was cut off in the middle of a write, which releases the store's lock. Postgres's own timeouts do
+// not cover a session that has received only part of a batch of statements, so it would keep the lock until TCP gave
+// up.
+//
+// It also aborts this replica's own batch if that has run for stallLimit and its session is stalled or gone, so that
+// the writer reconnects. A batch that is only slow, or is waiting for the lock, is left alone.
 func (s *Store) endStalls(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
@@ -53,7 +58,7 @@ func (s *Store) endStalls(ctx context.Context) error {
 	return err
 }
 
-// checkWriter returns an error if the writer has been at one batch for longer than any stall should last.
+// checkWriter returns an error if the current batch has run for longer than endStalls takes to end a stall.
 func (s *Store) checkWriter() error {
 	if batch := s.running.Load(); batch != nil && time.Since(batch.began) > stallLimit+4*stallCheckInterval {
 		return fmt.Errorf("a write has been waiting for %s", time.Since(batch.began).Round(time.Second))

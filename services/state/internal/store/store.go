@@ -3,6 +3,10 @@
 // Writes are serial. Each batch of writes locks the store's single counter row, runs its operations in order against
 // an overlay in memory, and sends the result as set-based SQL. An operation therefore sees everything that was
 // committed before it, on any replica, and can check rules that span resources without further locks.
+//
+// Start reading at Store.Do, in writer.go. Three mechanisms keep the lock from being held for long. Slow computations
+// run without it (rehearsal.go), the next batch may run while Postgres stores the current one (prepare.go), and a
+// replica that stalls loses it (stalls.go).
 package store
 
 import (
@@ -95,7 +99,7 @@ type Store struct {
 
 	writerConfig *pgx.ConnConfig
 	reads        *pgxpool.Pool
-	// Leases have their own connections, so that heavy traffic cannot make one expire.
+	// Leases have their own connections, so that heavy traffic cannot make one expire. endStalls uses them too.
 	leases *pgxpool.Pool
 
 	queue         *queue

@@ -25,14 +25,14 @@ type querier interface {
 // whatever the operation does next.
 type Tx struct {
 	now time.Time
-	// locked is when the store's row was read, by this machine's clock.
+	// locked is when the store's row was read, by this machine's clock. For a prepared batch it is when storing began.
 	locked time.Time
 
 	ctx   context.Context
 	store *Store
 	db    querier
 	err   error
-	// cache is nil if the Tx does not have the lock.
+	// cache is nil unless the Tx belongs to one of the writer's batches.
 	cache *writerCache
 
 	catalog      *catalog.Catalog
@@ -46,7 +46,7 @@ type Tx struct {
 
 	opStart checkpoint
 	dryRun  bool
-	// view is true if the Tx does not have the lock and will never be committed.
+	// view is true if the Tx does not have the lock and will never be committed: in a View, a dry run or a rehearsal.
 	view bool
 	// op is the running operation. It is nil in a View.
 	op *pending
@@ -154,7 +154,8 @@ func (tx *Tx) Traceparent() string { return tx.traceparent }
 // DryRun reports whether the operation's changes will be discarded.
 func (tx *Tx) DryRun() bool { return tx.dryRun || tx.view }
 
-// IsView reports whether the Tx belongs to a View, whose changes need not be spread over several commits.
+// IsView reports whether the Tx belongs to a plain View, whose changes need not be spread over several commits. It is
+// false in an operation's dry run or rehearsal, which behave as the real run will.
 func (tx *Tx) IsView() bool { return tx.view && tx.op == nil }
 
 // SetLane sets the lane in which later changes wake parents and followers. The default is the operation's lane.

@@ -12,7 +12,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// Work is an item of the work queue. The migration that creates the work table explains the fields.
+// Work is an item of the work queue. The migrations of the work table explain the fields.
+//
+// Woken, Served and Token are serials. Woken is that of the latest wake-up, and every wake-up up to Served has been
+// dealt with. Token is that of the latest claim. A fan-out is never assigned to a worker, so its Token is instead the
+// wake-up that its current round covers, and its Cursor is how far that round has got.
 type Work struct {
 	ID          work.ID
 	Due         time.Time

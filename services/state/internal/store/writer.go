@@ -44,13 +44,13 @@ type Op struct {
 	Actor, Method string
 	// DryRun runs the operation without the lock, and discards its changes.
 	DryRun bool
-	// Run makes the changes. If it fails, none of them is stored. It may be called again if its batch fails or it
-	// is rehearsed, so it must not keep state from an earlier call.
+	// Run makes the changes. If it fails, none of them is stored. It is called again if its batch fails or is discarded
+	// (prepare.go), and for a rehearsal (rehearsal.go), so it must not keep state from an earlier call.
 	Run func(*Tx) error
 }
 
-// Do runs op in the next batch, and returns once that batch is durable. After an
-// Unavailable error the op may or may not have been committed.
+// Do queues op for a batch, and returns once that batch is durable. If op needs a slow result, Do rehearses it without
+// the lock and queues it again. After an Unavailable error the op may or may not have been committed.
 func (s *Store) Do(ctx context.Context, op Op) error {
 	if trace.SpanFromContext(ctx).IsRecording() {
 		var span trace.Span
@@ -90,7 +90,7 @@ func (s *Store) Run(ctx context.Context) error {
 		closeConn(w.reader)
 	}()
 	for {
-		// A prepared batch has left the queue, so it is ended even if the writer is to stop.
+		// A prepared batch has left the queue, so its callers must get an answer even if ctx has ended.
 		if prepared := w.takePrepared(true); prepared != nil {
 			w.end(prepared.ops, w.commit(ctx, prepared.ops, prepared))
 		} else if ctx.Err() != nil {
@@ -106,7 +106,7 @@ func (s *Store) Run(ctx context.Context) error {
 	}
 }
 
-// end answers the first operations of a batch, and puts the others back in the queue.
+// end wakes the callers of batch[:ended], which have their results, and puts the other operations back in the queue.
 func (w *writer) end(batch []*pending, ended int) {
 	if ended < len(batch) {
 		w.queue.putBack(batch[ended:])
@@ -116,6 +116,7 @@ func (w *writer) end(batch []*pending, ended int) {
 	}
 }
 
+// writer is the state of the one goroutine that commits a replica's batches. It is unrelated to write.Writer.
 type writer struct {
 	*Store
 	conn    *pgx.Conn
@@ -123,13 +124,14 @@ type writer struct {
 	buffers *buffers
 	// backend is the id of the connection's process in Postgres.
 	backend int32
-	// next is the batch that is being prepared, or nil. It reads through the connection reader.
+	// next is the batch that is being prepared, or nil. It reads through reader, since conn is busy with the commit.
 	next   *preparedBatch
 	reader *pgx.Conn
 }
 
-// commit runs and commits the first operations of a batch, usually all, and returns their number. It stores the result
-// of each in its err field. If prepared is not nil, the operations have run already.
+// commit runs and commits a batch, and stores the result of each operation in its err field. It returns how many
+// operations have a result, counted from the start of the batch. The others have to be queued again. If prepared is not
+// nil, the operations have run already and only need storing.
 func (w *writer) commit(ctx context.Context, batch []*pending, prepared *preparedBatch) (ended int) {
 	ended, err := w.attempt(ctx, batch, prepared)
 	if err == nil {
@@ -139,6 +141,7 @@ func (w *writer) commit(ctx context.Context, batch []*pending, prepared *prepare
 	w.disconnect()
 	refused := refusedData(err)
 	if refused && prepared != nil {
+		// Usually another replica has committed first, and lockIfUnchanged has failed. All operations run again.
 		return 0
 	}
 	if refused && len(batch) > 1 {
@@ -150,6 +153,7 @@ func (w *writer) commit(ctx context.Context, batch []*pending, prepared *prepare
 		return len(batch)
 	}
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		// The replica is not stopping, so it was endStalls that aborted the batch.
 		err = errStalled
 	}
 	w.log.WarnContext(ctx, "a write failed", "operations", len(batch), "error", err)
@@ -174,6 +178,8 @@ func refusedData(err error) bool {
 	return errors.Is(err, pg.ErrUnreadable)
 }
 
+// attempt tries a batch in one Postgres transaction, and returns how many of its operations have run. An error is a
+// failure of the whole batch, not of one operation.
 func (w *writer) attempt(ctx context.Context, batch []*pending, prepared *preparedBatch) (ran int, err error) {
 	attempting, abort := context.WithTimeout(ctx, batchTimeout)
 	defer abort()
@@ -226,7 +232,8 @@ func (w *writer) beginOrReconnect(ctx context.Context, abort func(), needs Needs
 	return tx, err
 }
 
-// runBatch runs operations until the batch is long enough, and returns how many it has run.
+// runBatch runs operations in order, and returns how many it has run. It stops early if a read fails, or if the batch
+// reaches batchRevisions or batchRunTime.
 func (w *writer) runBatch(tx *Tx, batch []*pending) int {
 	began := time.Now()
 	for i, p := range batch {

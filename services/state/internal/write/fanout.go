@@ -18,17 +18,22 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// A change is passed on in its own commit if it affects only a few resources. Otherwise it is stored with its source,
-// and an item of work passes it on a slice at a time. A resource that is about to be acted on calls CatchUp, so nothing
-// is ever written on the strength of a consent or a spec that such a change has outdated.
+// A change to one resource, the source, can affect others. For example, a new value in a Secret gives its users a new
+// generation. Doing that to an affected resource is called passing the change on to it, or reaching it.
+//
+// If few resources are affected, the commit that makes the change reaches them all. Otherwise the change is stored in
+// the source's record, and a work item, the fan-out, reaches them in later commits, one slice in each. Meanwhile a
+// claim, a mark or the report of a Sync first calls CatchUp for its resource. So no external write relies on a consent
+// or a spec that a stored change has made out of date.
 const (
 	// Slice is about how many resources one transaction passes changes on to.
 	Slice = 256
-	// WakeSlice is how many resources it wakes if it has nothing else to do to them.
+	// WakeSlice is the size of a slice when the fan-out has no change to pass on, and only wakes resources.
 	WakeSlice = 2000
 )
 
-// Full reports whether the transaction has passed changes on to so many resources that it should leave the rest.
+// Full reports whether this Writer has reached a slice's worth of resources, and should leave any others to a later
+// transaction.
 func (w *Writer) Full() bool { return !w.hasRoomFor(1) }
 
 func (w *Writer) hasRoomFor(resources int) bool { return w.reached+resources <= Slice || w.Tx.IsView() }
@@ -63,7 +68,7 @@ func (w *Writer) PassToUsers(changes map[string]*storev1.FanOut) error {
 	return nil
 }
 
-// PassToInstances passes a change on to the resources of a kind. The source is what has registered that kind.
+// PassToInstances passes a change on to the resources of a kind. Its source is the resource that registered the kind.
 func (w *Writer) PassToInstances(kind *catalog.Kind, change *storev1.FanOut) error {
 	filter := store.Filter{Live: true, Limit: Slice + 1}
 	if w.Tx.IsView() {
@@ -79,12 +84,13 @@ func (w *Writer) PassToInstances(kind *catalog.Kind, change *storev1.FanOut) err
 	return w.reach(w.Get(kind.Source()), change, instances...)
 }
 
-// storeFanOut leaves a change to the fan-out with a subject.
+// storeFanOut stores a change in its source's record, and starts the fan-out that will pass it on. The subject selects
+// the resources to reach; see work.FanOut.
 func (w *Writer) storeFanOut(source *store.Record, change *storev1.FanOut, subject string) {
 	change = change.CloneVT()
 	change.Serial, change.Time = w.Tx.NextSerial(), timestamppb.New(w.Now())
 	next := source.Clone()
-	// Users are compared with the source's current values, so one such change stands for all.
+	// A newValues change compares each user with the source's current values, so only the latest one needs keeping.
 	next.FanOuts = slices.DeleteFunc(next.GetFanOuts(), func(earlier *storev1.FanOut) bool {
 		return earlier.GetType() == newValues && change.GetType() == newValues
 	})
@@ -118,11 +124,12 @@ func (w *Writer) reach(source *store.Record, change *storev1.FanOut, records ...
 	return nil
 }
 
-// CatchUp passes on to r the pauses and the changes that are still on their way to it. It returns the updated resource.
+// CatchUp applies to r the stored changes that their fan-outs have not brought to it yet, and any pause or resume that
+// is pending at r or at an ancestor. It returns the updated resource.
 func (w *Writer) CatchUp(r *store.Record) (*store.Record, error) { return w.catchUp(r, false) }
 
-// catchUp is CatchUp. For the fan-out's own slice, which comes only once, it does not store a resource just to
-// note that the changes have not affected it.
+// catchUp implements CatchUp. It records in r the serial of the latest change, so that later calls skip those changes.
+// The fan-out itself passes inSlice, which saves that write if the changes have not affected r.
 func (w *Writer) catchUp(r *store.Record, inSlice bool) (*store.Record, error) {
 	if err := w.catchUpWithPauses(r); err != nil {
 		return nil, err
@@ -131,7 +138,7 @@ func (w *Writer) catchUp(r *store.Record, inSlice bool) (*store.Record, error) {
 	due := w.changesDue(r)
 	for _, d := range due {
 		change := d.change
-		// The change's author cannot have meant to consent for a generation that was made later.
+		// The change's --delete-data does not cover a generation of r that was made after the change.
 		if consent.HasDeleteData(change.GetCause()) && r.GetAuthorship().GetTime().AsTime().After(change.GetTime().AsTime()) {
 			change = change.CloneVT()
 			change.Cause = consent.WithoutConsent(change.GetCause())
@@ -171,7 +178,9 @@ func (w *Writer) changesDue(r *store.Record) (due []dueChange) {
 	return slices.Compact(due)
 }
 
-// FanOutSources returns the keys of the resources whose changes are passed on to r.
+// FanOutSources returns the keys of the resources whose stored changes are passed on to r. For a composite resource
+// that is what registered its kind. For a managed resource it is what it refers to, apart from its ProviderConfig,
+// whose reference has no spelling.
 func (w *Writer) FanOutSources(r *store.Record) (keys []string) {
 	switch kind := w.KindOf(r); {
 	case kind.Composite():
@@ -186,14 +195,15 @@ func (w *Writer) FanOutSources(r *store.Record) (keys []string) {
 	return keys
 }
 
-// ContinueFanOut passes the changes of a fan-out on to its next slice of resources, and wakes them. It stores or drops
-// the item.
+// ContinueFanOut passes the changes of a fan-out on to its next slice of resources, and wakes them. It then stores the
+// work item with its new cursor, or drops it if the fan-out is complete.
 //
-// A change that arrives meanwhile does not restart the round, since the last resources might then never be reached.
-// Another round follows instead.
+// A round is one visit to all the resources, from an empty cursor to the end. A change that arrives during a round does
+// not restart it, since the last resources might then never be reached. Another round follows instead.
 func (w *Writer) ContinueFanOut(item store.Work) error {
 	w.Tx.SetLane(workerv1.Lane_LANE_BULK)
 	if item.Cursor == "" {
+		// A round begins, and covers the wake-ups so far.
 		item.Token = item.Woken
 	}
 	source := w.sourceOf(item.ID)
@@ -249,7 +259,8 @@ func (w *Writer) catchUpAll(uids []string) error {
 	return nil
 }
 
-// forgetFanOuts drops from source, which may be nil, the changes up to a serial, which have reached everything.
+// forgetFanOuts removes from source the changes up to a serial, once a round has passed them on to every resource. The
+// source may be nil.
 func (w *Writer) forgetFanOuts(source *store.Record, serial int64) {
 	if len(source.GetFanOuts()) == 0 {
 		return

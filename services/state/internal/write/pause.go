@@ -55,7 +55,8 @@ func (w *Writer) passOnPause(next *store.Record) error {
 	return nil
 }
 
-// catchUpWithPauses takes a pause or a resume that has stopped at r or at one of its ancestors on to r's children.
+// catchUpWithPauses continues a pause or a resume that a full transaction has left pending at r or at one of its
+// ancestors. It works down from the topmost ancestor, as far as r's children.
 func (w *Writer) catchUpWithPauses(r *store.Record) error {
 	if r.GetParent() == "" && !r.GetPausePending() {
 		return nil

@@ -18,7 +18,7 @@ const slowBytes = 32 << 10
 
 // Precomputed returns the result of compute, which may depend only on the kinds, on r and on text. If those are large,
 // or r's kind has validation rules, the result is computed without the store's lock; see store.Precomputed. The name
-// tells one computation from another. R may be nil, and the caller must not modify the result.
+// tells one computation from another. The record r may be nil, and the caller must not modify the result.
 func Precomputed[T any](
 	w *Writer, name string, kind *catalog.Kind, r *store.Record, text string, compute func() (T, error),
 ) (T, error) {
@@ -26,7 +26,8 @@ func Precomputed[T any](
 	slow := len(r.GetResource().GetSpec())+len(r.Status())+len(text) > slowBytes || err == nil && s.HasRules()
 	inputs := func() []byte {
 		prefix := fmt.Appendf(nil, "%s %p %d %s", name, kind, len(text), text)
-		all, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(prefix, r) // It is encoded again if it is stored.
+		// The error can be ignored, because a record that cannot be encoded fails when it is stored.
+		all, _ := proto.MarshalOptions{Deterministic: true}.MarshalAppend(prefix, r)
 		return all
 	}
 	return store.Precomputed(w.Tx, slow, inputs, compute)

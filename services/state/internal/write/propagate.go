@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
+// manyReferences is the most references that propagate examines for a user that is still converging.
 const manyReferences = 16
 
 // PropagateValues gives a new generation to each resource that has converged on values from the changed
@@ -50,7 +51,7 @@ func (w *Writer) RecheckValues(r *store.Record) error {
 // so that its former values are not known.
 func (w *Writer) propagate(invalidation *Invalidation, source string, user *store.Record, late bool) error {
 	converging := user.GetLedger().GetConvergedGeneration() < user.Generation()
-	// Finding out which of many references have changed would cost more than a wait for the user does.
+	// With many references it is cheaper to assume that the user is affected than to find out.
 	if converging && len(user.GetReferences()) > manyReferences {
 		w.await(invalidation, user)
 		return nil
@@ -74,8 +75,8 @@ func (w *Writer) propagate(invalidation *Invalidation, source string, user *stor
 	})
 }
 
-// await makes a wait for the source also wait for a user that is converging. That user needs no new generation, because
-// a pass that converges on the old value is checked again.
+// await makes a client that waits for the source also wait for a user that is still converging. That user needs no new
+// generation: if its pass converges on the old value, RecheckValues notices.
 func (w *Writer) await(invalidation *Invalidation, user *store.Record) {
 	if user.GetReadyGeneration() > 0 {
 		next := user.Clone()

@@ -57,7 +57,8 @@ func (w *Writer) checkResources(old, kind *catalog.Kind) error {
 	if len(w.OfKind(kind.Name, store.Filter{Limit: 1})) == 0 {
 		return nil
 	}
-	// All resources are checked without the lock. Under it, only those that failed or have changed since need a check.
+	// A rehearsal checks all resources without the lock. Its result is reused even if resources have changed since, so
+	// the run under the lock checks those again, along with the ones that failed.
 	inputs := func() []byte { return fmt.Appendf(nil, "resources of %p", kind) }
 	scan, err := store.Precomputed(w.Tx, true, inputs, func() (kindScan, error) { return w.scanKind(old, kind), nil })
 	if err != nil {

@@ -88,7 +88,8 @@ type BatchStrategy interface {
 	FinishEdits(e *Editor, edits []Saved) error
 }
 
-// FanOutStrategy is for a kind that passes changes of its own type on to its users or its instances.
+// FanOutStrategy is for a kind whose changes affect its users or its instances in a way of its own, as a Secret's do.
+// A kind must implement it if it gives PassToUsers or PassToInstances a FanOut with no type.
 type FanOutStrategy interface {
 	// Reach passes a change of source on to one resource, which is not being deleted.
 	Reach(w *Writer, invalidation *Invalidation, change *storev1.FanOut, source, r *store.Record) error

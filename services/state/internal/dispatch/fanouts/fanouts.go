@@ -6,10 +6,12 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 )
 
-// Handler must come before the handlers of passes, so that they see every change that is on its way to a resource.
+// Handler runs fan-outs within the state service, during a worker's Claim. It must be registered before the handlers
+// of passes, so that each resource has caught up with the stored changes by the time that they see it.
 type Handler struct{}
 
-// Claim continues each fan-out, and lets each resource of the batch catch up, as far as one transaction should.
+// Claim runs one slice of each fan-out, and calls CatchUp for the resource of each pass. Once the transaction is full,
+// it leaves fan-outs, and resources that have a pause to pass on, to another Claim.
 func (Handler) Claim(b *dispatch.Batch) error {
 	for item := range b.Undecided() {
 		var err error

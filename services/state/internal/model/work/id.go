@@ -15,8 +15,8 @@ const (
 	Sweep Type = "sweep"
 	// Hints keeps a provider's stream of hints open. Its subject is the UID of a ProviderConfig.
 	Hints Type = "hints"
-	// FanOut wakes many resources, a slice at a time. Its subject is the key or the topic that they refer to, the prefix
-	// of their kind's keys, or Frozen.
+	// FanOut passes changes on to many resources and wakes them, a slice at a time. Its subject says which resources: it
+	// is the key or the topic that they refer to, the prefix of their kind's keys, or Frozen.
 	FanOut Type = "users"
 )
 
