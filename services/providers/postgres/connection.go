@@ -32,7 +32,11 @@ func connectionDetails(c config, r *role) map[string][]byte {
 
 func connectionURL(c config, login *url.Userinfo, database string) string {
 	port := strconv.Itoa(int(c.Port))
-	options := url.Values{"sslmode": {cmp.Or(c.SSLMode, "prefer")}}
+	defaultMode := "require"
+	if c.isLocal() {
+		defaultMode = "prefer"
+	}
+	options := url.Values{"sslmode": {cmp.Or(c.SSLMode, defaultMode)}}
 	u := url.URL{Scheme: "postgresql", User: login, Path: "/" + database, RawPath: "/" + url.PathEscape(database)}
 	if filepath.IsAbs(c.Host) {
 		options = url.Values{"host": {c.Host}, "port": {port}}

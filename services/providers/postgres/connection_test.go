@@ -22,6 +22,15 @@ func TestConnectionURLs(t *testing.T) {
 	}
 }
 
+func TestByDefaultAURLRequiresTLSOfAServerOnAnotherMachine(t *testing.T) {
+	for host, mode := range map[string]string{"db.example": "require", "localhost": "prefer"} {
+		want := "postgresql://app:pw@" + host + ":5432/shop?sslmode=" + mode
+		if got := connectionURL(config{Host: host, Port: 5432}, url.UserPassword("app", "pw"), "shop"); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestNoURLIsWrittenWithoutAPassword(t *testing.T) {
 	t.Parallel()
 	details := connectionDetails(config{Host: "db.example"},
