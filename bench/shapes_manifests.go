@@ -130,6 +130,12 @@ func boxKind(t *trial) []string {
 	return []string{definition("Box", "boxes", widgetType, repeatedEntry(widgetType, spec))}
 }
 
+// secretBoxKind defines a Box whose Widgets all use one Secret.
+func secretBoxKind(*trial) []string {
+	return []string{definition("Box", "boxes", widgetType,
+		repeatedEntry(widgetType, `{"forProvider":{"password":{"$from":"secret/shared","key":"password"}}}`))}
+}
+
 // nestedKinds defines Pallet, which owns Crates, which own Boxes.
 func nestedKinds(t *trial) []string {
 	const spec = `{"value":"${self.spec.value}"}`

@@ -125,6 +125,11 @@ func compositeShapes() []shape {
 			{"resume", nil, press(top + "/resume").settled("widget"), prints("/top/pause", some)},
 			{"delete", nil, cli("delete box.@ns.example.com/top"), deletes(each)},
 		}},
+		{"wide-secret", 100, compose, []step{
+			{"", both(sharedSecret, secretBoxKind), goApply(), prints("CREATED", exactly(2))},
+			{"apply", one("Box"), cli("apply --wait"), creates(each)},
+			{"edit", sharedSecret, cli("apply --wait"), updates(each)},
+		}},
 		{"many", 100, compose, []step{
 			{"", boxKind, goApply(), prints("CREATED", exactly(1))},
 			{"apply", boxes, cli("apply --wait"), creates(each)},

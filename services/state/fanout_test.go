@@ -164,9 +164,11 @@ func TestManyResourcesArePausedInSlicesOrNotAtAll(t *testing.T) {
 	check(t, err)
 	equal(t, "the largest commit", largest, write.Slice)
 	equal(t, "the results", len(first.GetResults()), many)
+	_, err = p.api.Move(p.ctx, &apiv1.MoveRequest{Ref: request.GetResources()[0], Name: "renamed"})
+	check(t, err)
 	again, err := p.api.Pause(p.ctx, request)
 	check(t, err)
-	equal(t, "a repeat gets the same answer", proto.Equal(first, again), true)
+	equal(t, "a repeat gets the same answer, although a name has gone", proto.Equal(first, again), true)
 }
 
 func TestAnUnrelatedResourceWakesNoReaderOfASelector(t *testing.T) {

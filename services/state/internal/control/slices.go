@@ -39,7 +39,13 @@ func mutateInSlices[R proto.Message](
 	}
 	// A retry skips the dry run, which could fail on the resources that an earlier attempt has already changed.
 	if !c.Retry {
-		if _, err := run("", 0, len(request.keys), true); err != nil {
+		_, err := run("", 0, len(request.keys), true)
+		if refusal := asRefusal(err); refusal != nil && request.GetRequestId() != "" {
+			// The refusal does not count if an earlier attempt with the same id has stored the first slice.
+			_, err = mutatePart(ctx, s, c, request.mutation, "/"+request.keys[0], store.Op{},
+				func(*store.Tx) (R, error) { return all, refusal })
+		}
+		if err != nil {
 			return all, err
 		}
 	}

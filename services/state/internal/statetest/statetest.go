@@ -208,14 +208,19 @@ func (s *Store) syncer(r *store.Record) composite.Syncer {
 func (s *Store) Sync(parent string, children ...*apiv1.Resource) composite.Outcome {
 	s.t.Helper()
 	s.Gather(parent)
+	return s.Answer(parent, s.Record(parent).Generation(), s.ReadyWith(children...))
+}
+
+// ReadyWith returns a provider's answer that asks for the children, and says that their parent is ready.
+func (s *Store) ReadyWith(children ...*apiv1.Resource) *providerv1.SyncResult {
+	s.t.Helper()
 	desired := &providerv1.Desired{Ready: true}
 	for _, child := range children {
 		doc, err := manifest.Encode(child)
 		Must(s.t, err)
 		desired.Children = append(desired.Children, &providerv1.Child{Manifest: jsondoc.Encode(doc)})
 	}
-	result := &providerv1.SyncResult{Result: &providerv1.SyncResult_Desired{Desired: desired}}
-	return s.Answer(parent, s.Record(parent).Generation(), result)
+	return &providerv1.SyncResult{Result: &providerv1.SyncResult_Desired{Desired: desired}}
 }
 
 // MustDelete deletes resources with --delete-data.

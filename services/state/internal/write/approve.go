@@ -35,7 +35,7 @@ func (w *Writer) approval(hold *storev1.Hold, how string) *storev1.Consent {
 	intent := hold.GetIntent()
 	return &storev1.Consent{
 		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
-		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(),
+		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(), OverKept: hold.GetOverKept(),
 	}
 }
 
@@ -132,12 +132,14 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 	return nil
 }
 
-// approves reports whether an edit's --delete-data is enough for a hold. It does not replace --adopt or --max-deletes.
+// approves reports whether an edit's --delete-data is enough for a hold. It does not replace --adopt or --max-deletes,
+// and does not cover the data that another resource is meant to keep.
+//
 // If the edit changes a spec, the flag may be meant for that change alone. It then approves only what the same caller's
 // earlier edits of that resource have caused.
 func (e *Editor) approves(edit *Saved, hold *storev1.Hold) bool {
 	intent := hold.GetIntent()
-	if hold.GetPastLimit() || intent.GetEffect() == effect.Overwrite || intent.GetOverwrites() {
+	if hold.GetPastLimit() || hold.GetOverKept() || intent.GetEffect() == effect.Overwrite || intent.GetOverwrites() {
 		return false
 	}
 	repeated := edit.Old.Declared() == e.Get(edit.Key).Declared()

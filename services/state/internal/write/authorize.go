@@ -22,23 +22,27 @@ import (
 // it holds the step in next, and returns the hold.
 func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev1.Hold, error) {
 	verdict := consent.Judge(w.Get, holds.Subject(w, next), intent)
+	inside, err := w.destroyedWith(next, intent, verdict)
+	if err != nil {
+		return nil, err
+	}
+	// Data that another resource is meant to keep is covered only by the approval of a hold that was about that data.
+	overKept := holds.FirstKept(w, inside) != nil
 	var approval *storev1.Consent
-	if holds.Approved(next, intent) {
+	if holds.Approved(next, intent) && (!overKept || next.GetConsent().GetOverKept()) {
 		approval = next.GetConsent()
 		verdict.Cause = cmp.Or(approval.GetCause(), verdict.Cause)
 		verdict.Source = approval.GetSource()
-	} else {
-		hold, err := w.holdFor(next, intent, verdict)
-		if err != nil {
-			return nil, err
+	} else if hold := w.holdFor(next, intent, verdict, overKept); hold != nil {
+		if len(inside) > 0 {
+			hold.Intent = intent.CloneVT()
+			hold.Intent.Loss += ", with " + references.ListVisibleNames(next, inside)
 		}
-		if hold != nil {
-			// A hold by a parent that wants to drop the resource takes precedence.
-			if next.GetHold().GetDroppedBy() == "" {
-				w.SetHold(next, hold)
-			}
-			return next.GetHold(), nil
+		// A hold by a parent that wants to drop the resource takes precedence.
+		if next.GetHold().GetDroppedBy() == "" {
+			w.SetHold(next, hold)
 		}
+		return next.GetHold(), nil
 	}
 
 	consent.EndHold(next)
@@ -55,7 +59,7 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	consent.Use(next)
 	next.Consent = &storev1.Consent{
 		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
-		Source: verdict.Source, Cause: verdict.Cause, Marked: true,
+		Source: verdict.Source, Cause: verdict.Cause, Marked: true, OverKept: approval.GetOverKept(),
 	}
 	detail := "loses " + intent.GetLoss() + "; caused by " + consent.Describe(verdict.Cause)
 	if verdict.Needed || approval != nil {
@@ -65,31 +69,34 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	return nil, nil
 }
 
+// destroyedWith returns the resources that lie inside r, if a step would destroy it and needs consent for that.
+func (w *Writer) destroyedWith(
+	r *store.Record, intent *workerv1.Intent, verdict consent.Verdict,
+) ([]*store.Record, error) {
+	if e := intent.GetEffect(); !verdict.Needed || e != effect.Replace && e != effect.Delete {
+		return nil, nil
+	}
+	if w.contents == nil {
+		w.contents = binding.NewContents(w)
+	}
+	return w.contents.Of(r)
+}
+
 // holdFor returns the hold for a write that no one has approved, or nil if it needs none. It counts an allowed
 // delete against its request's --max-deletes.
-func (w *Writer) holdFor(r *store.Record, intent *workerv1.Intent, verdict consent.Verdict) (*storev1.Hold, error) {
-	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause}
-	held := verdict.Refused()
-	if verdict.Needed && intent.GetEffect() == effect.Replace {
-		inside, err := binding.Inside(w, r)
-		if err != nil {
-			return nil, err
-		}
-		if len(inside) > 0 {
-			hold.Intent = intent.CloneVT()
-			hold.Intent.Loss += ", with " + references.ListVisibleNames(r, inside)
-		}
-		// The consent of a request does not cover data that another resource is meant to keep.
-		held = held || holds.FirstKept(w, inside) != nil
-	}
+func (w *Writer) holdFor(
+	r *store.Record, intent *workerv1.Intent, verdict consent.Verdict, overKept bool,
+) *storev1.Hold {
+	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause, OverKept: overKept}
+	held := verdict.Refused() || overKept
 	if !held && intent.GetEffect() == effect.Delete && consent.Limited(verdict.Cause) {
 		hold.PastLimit = r.GetHold().GetPastLimit() || !w.Tx.CountDeletes(verdict.Cause.GetDeleteLimit(), 1)
 		held = hold.GetPastLimit()
 	}
 	if !held {
-		return nil, nil
+		return nil
 	}
-	return hold, nil
+	return hold
 }
 
 // authorizeRemoval counts against --max-deletes the delete of a child, such as a Secret, that has no external

@@ -216,7 +216,7 @@ func (e *Editor) build(strategy Strategy, edit Edit) (*store.Record, error) {
 	externalName := func(r *store.Record) string { return r.Meta().GetAnnotations()[manifest.ExternalName] }
 	adoptionChanged := next.GetAdopt() != live.GetAdopt() || externalName(next) != externalName(live)
 	if needsGeneration || edit.SpecChanged() || adoptionChanged {
-		e.startGeneration(live, next, e.cause.Reason)
+		e.startGeneration(live, next, e.cause)
 	}
 	next.Applied = edit.Applied
 	if next.GetApplied().GetSpec() == m.Spec {
@@ -277,6 +277,9 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 		if err := b.strategy.FinishEdits(e, b.edits); err != nil {
 			return nil, err
 		}
+	}
+	if err := e.catchUpEdited(edits); err != nil {
+		return nil, err
 	}
 	if err := e.approveHeld(edits); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package write
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -97,6 +98,20 @@ func (w *Writer) storeFanOut(source *store.Record, change *storev1.FanOut, subje
 	next.FanOuts = append(next.FanOuts, change)
 	w.UpdateStatus(next)
 	w.Tx.StartFanOut(subject)
+	w.storedFanOut = true
+}
+
+// catchUpEdited passes the changes that a request has stored on to the resources that it has itself edited. Their new
+// generations, and the request's flags, are meant for those changes too, which a later commit could not tell.
+func (e *Editor) catchUpEdited(edits []*Saved) error {
+	for _, s := range edits {
+		if r := e.Get(s.Key); e.storedFanOut && e.EditedNow(r) {
+			if _, err := e.CatchUp(r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 const (
@@ -107,6 +122,7 @@ const (
 // reach passes one change on to some resources.
 func (w *Writer) reach(source *store.Record, change *storev1.FanOut, records ...*store.Record) (err error) {
 	invalidation := w.newInvalidation(source)
+	invalidation.changed = change.GetTime()
 	for _, r := range records {
 		switch r = w.ByUID(r.UID()); change.GetType() {
 		case newValues:
@@ -114,7 +130,10 @@ func (w *Writer) reach(source *store.Record, change *storev1.FanOut, records ...
 		case newConsent:
 			err = w.passConsent(invalidation, change, r)
 		default:
-			strategy, _ := w.Strategy(w.KindOf(source)).(FanOutStrategy) // No other strategy makes such a change.
+			strategy, ok := w.Strategy(w.KindOf(source)).(FanOutStrategy)
+			if !ok {
+				return fmt.Errorf("the kind of %s has no way to pass on its change", source.ShortName())
+			}
 			err = strategy.Reach(w, invalidation, change, source, r)
 		}
 		if err != nil {
@@ -138,8 +157,8 @@ func (w *Writer) catchUp(r *store.Record, inSlice bool) (*store.Record, error) {
 	due := w.changesDue(r)
 	for _, d := range due {
 		change := d.change
-		// The change's --delete-data does not cover a generation of r that was made after the change.
-		if consent.HasDeleteData(change.GetCause()) && r.GetAuthorship().GetTime().AsTime().After(change.GetTime().AsTime()) {
+		// The change's --delete-data does not cover what a later change has done to r.
+		if consent.HasDeleteData(change.GetCause()) && madeAfter(r, change.GetTime()) {
 			change = change.CloneVT()
 			change.Cause = consent.WithoutConsent(change.GetCause())
 		}

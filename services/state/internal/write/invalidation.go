@@ -3,6 +3,8 @@ package write
 import (
 	"slices"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/health"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
@@ -22,6 +24,8 @@ type Invalidation struct {
 	// sources has the UIDs of the changed resource and of its owners.
 	sources      []string
 	isDefinition bool
+	// changed is when the source changed, if that was in an earlier commit.
+	changed *timestamppb.Timestamp
 	// done has the UIDs of the resources that already have their new generation.
 	done map[string]bool
 }
@@ -45,12 +49,18 @@ func (inv *Invalidation) Invalidate(r *store.Record, note func(next *store.Recor
 	next := r.Clone()
 	inv.Await(r, next)
 	note(next)
-	cause := Cause{Reason: inv.reason, NewGeneration: !inv.done[r.UID()], Lane: workerv1.Lane_LANE_BULK}
+	cause := Cause{
+		Reason: inv.reason, NewGeneration: !inv.done[r.UID()], Time: inv.changed, Lane: workerv1.Lane_LANE_BULK,
+	}
 	inv.done[r.UID()] = true
 	if err := inv.w.Update(r, next, cause); err != nil {
 		return err
 	}
+	return inv.invalidateParent(r)
+}
 
+// invalidateParent keeps r's parent from being Ready until it has seen r's new generation.
+func (inv *Invalidation) invalidateParent(r *store.Record) error {
 	parent := ownership.Parent(inv.w, r)
 	if !ownership.Composed(inv.w, r) || parent == nil || parent.Deleting() {
 		return nil
@@ -58,7 +68,21 @@ func (inv *Invalidation) Invalidate(r *store.Record, note func(next *store.Recor
 	if inv.done[parent.UID()] || slices.Contains(inv.sources, parent.UID()) {
 		return nil
 	}
-	return inv.Invalidate(parent, func(*store.Record) {})
+	// A fan-out comes to the same parent once for each child. A generation each time would push the parent's own edits
+	// out of its history, so one that is not older than the change is enough.
+	if inv.changed == nil || parent.Ready() || parent.GetAuthorship().GetTime().AsTime().Before(inv.changed.AsTime()) {
+		return inv.Invalidate(parent, func(*store.Record) {})
+	}
+	awaiting := &store.Record{Upstream: parent.GetUpstream().CloneVT()}
+	inv.Await(parent, awaiting)
+	if !parent.GetComposite().GetChildrenOutdated() || !awaiting.GetUpstream().EqualVT(parent.GetUpstream()) {
+		next := parent.Clone()
+		next.Upstream = awaiting.GetUpstream()
+		next.Composite.ChildrenOutdated = true
+		inv.w.UpdateStatus(next)
+		inv.w.Tx.Wake(next.UID(), workerv1.Lane_LANE_BULK)
+	}
+	return inv.invalidateParent(parent)
 }
 
 // Await records in next, a copy of r, that a wait for the source must also wait for it. That does not apply to a

@@ -64,7 +64,9 @@ func (m Move) Finish(next *store.Record) error {
 	if len(next.GetFanOuts()) > 0 {
 		m.Tx.StartFanOut(m.To)
 	}
-	return nil
+	// A fan-out visits a kind's resources in the order of their keys, and may be past the new one.
+	_, err := m.CatchUp(next)
+	return err
 }
 
 // RewriteUsers makes the references to the resource use its new name, and returns the resources that have changed.

@@ -16,6 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -58,6 +59,10 @@ type Writer struct {
 	reached int
 	// edited has the UIDs of the resources to which the latest Editor has given a new generation.
 	edited map[string]bool
+	// storedFanOut is true once a change has been left to a fan-out.
+	storedFanOut bool
+	// contents is made when Authorize first needs it, and is shared by the Marks of one request.
+	contents *binding.Contents
 }
 
 // Begin returns a writer for a transaction.

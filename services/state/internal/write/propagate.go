@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
@@ -53,8 +54,7 @@ func (w *Writer) propagate(invalidation *Invalidation, source string, user *stor
 	converging := user.GetLedger().GetConvergedGeneration() < user.Generation()
 	// With many references it is cheaper to assume that the user is affected than to find out.
 	if converging && len(user.GetReferences()) > manyReferences {
-		w.await(invalidation, user)
-		return nil
+		return w.await(invalidation, user)
 	}
 	changed := consent.FieldsFrom(user, source)
 	if len(changed) == 0 {
@@ -62,7 +62,7 @@ func (w *Writer) propagate(invalidation *Invalidation, source string, user *stor
 	}
 	if converging {
 		if before := w.Stored(source); late || before != nil && len(consent.Affected(w.Get, user, before)) > 0 {
-			w.await(invalidation, user)
+			return w.await(invalidation, user)
 		}
 		return nil
 	}
@@ -77,12 +77,19 @@ func (w *Writer) propagate(invalidation *Invalidation, source string, user *stor
 
 // await makes a client that waits for the source also wait for a user that is still converging. That user needs no new
 // generation: if its pass converges on the old value, RecheckValues notices.
-func (w *Writer) await(invalidation *Invalidation, user *store.Record) {
+//
+// A user that is held does get one. The new value may end the hold, which a wait would otherwise report as a failure.
+func (w *Writer) await(invalidation *Invalidation, user *store.Record) error {
+	synced := user.Condition(status.Synced)
+	if synced.Reason == status.AwaitingApproval && synced.ObservedGeneration >= user.Generation() {
+		return invalidation.Invalidate(user, func(*store.Record) {})
+	}
 	if user.GetReadyGeneration() > 0 {
 		next := user.Clone()
 		invalidation.Await(user, next)
 		w.UpdateStatus(next)
 	}
+	return nil
 }
 
 // PassOnConsent passes the --delete-data of a change on to the resources that get new values from it through their

@@ -27,6 +27,8 @@ type Cause struct {
 	// NewGeneration asks for a new generation even if the spec is unchanged. That makes waits block until the next
 	// pass, and stops a pass that is under way from writing.
 	NewGeneration bool
+	// Time is when the change was made, if that was in an earlier commit.
+	Time *timestamppb.Timestamp
 	// Lane is the lane of the next pass. The default is the transaction's lane.
 	Lane workerv1.Lane
 }
@@ -44,7 +46,7 @@ func (w *Writer) Update(old, next *store.Record, cause Cause) error {
 // update is Update with a refusal returned as a violation, so that an Editor can report all violations together.
 func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation, error) {
 	if old == nil || cause.NewGeneration || old.Declared() != next.Declared() {
-		w.startGeneration(old, next, cause.Reason)
+		w.startGeneration(old, next, cause)
 	}
 	if violation := w.admit(old, next, cause.Origin); violation != nil {
 		return violation, nil
@@ -70,18 +72,27 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 func GenerationChanged(old, next *store.Record) bool { return next.Generation() != old.Generation() }
 
 // startGeneration gives next the generation after old's, unless it has that already.
-func (w *Writer) startGeneration(old, next *store.Record, reason string) {
+func (w *Writer) startGeneration(old, next *store.Record, cause Cause) {
 	if GenerationChanged(old, next) {
 		return
 	}
 	next.Resource.Metadata.Generation++
+	made := cmp.Or(cause.Time, timestamppb.New(w.Now()))
+	if cause.Time != nil && madeAfter(old, made) {
+		made = old.GetAuthorship().GetTime()
+	}
 	next.Authorship = &storev1.Authorship{
-		Actor: w.Tx.Actor(), Cause: reason, Time: timestamppb.New(w.Now()), Traceparent: w.Tx.Traceparent(),
+		Actor: w.Tx.Actor(), Cause: cause.Reason, Time: made, Traceparent: w.Tx.Traceparent(),
 	}
 	next.WriteCause = nil
 	if !next.GetUpstream().GetPending() {
 		next.Upstream = nil
 	}
+}
+
+// madeAfter reports whether r's generation comes from a change that was made after a time.
+func madeAfter(r *store.Record, t *timestamppb.Timestamp) bool {
+	return r.GetAuthorship().GetTime().AsTime().After(t.AsTime())
 }
 
 func (w *Writer) admit(old, next *store.Record, origin admission.Origin) *fault.Violation {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
@@ -172,6 +174,53 @@ func TestAuthorizeHoldsADestructiveStepUntilThatStepIsApproved(t *testing.T) {
 	statetest.Equal(t, "held after the approval", held("first"), false)
 	statetest.Equal(t, "a retry is held", held("first"), false)
 	statetest.Equal(t, "a different step is held", held("second"), true)
+}
+
+func TestContentsThatAreToBeKeptHoldAStepThatHadConsent(t *testing.T) {
+	for _, e := range []apiv1.Effect{effect.Delete, effect.Replace} {
+		const inShop = `"database":{"$from":"database/shop","path":"metadata.name"}`
+		s := statetest.New(t, statetest.Managed("database/shop", ""), statetest.Managed("schema/s", inShop))
+		s.Converge("database/shop", "schema/s")
+		held := func() (held bool) {
+			s.Commit(time.Second)
+			s.Change("database/shop", func(next *store.Record) {
+				hold, err := s.Authorize(next, &workerv1.Intent{Effect: e, Id: "step"})
+				statetest.Must(t, err)
+				held = hold != nil
+			})
+			return held
+		}
+		approve := func() {
+			statetest.Must(t, s.Approve(s.Record("database/shop"), s.Cause(consent.Other, false), "approved"))
+		}
+		statetest.Equal(t, "held without consent", held(), true)
+		approve()
+		statetest.Equal(t, "held after the approval", held(), false)
+		s.MustApply(statetest.Managed("schema/s", inShop, `"deletionPolicy":"Orphan"`))
+		statetest.Equal(t, "a retry is held once the Schema is to be kept", held(), true)
+		_, err := s.ApplyWith(s.Cause(consent.Edit, true), write.ApplyOptions{}, statetest.Managed("database/shop", ""))
+		statetest.Must(t, err)
+		statetest.Equal(t, "held after --delete-data", held(), true)
+		approve()
+		statetest.Equal(t, "held after the approval of that hold", held(), false)
+		statetest.Equal(t, "its retry is held", held(), false)
+	}
+}
+
+func TestANewValueOutdatesTheHoldOfItsUser(t *testing.T) {
+	s := statetest.New(t, statetest.Secret("secret/s", "one"),
+		statetest.Managed("database/d", `"password":{"$from":"secret/s","key":"password"}`))
+	s.Converge("database/d")
+	s.MustApply(statetest.Secret("secret/s", "two"))
+	s.Change("database/d", func(next *store.Record) {
+		var held status.Status
+		held.Set(status.Condition{
+			Type: status.Synced, Status: status.False, Reason: status.AwaitingApproval, ObservedGeneration: 2,
+		}, s.Now())
+		next.Resource.Status = held.String()
+	})
+	s.MustApply(statetest.Secret("secret/s", "one"))
+	statetest.Equal(t, "the generation", s.Record("database/d").Generation(), 3)
 }
 
 func TestDeleteDataApprovesOnlyTheHoldsThatItIsMeantFor(t *testing.T) {

@@ -33,7 +33,7 @@ func (strategy) Gather(w *write.Writer, r *store.Record) (*workerv1.Composite, e
 	if err != nil || c.GetProblem() != "" {
 		return c, err
 	}
-	if err := describe(w, forgetDeletedChildren(w, r), kind, c.GetParent()); err != nil {
+	if err := describe(w, refreshInventory(w, r), kind, c.GetParent()); err != nil {
 		c.Parent, c.Problem = nil, err.Error()
 	}
 	return c, nil
@@ -54,13 +54,15 @@ func Address(w *write.Writer, r *store.Record, kind *catalog.Kind) (c *workerv1.
 	return c, err
 }
 
-// forgetDeletedChildren removes deleted children from r's inventory. So if a listed child is absent when the answer
-// arrives, it was deleted during the pass.
-func forgetDeletedChildren(w *write.Writer, r *store.Record) *store.Record {
-	if len(ownership.Children(w, r)) == len(r.GetComposite().GetChildren()) {
+// refreshInventory removes deleted children from r's inventory, and clears its children_outdated. So if a listed child
+// is absent when the answer arrives, or the flag is set, that happened during the pass.
+func refreshInventory(w *write.Writer, r *store.Record) *store.Record {
+	state := r.GetComposite()
+	if len(ownership.Children(w, r)) == len(state.GetChildren()) && !state.GetChildrenOutdated() {
 		return r
 	}
 	next := r.Clone()
+	next.Composite.ChildrenOutdated = false
 	maps.DeleteFunc(next.GetComposite().GetChildren(), func(_, uid string) bool {
 		return w.ByUID(uid).GetParent() != r.UID()
 	})

@@ -58,7 +58,8 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 	}
 	known.Set(synced, w.Now())
 	consent.NoteSync(next, outcome.postponed)
-	switch settled := !changed && !outcome.childDeleted && outcome.Blocker == "" && !dropsUnderWay(w, r); {
+	changed = changed || outcome.childDeleted || r.GetComposite().GetChildrenOutdated()
+	switch settled := !changed && outcome.Blocker == "" && !dropsUnderWay(w, r); {
 	case !a.desired().GetReady():
 		SetUnready(w, &known, clip(a.desired().GetMessage()))
 		showFailure(w, r, &known)

@@ -61,6 +61,9 @@ func Blocker(tx rules.Reader, r *store.Record, users []*store.Record) string {
 	if r.GetPaused() {
 		return pause.Message(r)
 	}
+	if pause.Covers(tx, r) {
+		return "the delete waits, because an owner is paused"
+	}
 	// A child that uses its owner does not count, since it is deleted before the owner anyway.
 	users = slices.DeleteFunc(slices.Clone(users), func(user *store.Record) bool { return user.GetParent() == r.UID() })
 	if len(users) > 0 {

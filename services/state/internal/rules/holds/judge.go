@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -35,7 +36,7 @@ func FirstKept(tx rules.Reader, records []*store.Record) *store.Record {
 		envelope, err := catalog.ParseEnvelope(r.Declared())
 		// A paused resource that is being deleted does not count, since it already blocks the delete of everything that
 		// it uses.
-		kept := err != nil || envelope.Orphan() || r.GetPaused() && !r.Deleting()
+		kept := err != nil || envelope.Orphan() || pause.Covers(tx, r) && !r.Deleting()
 		if kept && tx.KindOf(r).HoldsData() {
 			return r
 		}

@@ -3,6 +3,7 @@
 package pause
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -10,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -20,6 +22,13 @@ func Direct(tx rules.Reader, r *store.Record) bool {
 	}
 	envelope, err := catalog.ParseEnvelope(r.Declared())
 	return tx.KindOf(r).Managed() && err == nil && !envelope.May(catalog.Observe)
+}
+
+// Covers reports whether r is paused, or will be once the pause of an ancestor has been passed on to it. A decision
+// about r that is made outside its own pass must use this, and not the flag in its record.
+func Covers(tx rules.Reader, r *store.Record) bool {
+	return r.GetPaused() || tx.KindOf(r).Pausable() && slices.ContainsFunc(ownership.Lineage(tx, r),
+		func(owner *store.Record) bool { return owner.GetPaused() && owner.GetPausePending() })
 }
 
 // Source returns the key of the resource whose pause covers r's children, or "".

@@ -1213,7 +1213,9 @@ type Hold struct {
 	// True if the step is held because it exceeds the cause's delete_limit.
 	PastLimit bool `protobuf:"varint,4,opt,name=past_limit,json=pastLimit,proto3" json:"past_limit,omitempty"`
 	// The UID of the ancestor whose Sync would delete the resource. It is empty for a step that was held at its Mark.
-	DroppedBy     string `protobuf:"bytes,5,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
+	DroppedBy string `protobuf:"bytes,5,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
+	// True if the step would also destroy the data of another resource that is paused or to be kept.
+	OverKept      bool `protobuf:"varint,6,opt,name=over_kept,json=overKept,proto3" json:"over_kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1283,6 +1285,13 @@ func (x *Hold) GetDroppedBy() string {
 	return ""
 }
 
+func (x *Hold) GetOverKept() bool {
+	if x != nil {
+		return x.OverKept
+	}
+	return false
+}
+
 // Consent allows one step, until that step has succeeded or is no longer needed.
 type Consent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1296,7 +1305,9 @@ type Consent struct {
 	// The cause of the step, if the step was held before the consent was given.
 	Cause *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
 	// The paths of the step's Intent. Another change to any of them withdraws the consent.
-	Paths         []string `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
+	Paths []string `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
+	// True if the consent was given to a Hold that had over_kept.
+	OverKept      bool `protobuf:"varint,7,opt,name=over_kept,json=overKept,proto3" json:"over_kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1371,6 +1382,13 @@ func (x *Consent) GetPaths() []string {
 		return x.Paths
 	}
 	return nil
+}
+
+func (x *Consent) GetOverKept() bool {
+	if x != nil {
+		return x.OverKept
+	}
+	return false
 }
 
 // Sharing says who may use a ProviderConfig from another namespace.
@@ -1448,8 +1466,11 @@ type CompositeState struct {
 	HeldDescendants []string `protobuf:"bytes,7,rep,name=held_descendants,json=heldDescendants,proto3" json:"held_descendants,omitempty"`
 	// The version of each related resource, by UID, at the time of the latest claim.
 	RelatedVersions map[string]string `protobuf:"bytes,8,rep,name=related_versions,json=relatedVersions,proto3" json:"related_versions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// True if a fan-out has given a descendant a new generation since the latest claim, and none to this resource. The
+	// Sync of that claim cannot make the resource Ready.
+	ChildrenOutdated bool `protobuf:"varint,9,opt,name=children_outdated,json=childrenOutdated,proto3" json:"children_outdated,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CompositeState) Reset() {
@@ -1536,6 +1557,13 @@ func (x *CompositeState) GetRelatedVersions() map[string]string {
 		return x.RelatedVersions
 	}
 	return nil
+}
+
+func (x *CompositeState) GetChildrenOutdated() bool {
+	if x != nil {
+		return x.ChildrenOutdated
+	}
+	return false
 }
 
 // Node records what is known about a node's agent.
@@ -2783,7 +2811,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\bunsynced\x18\b \x03(\tR\bunsynced\x1a=\n" +
 	"\x0fReferencedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd8\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xf5\x01\n" +
 	"\x04Hold\x122\n" +
 	"\x06intent\x18\x01 \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intent\x12.\n" +
 	"\x05cause\x18\x02 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12.\n" +
@@ -2791,19 +2819,21 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"past_limit\x18\x04 \x01(\bR\tpastLimit\x12\x1d\n" +
 	"\n" +
-	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\"\xc0\x01\n" +
+	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\x12\x1b\n" +
+	"\tover_kept\x18\x06 \x01(\bR\boverKept\"\xdd\x01\n" +
 	"\aConsent\x12/\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x16\n" +
 	"\x06marked\x18\x04 \x01(\bR\x06marked\x12.\n" +
 	"\x05cause\x18\x05 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x14\n" +
-	"\x05paths\x18\x06 \x03(\tR\x05paths\"C\n" +
+	"\x05paths\x18\x06 \x03(\tR\x05paths\x12\x1b\n" +
+	"\tover_kept\x18\a \x01(\bR\boverKept\"C\n" +
 	"\aSharing\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x18\n" +
-	"\athrough\x18\x02 \x03(\tR\athrough\"\xd2\x04\n" +
+	"\athrough\x18\x02 \x03(\tR\athrough\"\xff\x04\n" +
 	"\x0eCompositeState\x12K\n" +
 	"\bchildren\x18\x01 \x03(\v2/.setpoint.store.v1.CompositeState.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
@@ -2812,7 +2842,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\rbackoff_until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\fbackoffUntil\x12#\n" +
 	"\rpolicy_digest\x18\x06 \x01(\fR\fpolicyDigest\x12)\n" +
 	"\x10held_descendants\x18\a \x03(\tR\x0fheldDescendants\x12a\n" +
-	"\x10related_versions\x18\b \x03(\v26.setpoint.store.v1.CompositeState.RelatedVersionsEntryR\x0frelatedVersions\x1a;\n" +
+	"\x10related_versions\x18\b \x03(\v26.setpoint.store.v1.CompositeState.RelatedVersionsEntryR\x0frelatedVersions\x12+\n" +
+	"\x11children_outdated\x18\t \x01(\bR\x10childrenOutdated\x1a;\n" +
 	"\rChildrenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +

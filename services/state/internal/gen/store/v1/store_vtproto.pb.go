@@ -397,6 +397,7 @@ func (m *Hold) CloneVT() *Hold {
 	r.Time = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Time).CloneVT())
 	r.PastLimit = m.PastLimit
 	r.DroppedBy = m.DroppedBy
+	r.OverKept = m.OverKept
 	if rhs := m.Intent; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.Intent }); ok {
 			r.Intent = vtpb.CloneVT()
@@ -425,6 +426,7 @@ func (m *Consent) CloneVT() *Consent {
 	r.Source = m.Source
 	r.Marked = m.Marked
 	r.Cause = m.Cause.CloneVT()
+	r.OverKept = m.OverKept
 	if rhs := m.Paths; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -475,6 +477,7 @@ func (m *CompositeState) CloneVT() *CompositeState {
 	r.OrphanChildren = m.OrphanChildren
 	r.Rewrites = m.Rewrites
 	r.BackoffUntil = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.BackoffUntil).CloneVT())
+	r.ChildrenOutdated = m.ChildrenOutdated
 	if rhs := m.Children; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -1339,6 +1342,9 @@ func (this *Hold) EqualVT(that *Hold) bool {
 	if this.DroppedBy != that.DroppedBy {
 		return false
 	}
+	if this.OverKept != that.OverKept {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -1378,6 +1384,9 @@ func (this *Consent) EqualVT(that *Consent) bool {
 		if vx != vy {
 			return false
 		}
+	}
+	if this.OverKept != that.OverKept {
+		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
@@ -1494,6 +1503,9 @@ func (this *CompositeState) EqualVT(that *CompositeState) bool {
 		if vx != vy {
 			return false
 		}
+	}
+	if this.ChildrenOutdated != that.ChildrenOutdated {
+		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
@@ -3022,6 +3034,16 @@ func (m *Hold) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.OverKept {
+		i--
+		if m.OverKept {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x30
+	}
 	if len(m.DroppedBy) > 0 {
 		i -= len(m.DroppedBy)
 		copy(dAtA[i:], m.DroppedBy)
@@ -3113,6 +3135,16 @@ func (m *Consent) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.OverKept {
+		i--
+		if m.OverKept {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x38
 	}
 	if len(m.Paths) > 0 {
 		for iNdEx := len(m.Paths) - 1; iNdEx >= 0; iNdEx-- {
@@ -3245,6 +3277,16 @@ func (m *CompositeState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.ChildrenOutdated {
+		i--
+		if m.ChildrenOutdated {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x48
 	}
 	if len(m.RelatedVersions) > 0 {
 		for k := range m.RelatedVersions {
@@ -4377,6 +4419,9 @@ func (m *Hold) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.OverKept {
+		n += 2
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4410,6 +4455,9 @@ func (m *Consent) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.OverKept {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4490,6 +4538,9 @@ func (m *CompositeState) SizeVT() (n int) {
 			mapEntrySize := 1 + len(k) + protohelpers.SizeOfVarint(uint64(len(k))) + 1 + len(v) + protohelpers.SizeOfVarint(uint64(len(v)))
 			n += mapEntrySize + 1 + protohelpers.SizeOfVarint(uint64(mapEntrySize))
 		}
+	}
+	if m.ChildrenOutdated {
+		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -8267,6 +8318,26 @@ func (m *Hold) UnmarshalVT(dAtA []byte) error {
 			}
 			m.DroppedBy = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OverKept", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OverKept = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8489,6 +8560,26 @@ func (m *Consent) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Paths = append(m.Paths, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OverKept", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OverKept = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -9092,6 +9183,26 @@ func (m *CompositeState) UnmarshalVT(dAtA []byte) error {
 			}
 			m.RelatedVersions[mapkey] = mapvalue
 			iNdEx = postIndex
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ChildrenOutdated", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.ChildrenOutdated = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
