@@ -30,13 +30,20 @@ func (w *Writer) SetHold(next *store.Record, hold *storev1.Hold) {
 	w.Warn(next, status.AwaitingApproval, holds.Message(next, hold))
 }
 
-// approval returns the principal's consent to a held step. How names the way in which it was given, such as a flag.
-func (w *Writer) approval(hold *storev1.Hold, how string) *storev1.Consent {
+// giveConsent records in next the principal's consent to a held step, and returns it. How names the way in which it
+// was given, such as a flag.
+func (w *Writer) giveConsent(next *store.Record, hold *storev1.Hold, how string) *storev1.Consent {
 	intent := hold.GetIntent()
-	return &storev1.Consent{
+	given := &storev1.Consent{
 		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
 		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(), OverKept: hold.GetOverKept(),
 	}
+	if hold.GetDroppedBy() != "" {
+		next.DropConsent = given
+	} else {
+		next.Consent = given
+	}
+	return given
 }
 
 // Approve consents to the step that is held on r, on behalf of a request. How names the way in which the consent
@@ -45,7 +52,7 @@ func (w *Writer) Approve(r *store.Record, request *consent.Cause, how string) er
 	hold := r.GetHold()
 	next := r.Clone()
 	next.Hold = nil
-	next.Consent = w.approval(hold, how)
+	given := w.giveConsent(next, hold, how)
 	if err := holds.Hide(next); err != nil {
 		return err
 	}
@@ -57,7 +64,7 @@ func (w *Writer) Approve(r *store.Record, request *consent.Cause, how string) er
 
 	what := fmt.Sprintf("the %s, which loses %s", effect.Name(hold.GetIntent().GetEffect()), hold.GetIntent().GetLoss())
 	w.Tx.AuditStep("approved", next, request, what+"; caused by "+consent.Describe(hold.GetCause()))
-	w.Event(next, "Approved", next.GetConsent().GetSource()+": "+what)
+	w.Event(next, "Approved", given.GetSource()+": "+what)
 	for _, ancestor := range ownership.Lineage(w, next)[1:] {
 		ancestor = ancestor.Clone()
 		if err := holds.Hide(ancestor); err != nil {
@@ -80,9 +87,8 @@ func (w *Writer) EndDropHolds(uids []string) error {
 		if next == nil {
 			continue
 		}
-		deleting := slices.ContainsFunc(ownership.Lineage(w, next), (*store.Record).Deleting)
-		if next.GetConsent().GetEffect() == effect.Delete && !deleting {
-			next.Consent = nil
+		if !slices.ContainsFunc(ownership.Lineage(w, next), (*store.Record).Deleting) {
+			next.DropConsent = nil
 		}
 		if next.GetHold().GetDroppedBy() != "" {
 			next.Hold = nil
@@ -112,7 +118,7 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 		// The edit has ended the hold, but the next pass may need the same step.
 		if r := e.Get(s.Key); s.Old.GetHold() != nil && r.GetHold() == nil && e.approves(s, s.Old.GetHold()) {
 			next := r.Clone()
-			next.Consent = e.approval(s.Old.GetHold(), consent.ByFlag)
+			e.giveConsent(next, s.Old.GetHold(), consent.ByFlag)
 			e.UpdateStatus(next)
 		}
 	}

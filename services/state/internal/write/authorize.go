@@ -28,9 +28,8 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	}
 	// Data that another resource is meant to keep is covered only by the approval of a hold that was about that data.
 	overKept := holds.FirstKept(w, inside) != nil
-	var approval *storev1.Consent
-	if holds.Approved(next, intent) && (!overKept || next.GetConsent().GetOverKept()) {
-		approval = next.GetConsent()
+	approval := holds.Approval(next, intent)
+	if approval != nil && (!overKept || approval.GetOverKept()) {
 		verdict.Cause = cmp.Or(approval.GetCause(), verdict.Cause)
 		verdict.Source = approval.GetSource()
 	} else if hold := w.holdFor(next, intent, verdict, overKept); hold != nil {

@@ -50,7 +50,8 @@ func risksOf(tx *store.Tx, r *store.Record) (found []risk) {
 	}
 	traits := kind.Traits()
 	notCreated := l.GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && l.GetWatched() == ""
-	add(replaceWithdrawn, l.GetReplacing() || consent.HasUnusedDeleteData(r) || r.GetConsent() != nil && !r.Deleting())
+	approved := r.GetConsent() != nil || r.GetDropConsent() != nil
+	add(replaceWithdrawn, l.GetReplacing() || consent.HasUnusedDeleteData(r) || approved && !r.Deleting())
 	foundByName := traits.GetFoundBy() == providerv1.FoundBy_FOUND_BY_NAME
 	add(mayBeCreated, notCreated && !foundByName && binding.ExternalName(kind, r) == "")
 	add(secretMayBeLost, notCreated && len(traits.GetGeneratedSecrets()) > 0 && len(r.GetSealed()) == 0)

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -113,6 +115,25 @@ func TestAHeldDropEndsWithAnUndoOrAnApproval(t *testing.T) {
 	statetest.Must(t, s.Approve(s.Record("database/d"), s.Cause(consent.Other, false), "approved"))
 	s.Sync("app/a", role("r"))
 	statetest.Equal(t, "the children after the approval", liveChildren(s), "role/r")
+}
+
+func TestAnApprovedDropOutlastsTheApprovalOfAnotherStep(t *testing.T) {
+	s := statetest.New(t, statetest.Resource("app/a", `{}`))
+	s.Sync("app/a", statetest.Managed("database/d", ""))
+	s.Converge("database/d")
+	approve := func() {
+		statetest.Must(t, s.Approve(s.Record("database/d"), s.Cause(consent.Other, false), "approved"))
+	}
+	s.Sync("app/a")
+	approve()
+	s.Change("database/d", func(next *store.Record) {
+		hold, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim"})
+		statetest.Must(t, err)
+		statetest.Equal(t, "the trim is held", hold != nil, true)
+	})
+	approve()
+	s.Sync("app/a")
+	statetest.Equal(t, "the child is being deleted", s.Record("database/d").Deleting(), true)
 }
 
 func TestAProviderIsNotSentAReferenceThatAStatusHolds(t *testing.T) {

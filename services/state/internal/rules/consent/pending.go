@@ -134,7 +134,7 @@ func Withdraw(r *store.Record) {
 		}
 	}
 	r.Pending = nil
-	r.Consent = nil
+	r.Consent, r.DropConsent = nil, nil
 	r.Hold = nil
 }
 

@@ -6,6 +6,7 @@ package holds
 
 import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
@@ -20,14 +21,19 @@ func Subject(tx rules.Reader, r *store.Record) consent.Subject {
 	return consent.Subject{Record: r, Traits: tx.KindOf(r).Traits(), Adopts: adopts}
 }
 
-// Approved reports whether r has an approval for exactly the write that an intent describes.
-func Approved(r *store.Record, intent *workerv1.Intent) bool {
-	given := r.GetConsent()
-	if given == nil || given.GetEffect() != intent.GetEffect() {
-		return false
+// Approval returns the approval that r has for exactly the write that an intent describes, or nil.
+func Approval(r *store.Record, intent *workerv1.Intent) *storev1.Consent {
+	for _, given := range []*storev1.Consent{r.GetConsent(), r.GetDropConsent()} {
+		sameStep := given.GetId() == intent.GetId() || given.GetId() == ""
+		if given != nil && given.GetEffect() == intent.GetEffect() && sameStep {
+			return given
+		}
 	}
-	return given.GetId() == intent.GetId() || given.GetId() == ""
+	return nil
 }
+
+// Approved reports whether r has an Approval for an intent.
+func Approved(r *store.Record, intent *workerv1.Intent) bool { return Approval(r, intent) != nil }
 
 // FirstKept returns the first record whose data must be kept, because of its policies or because it is paused. It
 // returns nil if there is none.

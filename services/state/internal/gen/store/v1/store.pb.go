@@ -196,6 +196,9 @@ type Record struct {
 	Hold *Hold `protobuf:"bytes,47,opt,name=hold,proto3" json:"hold,omitempty"`
 	// The consent that has been given for the next destructive step, if any.
 	Consent *Consent `protobuf:"bytes,48,opt,name=consent,proto3" json:"consent,omitempty"`
+	// The approval of a delete that an ancestor's Sync has held. It is kept apart, because the resource's own steps may
+	// need consent until that Sync goes ahead.
+	DropConsent *Consent `protobuf:"bytes,54,opt,name=drop_consent,json=dropConsent,proto3" json:"drop_consent,omitempty"`
 	// The binding to the external resource, and the writes that have been sent to it.
 	Ledger *v11.Ledger `protobuf:"bytes,6,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// True if the user asked to adopt an existing external resource and that has not happened yet.
@@ -475,6 +478,13 @@ func (x *Record) GetHold() *Hold {
 func (x *Record) GetConsent() *Consent {
 	if x != nil {
 		return x.Consent
+	}
+	return nil
+}
+
+func (x *Record) GetDropConsent() *Consent {
+	if x != nil {
+		return x.DropConsent
 	}
 	return nil
 }
@@ -2686,7 +2696,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf4\x13\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xb3\x14\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -2723,7 +2733,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\vwrite_cause\x18. \x01(\v2\x18.setpoint.store.v1.CauseR\n" +
 	"writeCause\x12+\n" +
 	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
-	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x122\n" +
+	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x12=\n" +
+	"\fdrop_consent\x186 \x01(\v2\x1a.setpoint.store.v1.ConsentR\vdropConsent\x122\n" +
 	"\x06ledger\x18\x06 \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x14\n" +
 	"\x05adopt\x18\b \x01(\bR\x05adopt\x12!\n" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12\x1c\n" +
@@ -3041,67 +3052,68 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	5,  // 8: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
 	10, // 9: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
 	11, // 10: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	41, // 11: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	31, // 12: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
-	32, // 13: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	30, // 14: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	13, // 15: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
-	33, // 16: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	42, // 17: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	43, // 18: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	12, // 19: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	14, // 20: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	0,  // 21: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
-	5,  // 22: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
-	40, // 23: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
-	40, // 24: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
-	44, // 25: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
-	1,  // 26: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	44, // 27: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	6,  // 28: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
-	8,  // 29: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	7,  // 30: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
-	8,  // 31: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 32: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	34, // 33: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	45, // 34: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	5,  // 35: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	44, // 36: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	46, // 37: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	5,  // 38: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	35, // 39: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	47, // 40: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	44, // 41: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	36, // 42: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	48, // 43: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	44, // 44: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	44, // 45: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	15, // 46: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	37, // 47: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	49, // 48: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	50, // 49: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	19, // 50: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	38, // 51: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	24, // 52: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	51, // 53: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	40, // 54: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	28, // 55: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	26, // 56: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	51, // 57: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	28, // 58: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	52, // 59: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	53, // 60: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	39, // 61: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	54, // 62: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	55, // 63: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	56, // 64: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	56, // 65: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	44, // 66: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	11, // 11: setpoint.store.v1.Record.drop_consent:type_name -> setpoint.store.v1.Consent
+	41, // 12: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	31, // 13: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	32, // 14: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	30, // 15: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	13, // 16: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
+	33, // 17: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	42, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	43, // 19: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	12, // 20: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	14, // 21: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	0,  // 22: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
+	5,  // 23: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
+	40, // 24: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
+	40, // 25: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
+	44, // 26: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
+	1,  // 27: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	44, // 28: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	6,  // 29: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
+	8,  // 30: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	7,  // 31: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
+	8,  // 32: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 33: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	34, // 34: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	45, // 35: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	5,  // 36: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	44, // 37: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	46, // 38: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	5,  // 39: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	35, // 40: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	47, // 41: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	44, // 42: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	36, // 43: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	48, // 44: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	44, // 45: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	44, // 46: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	15, // 47: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	37, // 48: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	49, // 49: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	50, // 50: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	19, // 51: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
+	38, // 52: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	24, // 53: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	51, // 54: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	40, // 55: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	28, // 56: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	26, // 57: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	51, // 58: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	28, // 59: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	52, // 60: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	53, // 61: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	39, // 62: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	54, // 63: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	55, // 64: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	56, // 65: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	56, // 66: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	44, // 67: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }

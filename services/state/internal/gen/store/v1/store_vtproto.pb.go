@@ -51,6 +51,7 @@ func (m *Record) CloneVT() *Record {
 	r.WriteCause = m.WriteCause.CloneVT()
 	r.Hold = m.Hold.CloneVT()
 	r.Consent = m.Consent.CloneVT()
+	r.DropConsent = m.DropConsent.CloneVT()
 	r.Adopt = m.Adopt
 	r.DerivedName = m.DerivedName
 	r.Rebinding = m.Rebinding
@@ -978,6 +979,9 @@ func (this *Record) EqualVT(that *Record) bool {
 	if this.FanOutSerial != that.FanOutSerial {
 		return false
 	}
+	if !this.DropConsent.EqualVT(that.DropConsent) {
+		return false
+	}
 	if this.Rotation != that.Rotation {
 		return false
 	}
@@ -1891,6 +1895,18 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x4
 		i--
 		dAtA[i] = 0xb0
+	}
+	if m.DropConsent != nil {
+		size, err := m.DropConsent.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xb2
 	}
 	if m.FanOutSerial != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.FanOutSerial))
@@ -4124,6 +4140,10 @@ func (m *Record) SizeVT() (n int) {
 	}
 	if m.FanOutSerial != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.FanOutSerial))
+	}
+	if m.DropConsent != nil {
+		l = m.DropConsent.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Rotation != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Rotation))
@@ -6385,6 +6405,42 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 54:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DropConsent", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.DropConsent == nil {
+				m.DropConsent = &Consent{}
+			}
+			if err := m.DropConsent.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		case 70:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Rotation", wireType)
