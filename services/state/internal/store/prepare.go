@@ -110,10 +110,10 @@ func (w *writer) takePrepared(committed bool) *preparedBatch {
 	if !valid {
 		w.cache = newWriterCache() // It may now have rows from before the previous batch.
 	}
-	// A valid batch is discarded too if a small edit is waiting, so that the edit goes first. So is one that writes
+	// A valid batch is discarded too if it is the turn of a small edit that is waiting. So is one that writes
 	// nothing, because it would have no commit in which lockIfUnchanged could confirm what it has read.
-	if small, _ := w.queue.count(); !valid || small > 0 || !b.tx.wrote(checkpoint{}) {
-		w.queue.putBack(b.ops)
+	if !valid || w.queue.shouldYield() || !b.tx.wrote(checkpoint{}) {
+		w.queue.undoTake(b.ops)
 		return nil
 	}
 	return b

@@ -65,7 +65,9 @@ type queue struct {
 	closed  bool
 	// overtaken is true if the latest batch consisted of small operations that went ahead of large ones.
 	overtaken bool
-	filled    chan struct{}
+	// overtakenBefore says the same of the batch before that.
+	overtakenBefore bool
+	filled          chan struct{}
 }
 
 func newQueue() *queue { return &queue{filled: make(chan struct{}, 1)} }
@@ -119,6 +121,7 @@ func (q *queue) take() []*pending {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	small, large := q.countLocked()
+	q.overtakenBefore = q.overtaken
 	q.overtaken = !q.overtaken && small > 0 && large >= longBatch
 
 	var batch, left []*pending
@@ -150,6 +153,23 @@ func (q *queue) putBack(ops []*pending) {
 		q.bytes += p.size()
 	}
 	q.waiting = slices.Concat(ops, q.waiting)
+}
+
+// shouldYield reports whether small operations are waiting that may go ahead of the batch that was taken last.
+func (q *queue) shouldYield() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	small, _ := q.countLocked()
+	return small > 0 && !q.overtakenBefore
+}
+
+// undoTake returns the batch that was taken last. It does not count as the turn of its large operations, which a
+// steady stream of small ones could otherwise keep waiting for ever.
+func (q *queue) undoTake(batch []*pending) {
+	q.putBack(batch)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.overtaken = q.overtakenBefore
 }
 
 // close fails the waiting operations and all that are added later.

@@ -74,3 +74,34 @@ func TestEditsOvertakeBulkWritesWithoutStarvingThem(t *testing.T) {
 		t.Errorf("the operation that was waiting at the close got %v, want UNAVAILABLE", second.err)
 	}
 }
+
+func TestSmallOperationsCannotStarveABatchThatWasPreparedAndDiscarded(t *testing.T) {
+	q := newQueue()
+	add := func(keys int) *pending {
+		p := &pending{Op: Op{Needs: Needs{Keys: make([]string, keys)}}}
+		if err := q.add(p); err != nil {
+			t.Fatal(err)
+		}
+		return p
+	}
+	large := add(longBatch)
+	prepared := q.take()
+	add(1)
+	if !q.shouldYield() {
+		t.Fatal("a small operation may not go ahead of a prepared batch")
+	}
+	q.undoTake(prepared)
+	if slices.Contains(q.take(), large) {
+		t.Fatal("the small operation has not gone ahead")
+	}
+
+	prepared = q.take()
+	add(1)
+	if q.shouldYield() {
+		t.Error("the prepared batch has to yield twice in a row")
+	}
+	q.undoTake(prepared)
+	if !slices.Contains(q.take(), large) {
+		t.Error("the large operation has lost its turn")
+	}
+}

@@ -80,8 +80,7 @@ func (w *Writer) propagate(invalidation *Invalidation, source string, user *stor
 //
 // A user that is held does get one. The new value may end the hold, which a wait would otherwise report as a failure.
 func (w *Writer) await(invalidation *Invalidation, user *store.Record) error {
-	synced := user.Condition(status.Synced)
-	if synced.Reason == status.AwaitingApproval && synced.ObservedGeneration >= user.Generation() {
+	if user.GetHold() != nil && user.Condition(status.Synced).ObservedGeneration >= user.Generation() {
 		return invalidation.Invalidate(user, func(*store.Record) {})
 	}
 	if user.GetReadyGeneration() > 0 {

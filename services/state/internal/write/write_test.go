@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
@@ -213,6 +214,7 @@ func TestANewValueOutdatesTheHoldOfItsUser(t *testing.T) {
 	s.Converge("database/d")
 	s.MustApply(statetest.Secret("secret/s", "two"))
 	s.Change("database/d", func(next *store.Record) {
+		next.Hold = &storev1.Hold{}
 		var held status.Status
 		held.Set(status.Condition{
 			Type: status.Synced, Status: status.False, Reason: status.AwaitingApproval, ObservedGeneration: 2,
