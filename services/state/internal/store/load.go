@@ -137,10 +137,10 @@ func (tx *Tx) queueReads(b *pgx.Batch, needs Needs) {
 	})
 }
 
-// scanRecord reads a row whose first column is a record, and returns its UID.
-func (tx *Tx) scanRecord(rows pgx.Rows, more ...any) (string, error) {
+// scanRecord reads a row whose only column is a record, and returns its UID.
+func (tx *Tx) scanRecord(rows pgx.Rows) (string, error) {
 	var encoded pgtype.DriverBytes // Decoding copies what it keeps.
-	if err := rows.Scan(append([]any{&encoded}, more...)...); err != nil {
+	if err := rows.Scan(&encoded); err != nil {
 		return "", err
 	}
 	r := &Record{}
