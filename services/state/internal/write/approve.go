@@ -36,7 +36,7 @@ func (w *Writer) giveConsent(next *store.Record, hold *storev1.Hold, how string)
 	intent := hold.GetIntent()
 	given := &storev1.Consent{
 		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
-		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(), OverKept: hold.GetOverKept(),
+		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(), DestroysKept: hold.GetDestroysKept(),
 	}
 	if hold.GetDroppedBy() != "" {
 		next.DropConsent = given
@@ -145,7 +145,7 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 // earlier edits of that resource have caused.
 func (e *Editor) approves(edit *Saved, hold *storev1.Hold) bool {
 	intent := hold.GetIntent()
-	if hold.GetPastLimit() || hold.GetOverKept() || intent.GetEffect() == effect.Overwrite || intent.GetOverwrites() {
+	if hold.GetPastLimit() || hold.GetDestroysKept() || intent.GetEffect() == effect.Overwrite || intent.GetOverwrites() {
 		return false
 	}
 	repeated := edit.Old.Declared() == e.Get(edit.Key).Declared()

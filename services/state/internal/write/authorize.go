@@ -27,12 +27,12 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 		return nil, err
 	}
 	// Data that another resource is meant to keep is covered only by the approval of a hold that was about that data.
-	overKept := holds.FirstKept(w, inside) != nil
+	destroysKept := holds.FirstKept(w, inside) != nil
 	approval := holds.Approval(next, intent)
-	if approval != nil && (!overKept || approval.GetOverKept()) {
+	if approval != nil && (!destroysKept || approval.GetDestroysKept()) {
 		verdict.Cause = cmp.Or(approval.GetCause(), verdict.Cause)
 		verdict.Source = approval.GetSource()
-	} else if hold := w.holdFor(next, intent, verdict, overKept); hold != nil {
+	} else if hold := w.holdFor(next, intent, verdict, destroysKept); hold != nil {
 		if len(inside) > 0 {
 			hold.Intent = intent.CloneVT()
 			hold.Intent.Loss += ", with " + references.ListVisibleNames(next, inside)
@@ -58,7 +58,7 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	consent.Use(next)
 	next.Consent = &storev1.Consent{
 		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
-		Source: verdict.Source, Cause: verdict.Cause, Marked: true, OverKept: approval.GetOverKept(),
+		Source: verdict.Source, Cause: verdict.Cause, Marked: true, DestroysKept: approval.GetDestroysKept(),
 	}
 	detail := "loses " + intent.GetLoss() + "; caused by " + consent.Describe(verdict.Cause)
 	if verdict.Needed || approval != nil {
@@ -84,10 +84,10 @@ func (w *Writer) destroyedWith(
 // holdFor returns the hold for a write that no one has approved, or nil if it needs none. It counts an allowed
 // delete against its request's --max-deletes.
 func (w *Writer) holdFor(
-	r *store.Record, intent *workerv1.Intent, verdict consent.Verdict, overKept bool,
+	r *store.Record, intent *workerv1.Intent, verdict consent.Verdict, destroysKept bool,
 ) *storev1.Hold {
-	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause, OverKept: overKept}
-	held := verdict.Refused() || overKept
+	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause, DestroysKept: destroysKept}
+	held := verdict.Refused() || destroysKept
 	if !held && intent.GetEffect() == effect.Delete && consent.Limited(verdict.Cause) {
 		hold.PastLimit = r.GetHold().GetPastLimit() || !w.Tx.CountDeletes(verdict.Cause.GetDeleteLimit(), 1)
 		held = hold.GetPastLimit()

@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-func TestApproved(t *testing.T) {
+func TestApproval(t *testing.T) {
 	trim := &workerv1.Intent{Effect: effect.Trim, Id: "one"}
 	for _, c := range []struct {
 		name     string
@@ -30,7 +30,7 @@ func TestApproved(t *testing.T) {
 		{"an approval without an id covers its effect", &storev1.Consent{Effect: effect.Trim}, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			statetest.Equal(t, "approved", holds.Approved(&store.Record{Consent: c.approval}, trim), c.want)
+			statetest.Equal(t, "approved", holds.Approval(&store.Record{Consent: c.approval}, trim) != nil, c.want)
 		})
 	}
 }

@@ -32,9 +32,6 @@ func Approval(r *store.Record, intent *workerv1.Intent) *storev1.Consent {
 	return nil
 }
 
-// Approved reports whether r has an Approval for an intent.
-func Approved(r *store.Record, intent *workerv1.Intent) bool { return Approval(r, intent) != nil }
-
 // FirstKept returns the first record whose data must be kept, because of its policies or because it is paused. It
 // returns nil if there is none.
 func FirstKept(tx rules.Reader, records []*store.Record) *store.Record {

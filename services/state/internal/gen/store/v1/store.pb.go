@@ -1225,7 +1225,7 @@ type Hold struct {
 	// The UID of the ancestor whose Sync would delete the resource. It is empty for a step that was held at its Mark.
 	DroppedBy string `protobuf:"bytes,5,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
 	// True if the step would also destroy the data of another resource that is paused or to be kept.
-	OverKept      bool `protobuf:"varint,6,opt,name=over_kept,json=overKept,proto3" json:"over_kept,omitempty"`
+	DestroysKept  bool `protobuf:"varint,6,opt,name=destroys_kept,json=destroysKept,proto3" json:"destroys_kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1295,9 +1295,9 @@ func (x *Hold) GetDroppedBy() string {
 	return ""
 }
 
-func (x *Hold) GetOverKept() bool {
+func (x *Hold) GetDestroysKept() bool {
 	if x != nil {
-		return x.OverKept
+		return x.DestroysKept
 	}
 	return false
 }
@@ -1316,8 +1316,8 @@ type Consent struct {
 	Cause *Cause `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
 	// The paths of the step's Intent. Another change to any of them withdraws the consent.
 	Paths []string `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
-	// True if the consent was given to a Hold that had over_kept.
-	OverKept      bool `protobuf:"varint,7,opt,name=over_kept,json=overKept,proto3" json:"over_kept,omitempty"`
+	// True if the consent was given to a Hold that had destroys_kept.
+	DestroysKept  bool `protobuf:"varint,7,opt,name=destroys_kept,json=destroysKept,proto3" json:"destroys_kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1394,9 +1394,9 @@ func (x *Consent) GetPaths() []string {
 	return nil
 }
 
-func (x *Consent) GetOverKept() bool {
+func (x *Consent) GetDestroysKept() bool {
 	if x != nil {
-		return x.OverKept
+		return x.DestroysKept
 	}
 	return false
 }
@@ -2822,7 +2822,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\bunsynced\x18\b \x03(\tR\bunsynced\x1a=\n" +
 	"\x0fReferencedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xf5\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xfd\x01\n" +
 	"\x04Hold\x122\n" +
 	"\x06intent\x18\x01 \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intent\x12.\n" +
 	"\x05cause\x18\x02 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12.\n" +
@@ -2830,16 +2830,16 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"past_limit\x18\x04 \x01(\bR\tpastLimit\x12\x1d\n" +
 	"\n" +
-	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\x12\x1b\n" +
-	"\tover_kept\x18\x06 \x01(\bR\boverKept\"\xdd\x01\n" +
+	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\x12#\n" +
+	"\rdestroys_kept\x18\x06 \x01(\bR\fdestroysKept\"\xe5\x01\n" +
 	"\aConsent\x12/\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
 	"\x06source\x18\x03 \x01(\tR\x06source\x12\x16\n" +
 	"\x06marked\x18\x04 \x01(\bR\x06marked\x12.\n" +
 	"\x05cause\x18\x05 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x14\n" +
-	"\x05paths\x18\x06 \x03(\tR\x05paths\x12\x1b\n" +
-	"\tover_kept\x18\a \x01(\bR\boverKept\"C\n" +
+	"\x05paths\x18\x06 \x03(\tR\x05paths\x12#\n" +
+	"\rdestroys_kept\x18\a \x01(\bR\fdestroysKept\"C\n" +
 	"\aSharing\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +

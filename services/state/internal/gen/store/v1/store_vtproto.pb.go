@@ -398,7 +398,7 @@ func (m *Hold) CloneVT() *Hold {
 	r.Time = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.Time).CloneVT())
 	r.PastLimit = m.PastLimit
 	r.DroppedBy = m.DroppedBy
-	r.OverKept = m.OverKept
+	r.DestroysKept = m.DestroysKept
 	if rhs := m.Intent; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.Intent }); ok {
 			r.Intent = vtpb.CloneVT()
@@ -427,7 +427,7 @@ func (m *Consent) CloneVT() *Consent {
 	r.Source = m.Source
 	r.Marked = m.Marked
 	r.Cause = m.Cause.CloneVT()
-	r.OverKept = m.OverKept
+	r.DestroysKept = m.DestroysKept
 	if rhs := m.Paths; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -1346,7 +1346,7 @@ func (this *Hold) EqualVT(that *Hold) bool {
 	if this.DroppedBy != that.DroppedBy {
 		return false
 	}
-	if this.OverKept != that.OverKept {
+	if this.DestroysKept != that.DestroysKept {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -1389,7 +1389,7 @@ func (this *Consent) EqualVT(that *Consent) bool {
 			return false
 		}
 	}
-	if this.OverKept != that.OverKept {
+	if this.DestroysKept != that.DestroysKept {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -3050,9 +3050,9 @@ func (m *Hold) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.OverKept {
+	if m.DestroysKept {
 		i--
-		if m.OverKept {
+		if m.DestroysKept {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -3152,9 +3152,9 @@ func (m *Consent) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.OverKept {
+	if m.DestroysKept {
 		i--
-		if m.OverKept {
+		if m.DestroysKept {
 			dAtA[i] = 1
 		} else {
 			dAtA[i] = 0
@@ -4439,7 +4439,7 @@ func (m *Hold) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
-	if m.OverKept {
+	if m.DestroysKept {
 		n += 2
 	}
 	n += len(m.unknownFields)
@@ -4476,7 +4476,7 @@ func (m *Consent) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if m.OverKept {
+	if m.DestroysKept {
 		n += 2
 	}
 	n += len(m.unknownFields)
@@ -8376,7 +8376,7 @@ func (m *Hold) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 6:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field OverKept", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field DestroysKept", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -8393,7 +8393,7 @@ func (m *Hold) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.OverKept = bool(v != 0)
+			m.DestroysKept = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -8618,7 +8618,7 @@ func (m *Consent) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 7:
 			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field OverKept", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field DestroysKept", wireType)
 			}
 			var v int
 			for shift := uint(0); ; shift += 7 {
@@ -8635,7 +8635,7 @@ func (m *Consent) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-			m.OverKept = bool(v != 0)
+			m.DestroysKept = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
