@@ -148,14 +148,17 @@ define conda
 @[ -d "$(PLUGIN_TOOLS)/$1/plugins" ] || micromamba create -y -q -p "$(PLUGIN_TOOLS)/$1" --override-channels -c conda-forge $2
 endef
 
-.PHONY: test-terraform test-aws tool-plugins tool-aws
+.PHONY: test-terraform test-aws tool-plugins tool-vault tool-aws
 tool-plugins:
 	$(call conda,terraform,opentofu=1.11.5 $(addprefix terraform-provider-,local=2.9.0 random=3.9.0 tls=4.3.0 postgresql=1.26.0 helm=3.1.2))
+
+tool-vault:
+	$(call conda,vault-plugin,vault=2.0.1 terraform-provider-vault=5.9.0)
 
 tool-aws:
 	$(call conda,aws,terraform-provider-aws=5.100.0)
 
-test-terraform: tool-plugins
+test-terraform: tool-plugins tool-vault
 	go run ./internal/devstack/localpg/cmd/findpg
 	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -tags terraform -run '^TestRealPlugin' $(ARGS) ./test/e2e/terraform ./test/dev
 

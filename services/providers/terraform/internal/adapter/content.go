@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"crypto/md5"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"slices"
@@ -11,26 +12,45 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
-// pathsCausingUpload returns the changed paths that make the plugin upload the content again. The plugin never reads
-// that content back.
+// pathsCausingUpload returns the changed paths that make the plugin write the content.
 func (c *call) pathsCausingUpload(plan *plugin.Plan) (paths []string) {
-	rule := c.kind.Rule.Content
-	if rule.Fingerprint == "" {
-		return nil
-	}
 	for _, m := range c.typ.Members {
-		needsNoUpload := slices.Contains(rule.KeptBy, m.Name) || slices.Contains(c.kind.Rule.Local, m.Name)
-		if m.Settable() && !needsNoUpload && len(change.Changes(c.typ.Node, m, plan)) > 0 {
+		if c.causesUpload(m) && len(change.Changes(c.typ.Node, m, plan)) > 0 {
 			paths = append(paths, fieldpath.Key("", m.Field))
 		}
 	}
 	return paths
 }
 
+func (c *call) causesUpload(m *tfschema.Member) bool {
+	rule := c.kind.Rule.Content
+	if rule.Fingerprint == "" {
+		return m.Name == rule.Attribute
+	}
+	return m.Settable() && !slices.Contains(rule.KeptBy, m.Name) && !slices.Contains(c.kind.Rule.Local, m.Name)
+}
+
+// fingerprint returns a text that changes with the content of ext, or "" if its type has no content.
 func (c *call) fingerprint(ext externalResource) string {
-	return c.text(ext, c.kind.Rule.Content.Fingerprint)
+	rule := c.kind.Rule.Content
+	if rule.Attribute == "" {
+		return c.text(ext, rule.Fingerprint)
+	}
+	sum := sha256.Sum256([]byte(c.text(ext, rule.Attribute)))
+	return hex.EncodeToString(sum[:])
+}
+
+// hasDeclaredContent reports whether the plugin has read back the content that the spec declares. A later update may
+// then replace it, whoever wrote it.
+func (c *call) hasDeclaredContent() bool {
+	if c.kind.Rule.Content.Attribute == "" {
+		return false
+	}
+	m := c.typ.Member(c.kind.Rule.Content.Attribute)
+	return c.desired.Declared[m.Name] && !c.desired.Ignored.Reaches(fieldpath.Key("", m.Field)) && c.matches(m)
 }
 
 // hasOwnContent reports whether ext still has the content that this resource last uploaded.

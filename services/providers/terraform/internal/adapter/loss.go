@@ -44,7 +44,7 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool {
 			return fieldpath.WithinAny(d.GetPath(), uploading)
 		})
-		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would upload over")
+		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would replace")
 	}
 	if ext.maybeOtherAccount {
 		for _, d := range differences {

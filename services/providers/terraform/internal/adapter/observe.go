@@ -68,6 +68,9 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	if err := c.recordRefusal(ctx, seen, c.compare(ctx, seen, ext)); err != nil {
 		return nil, err
 	}
+	if c.hasDeclaredContent() {
+		ext.uploaded = c.fingerprint(ext)
+	}
 	record, err := c.encodeRecord(ext)
 	if err != nil {
 		return nil, err
@@ -175,7 +178,7 @@ func (c *call) statusMessage(ext externalResource) string {
 		m, values := c.typ.At(ext.Value, advanced[0])
 		return "the target has completed or raised " + advanced[0] + " to " + m.Text(values[0])
 	}
-	if ext.uploaded != "" && !c.hasOwnContent(ext) {
+	if c.kind.Rule.Content.Fingerprint != "" && ext.uploaded != "" && !c.hasOwnContent(ext) {
 		return "someone else has replaced its content, which is left as it is"
 	}
 	return ""

@@ -163,7 +163,7 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint,
 	})
 	if err := checkAttributes(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
-		slices.Collect(maps.Values(r.Connection)))...); err != nil {
+		[]string{r.Content.Attribute}, slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
 	}
 	is := func(names []string, test func(*tfschema.Member) bool) bool {
@@ -179,6 +179,8 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 			"the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
 	case is(append(k.idAttributes(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
 		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
+	case r.Content.Attribute != "" && (r.Content.Fingerprint != "" || !t.Member(r.Content.Attribute).Settable()):
+		return errors.New("the mapping's content must have either a fingerprint or an attribute that can be set")
 	case is(r.Omit, func(m *tfschema.Member) bool { return m.Required }), is(r.Volatile, (*tfschema.Member).Settable):
 		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
 	case !placeholder.MatchString(k.importID),

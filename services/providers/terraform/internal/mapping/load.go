@@ -127,7 +127,7 @@ func (t Type) withSafeguardsOf(replaced Type) Type {
 	} else {
 		t.Expires = append(t.Expires, replaced.Expires...)
 	}
-	if t.Content.Fingerprint == "" {
+	if t.Content.Attribute == "" && t.Content.Fingerprint == "" {
 		t.Content = replaced.Content
 	}
 	if t.Advances == nil {

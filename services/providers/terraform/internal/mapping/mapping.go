@@ -111,7 +111,7 @@ type Type struct {
 	// Advances has the paths of the versions and amounts that the target raises by itself. Each maps to the path of the
 	// switch that allows this, or to "" if it is always allowed.
 	Advances map[string]string `yaml:"advances"`
-	// Content is for a type whose updates upload the content in UpdateNeeds again.
+	// Content is for a type that stores content, such as an object or a secret, which an update replaces.
 	Content Content `yaml:"content"`
 
 	// BuiltIn is set for the entries that ship with Setpoint, which may not fit every version of the plugin.
@@ -185,8 +185,10 @@ func (e Expiry) Attribute() string {
 	return name
 }
 
-// Content says how to tell that an upload would replace what someone else has written.
+// Content says how to tell that an update would replace what someone else has written.
 type Content struct {
+	// Attribute has the content itself, for a type whose plugin reads it back. Other types need a Fingerprint.
+	Attribute string `yaml:"attribute"`
 	// Fingerprint is an attribute that changes with the content.
 	Fingerprint string `yaml:"fingerprint"`
 	// KeptBy lists the attributes that can change without an upload.

@@ -8,10 +8,13 @@ types:
   # The plugin reads a policy that does not exist as an empty one.
   vault_policy:
     lookup: {read: "{name}", names: [name, namespace], absentWhen: {policy: "^$"}}
+  # Version 1 of the key-value store keeps no earlier value.
   vault_generic_secret:
     lookup: {read: "{path}", names: [path, namespace]}
+    content: {attribute: data_json}
   vault_kv_secret:
     lookup: {read: "{path}", names: [path, namespace]}
+    content: {attribute: data_json}
   vault_kv_secret_v2:
     lookup: {read: "{mount}/data/{name}", names: [mount, name, namespace]}
     holdsData: true
