@@ -1,7 +1,6 @@
 package compose
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -16,6 +15,9 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 )
 
 // object is a JSON object. Its numbers are json.Number.
@@ -25,13 +27,17 @@ type object = map[string]any
 // leaves it out.
 type omitted struct{}
 
-func parseObject(text []byte) (o object, err error) {
+// parseObject parses a manifest, a schema or a config. It returns nil for no text.
+func parseObject(text []byte) (object, error) {
 	if len(text) == 0 {
 		return nil, nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&o)
+	// A manifest wraps a status, which may itself be manifest.Depth deep.
+	v, err := jsondoc.ParseDepth(string(text), manifest.Depth+1)
+	o, isObject := v.(object)
+	if v != nil && !isObject {
+		return nil, errors.New("must be an object, not " + typeName(v))
+	}
 	return o, err
 }
 
