@@ -203,22 +203,31 @@ func (w *writer) attempt(ctx context.Context, batch []*pending, prepared *prepar
 		_, err := w.conn.Exec(attempting, "ROLLBACK")
 		return ran, err
 	}
+	if err := w.save(ctx, tx, prepared == nil); err != nil {
+		return 0, err
+	}
+	w.meter.count(tx, ran, time.Since(began))
+	return ran, nil
+}
+
+// save commits what a batch has changed, and then tells the watches and the workers. Meanwhile it prepares the next
+// batch. If locked is false, tx is that of a prepared batch, and does not have the lock yet.
+func (w *writer) save(ctx context.Context, tx *Tx, locked bool) error {
 	failpoint.Hit("state/before-commit")
-	announcements, err := tx.commit(w.conn, w.buffers, prepared == nil, func() { w.prepareNext(ctx, tx) })
+	announcements, err := tx.commit(w.conn, w.buffers, locked, func() { w.prepareNext(ctx, tx) })
 	if w.next != nil {
 		close(w.next.previousEnded)
 	} else {
 		w.cache.forgetWork(tx.wokenInSQL)
 	}
 	if err != nil {
-		return 0, err
+		return err
 	}
 	failpoint.Hit("state/after-commit")
 	w.cache.serial = tx.serial
 	w.feed.append(tx.changes)
 	w.announce(announcements)
-	w.meter.count(tx, ran, time.Since(began))
-	return ran, nil
+	return nil
 }
 
 func (w *writer) beginOrReconnect(ctx context.Context, abort func(), needs Needs) (*Tx, error) {
