@@ -50,7 +50,7 @@ func shapes(ctx context.Context, s settings) error {
 	}
 	fmt.Printf("Seed %d. Each pair is the usual size, then ten times that. The edits are another client's, to Ready.\n\n",
 		s.seed)
-	printRow("SHAPE", "SIZE", "TIME, S", "CPU, S", "GROWTH", "MOST CPU", "PEAK MIB", "EDIT P99, MAX MS", "")
+	printRow("SHAPE", "SIZE", "TIME, S", "CPU, S", "GROWTH", "MOST CPU", "PEAK MIB", "EDIT P99, MAX MS", "LOCK MS", "")
 	var failures []error
 	matched := false
 	for _, sh := range allShapes() {
@@ -147,10 +147,12 @@ func printCosts(name string, size int, usual, large cost) {
 	seconds := func(a, b time.Duration) string { return number(a.Seconds()) + ", " + number(b.Seconds()) }
 	printRow(name, fmt.Sprint(size), seconds(usual.took, large.took), seconds(usual.cpu, large.cpu),
 		fmt.Sprintf("%.1f", growth), large.busiest, large.largest,
-		fmt.Sprintf("%.0f, %.0f", p99, 1000*slowest.Seconds()), verdict)
+		fmt.Sprintf("%.0f, %.0f", p99, 1000*slowest.Seconds()),
+		fmt.Sprintf("≤ %g", 1000*max(usual.lockHold, large.lockHold)), verdict)
 }
 
 // printRow has fixed widths, so that each row can be printed as soon as it is known.
 func printRow(cells ...any) {
-	fmt.Println(strings.TrimSpace(fmt.Sprintf("%-30s %5s  %-10s  %-10s  %6s  %-13s  %-13s  %-16s  %s", cells...)))
+	const format = "%-30s %5s  %-10s  %-10s  %6s  %-13s  %-13s  %-16s  %-7s  %s"
+	fmt.Println(strings.TrimSpace(fmt.Sprintf(format, cells...)))
 }

@@ -43,6 +43,13 @@ func flatShapes() []shape {
 			{"apply", widgets, cli("apply --wait --atomic=false"), creates(each)},
 			{"delete", nil, cli("delete providerconfig.sim,widget --all"), deletes(each)},
 		}},
+		// Ten times this size is close to the limit of one request.
+		{"largest", 1000, nil, []step{
+			{"apply", widgets, goApply(), creates(each)},
+			{"", nil, cli("freeze"), prints("frozen", some)},
+			{"delete", nil, cli("delete widget --all --wait=false"), deletes(exactly(0))},
+			{"cancel", nil, cli("delete widget --all --cancel"), prints("/w", each)},
+		}},
 		{"takeover", 300, nil, []step{
 			{"", widgets, goApply(), creates(each)},
 			{"abandon", nil, cli("delete widget --all --abandon"), deletes(exactly(0))},
@@ -106,6 +113,7 @@ func referenceShapes() []shape {
 		{"secret", 300, nil, []step{
 			{"apply", both(sharedSecret, usersOfSecret), cli("apply --wait"), creates(each)},
 			{"edit", sharedSecret, cli("apply --wait"), updates(each)},
+			{"move", nil, cli("move secret/shared renamed").settled("widget"), prints("/w", each)},
 		}},
 	}
 }

@@ -47,6 +47,8 @@ type cost struct {
 	// busiest and largest name the processes with the most CPU time and the most memory.
 	busiest, largest string
 	edits            []time.Duration
+	// lockHold is an upper bound, in seconds, of the longest hold of the store's lock.
+	lockHold float64
 }
 
 // expand replaces @ns with the namespace, @size with the size, and @last with the highest index.
@@ -74,6 +76,10 @@ func (t *trial) measure(ctx context.Context, st step) (c cost, err error) {
 	if err := t.prepare(st); err != nil {
 		return c, err
 	}
+	holdsBefore, err := t.lockHolds(ctx)
+	if err != nil {
+		return c, err
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, t.cutOff, errCutOff)
 	defer cancel()
 	done := make(chan struct{})
@@ -96,6 +102,11 @@ func (t *trial) measure(ctx context.Context, st step) (c cost, err error) {
 	if err != nil {
 		return c, err
 	}
+	holdsAfter, err := t.lockHolds(ctx)
+	if err != nil {
+		return c, err
+	}
+	c.lockHold = longestHold(holdsBefore, holdsAfter)
 	return c, st.check(ctx, t)
 }
 
