@@ -15,6 +15,7 @@ import (
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
+	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
@@ -224,4 +225,32 @@ func TestTheUsersOfAConfigAreReboundInSlices(t *testing.T) {
 	equal(t, "the largest commit", largest, write.Slice)
 	equal(t, "the resources that were rebound", len(response.GetResources()), many)
 	equal(t, "the first user's target", p.claim(users[0]).GetManaged().GetLedger().GetTarget(), "")
+}
+
+func TestManyReadersOfOneResourceStayOutOfTheEditLane(t *testing.T) {
+	p := newControlPlane(t)
+	widgets := &providerv1.KindName{ApiVersion: "toys.example/v1", Kind: "Widget"}
+	p.register("readers", &providerv1.DescribeResponse{CompositeKinds: []*providerv1.CompositeKind{{
+		ApiVersion: "toys.example/v1", Kind: "Reader", SpecSchema: `{"type":"object"}`,
+		Related: []*providerv1.KindName{widgets},
+	}}})
+	for count, lane := range map[int]workerv1.Lane{
+		store.SmallOp: workerv1.Lane_LANE_EDIT, store.SmallOp + 1: workerv1.Lane_LANE_BULK,
+	} {
+		read := fmt.Sprint("read-by-", count)
+		var uids []string
+		for _, reader := range p.putAll(numbered(count, func(name string) *apiv1.Resource {
+			return toy("Reader", read+"-"+name, "{}")
+		})) {
+			result := secretChildren()
+			result.Related = []*providerv1.Selection{{Kind: widgets, Name: read}}
+			p.reportSync(p.claim(reader), result)
+			p.reportSync(p.claim(reader), result)
+			p.expectIdle(reader)
+			uids = append(uids, uid(reader))
+		}
+		p.withToken(adminToken).put(widget(read, "{}"))
+		equal(t, "the readers in "+lane.String(),
+			p.count(`SELECT count(*) FROM work WHERE id = ANY($1) AND lane = $2`, uids, int32(lane)), count)
+	}
 }

@@ -59,7 +59,8 @@ func (f *flush) workRows() {
 // wakeRows stores the batch's wake-ups. It runs after workRows, with a serial above every token of the batch, so
 // that no claim or report in the same batch can cancel a wake-up.
 //
-// Users beyond the first few hundred are left to a fan-out.
+// If a key has more users than a small request has resources, they count as bulk traffic. Users beyond the first few
+// hundred are left to a fan-out.
 //
 // A new row counts as served up to the previous batch, because an earlier wake-up that was still waiting would have
 // had a row. A claimed row is not announced, because its report will announce it.
@@ -74,17 +75,20 @@ func (f *flush) wakeRows() {
 		return
 	}
 	args := slices.Concat([]any{f.Now(), serial, f.firstSerial}, wakeColumns(own), wakeColumns(users),
-		[]any{usersWokenPerKey, usersWokenPerBatch, work.FanOutTo("").String(), int32(FanOutLane)})
+		[]any{usersWokenPerKey, usersWokenPerBatch, work.FanOutTo("").String(), int32(FanOutLane)},
+		[]any{SmallOp, int32(workerv1.Lane_LANE_BULK)})
 	f.batch.Queue(`INSERT INTO work AS w (id, lane, traceparent, due, announced_at, woken, served)
 		SELECT DISTINCT ON (id) id, lane, traceparent, $1::timestamptz, $1::timestamptz, $2::bigint, $3::bigint FROM (
 			SELECT id COLLATE "C", lane, traceparent, 1 AS rank
 				FROM unnest($4::text[], $5::int[], $6::text[]) own (id, lane, traceparent)
 			UNION ALL
 			SELECT CASE WHEN at_once THEN source::text ELSE $12::text || key END,
-					CASE WHEN at_once THEN lane ELSE $13::int END, traceparent, 2
+					CASE WHEN NOT at_once THEN $13::int WHEN total > $14::int THEN greatest(lane, $15::int) ELSE lane END,
+					traceparent, 2
 				FROM (SELECT *, place <= $10::int AND row_number() OVER () <= $11::int AS at_once
 					FROM unnest($7::text[], $8::int[], $9::text[]) used (key, lane, traceparent),
-					LATERAL (SELECT source, row_number() OVER () AS place FROM refs WHERE target = key LIMIT $10 + 1) u) users
+					LATERAL (SELECT source, row_number() OVER () AS place, count(*) OVER () AS total
+						FROM (SELECT source FROM refs WHERE target = key LIMIT $10 + 1) first) u) users
 		) reasons ORDER BY id, rank, lane
 		ON CONFLICT (id) DO UPDATE SET due = excluded.due, announced_at = excluded.announced_at, woken = excluded.woken,
 			attempts = 0, frozen = false,
