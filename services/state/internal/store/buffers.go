@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -83,5 +85,12 @@ type bufferedPlan struct {
 }
 
 func (p bufferedPlan) Encode(value any, own []byte) ([]byte, error) {
-	return p.plan.Encode(value, moveTo(p.buffer, own))
+	// The records of a very large request outgrow the buffer, and growing it step by step would copy them many times.
+	const headerBytes, lengthBytes = 20, 4
+	size := headerBytes
+	column, _ := value.(pgtype.FlatArray[[]byte])
+	for _, element := range column {
+		size += lengthBytes + len(element)
+	}
+	return p.plan.Encode(value, slices.Grow(moveTo(p.buffer, own), size))
 }
