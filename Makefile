@@ -70,17 +70,23 @@ test-dist:
 # much of their time waiting for servers, so it pays to have more of them than a small machine has cores.
 # The slowest go first, so that none is left to run alone at the end. `make lint` runs vet, and a binary
 # with the race detector would otherwise sleep for a second before it exits.
+#
+# The packages in test/ drive the binary from outside. There the race detector is for the services that
+# they start, as RACE says, and not for the tests themselves, which would spend it on their embedded NATS.
 JOBS ?= 4
-SLOWEST := ./test/e2e/... ./test/... ./services/providers/... ./libs/...
+RACE ?= some
+GO_TEST = go test -count=1 -vet=off -p $(JOBS) -timeout 25m
 test: tool-grpcurl
 	go run ./internal/devstack/localpg/cmd/findpg
-	@race=-race; \
+	@race=-race; export RACE=$(RACE); \
 	if [ "$$(go env CGO_ENABLED)" != 1 ] || ! command -v $$(go env CC | cut -d' ' -f1) >/dev/null; then \
 		echo "The race detector needs cgo and a C compiler; testing without it." >&2; \
-		race=; export CGO_ENABLED=0; \
+		race=; export CGO_ENABLED=0 RACE=none; \
 	fi; \
 	export GORACE="atexit_sleep_ms=0 $$GORACE"; \
-	set -x; go test $$race -count=1 -vet=off -p $(JOBS) -timeout 25m $(ARGS) $(SLOWEST) $(PACKAGES)
+	inside=$$(go list ./services/providers/... ./services/... ./libs/... $(PACKAGES)) || exit; \
+	$(GO_TEST) $$race $(ARGS) $$(echo "$$inside" | grep -v /setpoint/test/); failed=$$?; \
+	$(GO_TEST) $(ARGS) ./test/dev ./test/e2e/... ./test/... && exit $$failed
 
 # Every test that needs no Postgres, NATS or built binary. The helpers that start those skip under -short.
 .PHONY: test-quick

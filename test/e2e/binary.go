@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -28,15 +27,14 @@ var testsWithRaceDetector = []string{
 }
 
 // ServiceBinary returns the build of setpoint that a test's services run from. The CLI always runs from a build like
-// the release's. Under go test -race, RACE=all gives every test's services the race detector, and RACE=none none.
+// the release's. RACE=some gives the race detector to the services of testsWithRaceDetector, and RACE=all to all.
 func ServiceBinary(t *testing.T) string {
 	t.Helper()
 	name, _, _ := strings.Cut(t.Name(), "/")
 	switch mode := os.Getenv("RACE"); {
-	case !raceEnabled() || mode == "none":
 	case mode == "all":
 		return testbin.Setpoint(t, failpointsTag, "-race")
-	case slices.Contains(testsWithRaceDetector, name):
+	case mode == "some" && slices.Contains(testsWithRaceDetector, name):
 		return testbin.Setpoint(t, "-race")
 	}
 	return FailpointsBinary(t)
@@ -48,9 +46,4 @@ const failpointsTag = "-tags=failpoints"
 func FailpointsBinary(t *testing.T) string {
 	t.Helper()
 	return testbin.Setpoint(t, failpointsTag)
-}
-
-func raceEnabled() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
