@@ -5,6 +5,7 @@ package terraform_test
 import (
 	"fmt"
 	"os/exec"
+	"path"
 	"strings"
 	"testing"
 
@@ -77,14 +78,21 @@ func TestRealPluginKeepsAVaultSecretThatSomeoneElseWrote(t *testing.T) {
 			sp.Equal("the value that replaced our own", value(), "second-value")
 
 			write("written-by-hand")
-			sp.Try("", "reconcile", resource)
+			sp.RunFailing("", "reconcile", resource)
 			sp.Mentions(sp.AwaitSynced(resource, "AwaitingApproval"), "did not write")
 			isHeld(declare("third-value", ""))
 			sp.Equal("the value after a drift check and an edit", value(), "written-by-hand")
 			neverShows(sp, "written-by-hand")
 
+			sp.Run("pause", resource)
+			sp.Run("approve", resource)
+			write("written-by-hand-again")
+			sp.Run("resume", resource)
+			sp.AwaitSynced(resource, "AwaitingApproval")
+			sp.Equal("the value that was written after the approval", value(), "written-by-hand-again")
+
 			// A value that has been declared is no longer someone else's.
-			sp.Apply(declare("written-by-hand", ""), "--wait")
+			sp.Apply(declare("written-by-hand-again", ""), "--wait")
 			sp.Apply(declare("fourth-value", ""), "--wait")
 			sp.Equal("the value that replaced a declared one", value(), "fourth-value")
 
@@ -98,6 +106,31 @@ func TestRealPluginKeepsAVaultSecretThatSomeoneElseWrote(t *testing.T) {
 			sp.Apply(declare("created-value", ""), "--wait")
 			sp.Apply(declare("last-value", ""), "--wait")
 			sp.Equal("the value that replaced the created one", value(), "last-value")
+		})
+	}
+
+	for _, c := range []struct{ kind, path, forProvider, loss string }{
+		{"KvSecretV2", "secret/versioned", "mount: secret, name: versioned", "did not write"},
+		{"GenericSecret", "kv/unread", "path: kv/unread, disableRead: true", "cannot be read"},
+	} {
+		t.Run(c.path, func(t *testing.T) {
+			sp := sp.Subtest(t)
+			name := path.Base(c.path)
+			declare := func(value string) string {
+				return e2e.Secret(name, fmt.Sprintf(`{"key": %q}`, value)) + bridged("vault", c.kind, name,
+					fmt.Sprintf("forProvider: {%s, dataJson: {$from: secret/%s, key: password}}", c.forProvider, name))
+			}
+			value := func() string { return v.run("kv", "get", "-field=key", c.path) }
+			sp.Apply(declare("first-value"), "--wait")
+			if c.kind == "KvSecretV2" {
+				sp.Apply(declare("second-value"), "--wait")
+				sp.Equal("the value that replaced our own", value(), "second-value")
+			}
+			v.run("kv", "put", c.path, "key=written-by-hand")
+			sp.Mentions(sp.RunFailing(declare("third-value"), "apply", "-f", "-", "--wait"), c.loss)
+			sp.Equal("the value after an edit", value(), "written-by-hand")
+			sp.Apply(declare("fourth-value"), "--delete-data", "--wait")
+			sp.Equal("the value after an edit with consent", value(), "fourth-value")
 		})
 	}
 }

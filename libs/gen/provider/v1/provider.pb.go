@@ -1453,8 +1453,11 @@ type Difference struct {
 	// True if the desired value is known only after the write.
 	Unknown bool `protobuf:"varint,6,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	// With destructive, what would be lost, for people, such as "990 of 1,000 messages". An approval is tied to path,
-	// desired and observed, so it remains valid if this text changes.
-	Loss          string `protobuf:"bytes,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	// desired, observed and loss_id, so it remains valid if this text changes.
+	Loss string `protobuf:"bytes,7,opt,name=loss,proto3" json:"loss,omitempty"`
+	// With destructive, an optional text that changes whenever the update would lose something else, for a value that
+	// observed does not show. It must not allow a secret to be guessed.
+	LossId        string `protobuf:"bytes,8,opt,name=loss_id,json=lossId,proto3" json:"loss_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1534,6 +1537,13 @@ func (x *Difference) GetUnknown() bool {
 func (x *Difference) GetLoss() string {
 	if x != nil {
 		return x.Loss
+	}
+	return ""
+}
+
+func (x *Difference) GetLossId() string {
+	if x != nil {
+		return x.LossId
 	}
 	return ""
 }
@@ -3667,7 +3677,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x16ConnectionDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B\x10\n" +
-	"\x0e_private_state\"\xd1\x01\n" +
+	"\x0e_private_state\"\xea\x01\n" +
 	"\n" +
 	"Difference\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
@@ -3676,7 +3686,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x10requires_replace\x18\x04 \x01(\bR\x0frequiresReplace\x12 \n" +
 	"\vdestructive\x18\x05 \x01(\bR\vdestructive\x12\x18\n" +
 	"\aunknown\x18\x06 \x01(\bR\aunknown\x12\x12\n" +
-	"\x04loss\x18\a \x01(\tR\x04loss\"\xb9\x02\n" +
+	"\x04loss\x18\a \x01(\tR\x04loss\x12\x17\n" +
+	"\aloss_id\x18\b \x01(\tR\x06lossId\"\xb9\x02\n" +
 	"\bMutation\x12:\n" +
 	"\bresource\x18\x01 \x01(\v2\x1e.setpoint.provider.v1.ResourceR\bresource\x12!\n" +
 	"\foperation_id\x18\x02 \x01(\tR\voperationId\x126\n" +

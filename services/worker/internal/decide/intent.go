@@ -125,7 +125,8 @@ func intentFor(e apiv1.Effect, m *workerv1.Managed, differences []*providerv1.Di
 	var details []string
 	for _, d := range differences {
 		intent.Paths = append(intent.Paths, d.GetPath())
-		details = append(details, d.GetPath(), d.GetDesired(), d.GetObserved(), m.GetInputVersions()[d.GetPath()])
+		details = append(details, d.GetPath(), d.GetDesired(), d.GetObserved(), m.GetInputVersions()[d.GetPath()],
+			d.GetLossId())
 	}
 	intent.Id = effect.ID(e, m.GetLedger(), details...)
 	return intent

@@ -5,8 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/tidwall/gjson"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
@@ -33,13 +36,29 @@ func (c *call) causesUpload(m *tfschema.Member) bool {
 	return m.Settable() && !slices.Contains(rule.KeptBy, m.Name) && !slices.Contains(c.kind.Rule.Local, m.Name)
 }
 
-// fingerprint returns a text that changes with the content of ext, or "" if its type has no content.
+// fingerprint returns a text that changes with the content of ext. It returns "" if the content is not known.
 func (c *call) fingerprint(ext externalResource) string {
 	rule := c.kind.Rule.Content
-	if rule.Attribute == "" {
-		return c.text(ext, rule.Fingerprint)
+	name, key, inMap := strings.Cut(rule.Fingerprint, ".")
+	switch {
+	case c.text(ext, rule.UnreadIf) == "true":
+		return ""
+	case rule.Attribute != "":
+		sum := sha256.Sum256([]byte(c.text(ext, rule.Attribute)))
+		return hex.EncodeToString(sum[:])
+	case inMap:
+		return gjson.Get(c.text(ext, name), gjson.Escape(key)).String()
+	default:
+		return c.text(ext, name)
 	}
-	sum := sha256.Sum256([]byte(c.text(ext, rule.Attribute)))
+}
+
+// contentID identifies the content of ext for an approval, whose id any viewer can read. The secrets of the spec and
+// of the ProviderConfig keep a viewer from testing a guess at the content.
+func (c *call) contentID(ext externalResource) string {
+	declared, _ := c.typ.Secrets(c.desired.Config)
+	secrets := slices.Sorted(slices.Values(slices.Concat(declared, c.credentials)))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", secrets, c.fingerprint(ext)))
 	return hex.EncodeToString(sum[:])
 }
 

@@ -44,7 +44,13 @@ func (c *call) markLosses(differences []*providerv1.Difference, plan *plugin.Pla
 		i := slices.IndexFunc(differences, func(d *providerv1.Difference) bool {
 			return fieldpath.WithinAny(d.GetPath(), uploading)
 		})
-		addLoss(differences[max(i, 0)], "the present content, which Setpoint did not write and the update would replace")
+		d := differences[max(i, 0)]
+		writer := "Setpoint did not write"
+		if c.fingerprint(ext) == "" {
+			writer = "cannot be read"
+		}
+		addLoss(d, "the present content, which "+writer+" and the update would replace")
+		d.LossId = c.contentID(ext)
 	}
 	if ext.maybeOtherAccount {
 		for _, d := range differences {
@@ -76,7 +82,7 @@ func (c *call) checkLosses(
 	}
 	for _, d := range differences {
 		same := func(other *providerv1.Difference) bool {
-			return other.GetDestructive() && other.GetPath() == d.GetPath()
+			return other.GetDestructive() && other.GetPath() == d.GetPath() && other.GetLossId() == d.GetLossId()
 		}
 		if d.GetDestructive() && !slices.ContainsFunc(judged, same) {
 			return fmt.Errorf("the update would now lose %s; nothing was written", d.GetLoss())

@@ -159,11 +159,9 @@ func (k *Kind) idAttributes() []string {
 
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
-	shown := slices.Concat(k.idAttributes(), []string{
-		r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute, r.Content.Fingerprint,
-	})
+	shown := slices.Concat(k.idAttributes(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
 	if err := checkAttributes(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
-		[]string{r.Content.Attribute}, slices.Collect(maps.Values(r.Connection)))...); err != nil {
+		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
 	}
 	is := func(names []string, test func(*tfschema.Member) bool) bool {
@@ -179,8 +177,6 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 			"the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
 	case is(append(k.idAttributes(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
 		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
-	case r.Content.Attribute != "" && (r.Content.Fingerprint != "" || !t.Member(r.Content.Attribute).Settable()):
-		return errors.New("the mapping's content must have either a fingerprint or an attribute that can be set")
 	case is(r.Omit, func(m *tfschema.Member) bool { return m.Required }), is(r.Volatile, (*tfschema.Member).Settable):
 		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
 	case !placeholder.MatchString(k.importID),
@@ -199,7 +195,22 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		}
 	}
 	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
-	return err
+	return cmp.Or(err, checkContent(t, r.Content))
+}
+
+func checkContent(t *plugin.Type, c mapping.Content) error {
+	fingerprint, _, inMap := strings.Cut(c.Fingerprint, ".")
+	if err := checkAttributes(t.Node, c.Attribute, fingerprint, c.UnreadIf); err != nil {
+		return err
+	}
+	switch {
+	case c.Attribute != "" && (fingerprint != "" || !t.Member(c.Attribute).Settable()):
+		return errors.New("the mapping's content must have either a fingerprint or an attribute that can be set")
+	case inMap && !t.Member(fingerprint).Type.IsMapType():
+		return fmt.Errorf("the mapping's fingerprint has a key, and %s is not a map", fingerprint)
+	default:
+		return nil
+	}
 }
 
 func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {

@@ -189,8 +189,10 @@ func (e Expiry) Attribute() string {
 type Content struct {
 	// Attribute has the content itself, for a type whose plugin reads it back. Other types need a Fingerprint.
 	Attribute string `yaml:"attribute"`
-	// Fingerprint is an attribute that changes with the content.
+	// Fingerprint is an attribute that changes with the content, or ATTRIBUTE.KEY for such a value in a map.
 	Fingerprint string `yaml:"fingerprint"`
+	// UnreadIf is a boolean attribute that keeps the plugin from reading either of those.
+	UnreadIf string `yaml:"unreadIf"`
 	// KeptBy lists the attributes that can change without an upload.
 	KeptBy []string `yaml:"keptBy"`
 }
