@@ -123,6 +123,49 @@ func (sp consentSuite) parentEdit() {
 	sp.Equal("whether the database is left", fmt.Sprint(sp.server.HasDatabase("tc")), "false")
 }
 
+func (sp consentSuite) outdatedApproval() {
+	lease := func(name, names string) string { return e2e.InstanceOf("Lease", name, "names: ["+names+"]") }
+	approveWhilePaused := func() {
+		sp.AwaitSynced("database/leased", "AwaitingApproval")
+		sp.Run("pause", "lease/first")
+		sp.Run("approve", "database/leased")
+	}
+	sp.Apply(oneEach("Lease", e2e.DatabaseKind, childPolicy)+lease("first", "leased"), "--wait")
+	sp.fill("leased")
+	sp.Apply(lease("first", ""))
+
+	approveWhilePaused()
+	sp.Apply(lease("first", "leased"))
+	sp.Apply(lease("first", ""))
+	sp.Run("resume", "lease/first")
+
+	approveWhilePaused()
+	sp.Run("delete", "lease/first", "--cascade=orphan", "--wait=false")
+	_, _, _ = sp.Try("", "resume", "lease/first") // It may have gone already.
+	sp.Run("wait", "--for=delete", "lease/first")
+	sp.Apply(lease("second", "leased"), "--adopt", "--wait")
+	sp.Mentions(sp.RunFailing(lease("second", ""), "apply", "-f", "-", "--wait"), "setpoint approve database/leased")
+	sp.expectFilled(true, "leased")
+
+	sp.Run("pause", "lease/second")
+	sp.Run("approve", "database/leased")
+	sp.Run("resume", "lease/second")
+	sp.Eventually("the databases", "0", sp.count("pg_database", "datname", "leased"))
+}
+
+func (sp consentSuite) releasedContents() {
+	sp.Apply(e2e.Database("outer", "forProvider: {}"), "--wait")
+	sp.Apply(e2e.Manifest("postgres.setpoint.dev/v1", "Schema", "paused", "forProvider: {database: outer}"), "--wait")
+	sp.Run("pause", "database/outer")
+	sp.Run("delete", "database/outer", "--delete-data", "--wait=false")
+	sp.Run("pause", "schema/paused")
+	sp.Run("resume", "database/outer")
+	sp.Mentions(sp.AwaitSynced("database/outer", "AwaitingApproval"), "schema/paused")
+
+	sp.Run("delete", "schema/paused", "--abandon")
+	sp.Eventually("the databases", "0", sp.count("pg_database", "datname", "outer"))
+}
+
 func (sp consentSuite) nested() {
 	inner := e2e.ComposedOf("Inner", "{"+e2e.DatabaseKind+"}",
 		`{id: it, template: {`+e2e.DatabaseKind+`, metadata: {name: "${self.metadata.name}"}, spec: {`+childPolicy+`}}}`)

@@ -37,6 +37,8 @@ func TestConsent(t *testing.T) {
 		{"a definition's edit drops no database", consentSuite.definitionEdit},
 		{"a renamed child is moved", consentSuite.renamedChild},
 		{"a parent's edit drops no database", consentSuite.parentEdit},
+		{"an approval is for one drop by one parent", consentSuite.outdatedApproval},
+		{"a delete goes on once its contents are no longer kept", consentSuite.releasedContents},
 		{"consent reaches nested children", consentSuite.nested},
 		{"a definition's edit is limited", consentSuite.limitedDefinition},
 		{"a prune is limited", consentSuite.limitedPrune},

@@ -1162,7 +1162,9 @@ type MarkResult struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// With VERDICT_ACCEPTED, true if the intent was checked for consent. A worker sends no destructive write without
 	// this.
-	Authorized    bool `protobuf:"varint,4,opt,name=authorized,proto3" json:"authorized,omitempty"`
+	Authorized bool `protobuf:"varint,4,opt,name=authorized,proto3" json:"authorized,omitempty"`
+	// With VERDICT_HELD, true if a change to another resource may end the hold. Such a change wakes no pass of this one.
+	Recheck       bool `protobuf:"varint,5,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1221,6 +1223,13 @@ func (x *MarkResult) GetMessage() string {
 func (x *MarkResult) GetAuthorized() bool {
 	if x != nil {
 		return x.Authorized
+	}
+	return false
+}
+
+func (x *MarkResult) GetRecheck() bool {
+	if x != nil {
+		return x.Recheck
 	}
 	return false
 }
@@ -2496,7 +2505,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\x04kind\x18\x06 \x01(\tR\x04kind\x122\n" +
 	"\x06intent\x18\a \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intent\"H\n" +
 	"\fMarkResponse\x128\n" +
-	"\aresults\x18\x01 \x03(\v2\x1e.setpoint.worker.v1.MarkResultR\aresults\"\x93\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x1e.setpoint.worker.v1.MarkResultR\aresults\"\xad\x01\n" +
 	"\n" +
 	"MarkResult\x125\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x1b.setpoint.worker.v1.VerdictR\averdict\x12\x14\n" +
@@ -2504,7 +2513,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1e\n" +
 	"\n" +
 	"authorized\x18\x04 \x01(\bR\n" +
-	"authorized\"s\n" +
+	"authorized\x12\x18\n" +
+	"\arecheck\x18\x05 \x01(\bR\arecheck\"s\n" +
 	"\rReportRequest\x124\n" +
 	"\areports\x18\x01 \x03(\v2\x1a.setpoint.worker.v1.ReportR\areports\x12,\n" +
 	"\x04lane\x18\x02 \x01(\x0e2\x18.setpoint.worker.v1.LaneR\x04lane\"\xac\x03\n" +

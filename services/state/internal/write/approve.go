@@ -39,6 +39,7 @@ func (w *Writer) giveConsent(next *store.Record, hold *storev1.Hold, how string)
 		Source: how + " by " + w.Tx.Actor(), Cause: hold.GetCause(), DestroysKept: hold.GetDestroysKept(),
 	}
 	if hold.GetDroppedBy() != "" {
+		given.DroppedBy, given.DroppedByGeneration = hold.GetDroppedBy(), w.ByUID(hold.GetDroppedBy()).Generation()
 		next.DropConsent = given
 	} else {
 		next.Consent = given

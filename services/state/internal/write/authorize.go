@@ -28,7 +28,7 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	}
 	// Data that another resource is meant to keep is covered only by the approval of a hold that was about that data.
 	destroysKept := holds.FirstKept(w, inside) != nil
-	approval := holds.Approval(next, intent)
+	approval := holds.Approval(w, next, intent)
 	if approval != nil && (!destroysKept || approval.GetDestroysKept()) {
 		verdict.Cause = cmp.Or(approval.GetCause(), verdict.Cause)
 		verdict.Source = approval.GetSource()

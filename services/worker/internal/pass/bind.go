@@ -132,7 +132,8 @@ func (p *pass) mark(
 		p.writeDone = false
 		return nil
 	case workerv1.Verdict_VERDICT_HELD:
-		return &ending{Step: decide.Step{Action: decide.Halt, Reason: status.AwaitingApproval, Message: result.GetMessage()}}
+		step := decide.Step{Action: decide.Halt, Reason: status.AwaitingApproval, Message: result.GetMessage()}
+		return &ending{Step: step, recheck: result.GetRecheck()}
 	case workerv1.Verdict_VERDICT_OWNED:
 		p.got = nil
 		p.status.AtProvider = nil

@@ -124,7 +124,9 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 		}
 		if hold != nil {
 			w.UpdateStatus(next)
-			return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_HELD, Message: holds.Message(next, hold)}, nil
+			return &workerv1.MarkResult{
+				Verdict: workerv1.Verdict_VERDICT_HELD, Message: holds.Message(next, hold), Recheck: hold.GetDestroysKept(),
+			}, nil
 		}
 	}
 	if err := applyProgress(w, r, next, progress); err != nil {

@@ -31,7 +31,7 @@ func syncOf(parent *store.Record) string {
 // anyUnapproved reports whether any of the deletes, which are keyed by UID, still needs an approval.
 func anyUnapproved(w *write.Writer, drops map[string]*storev1.Hold) bool {
 	for uid, hold := range drops {
-		if holds.Approval(w.ByUID(uid), hold.GetIntent()) == nil {
+		if holds.Approval(w, w.ByUID(uid), hold.GetIntent()) == nil {
 			return true
 		}
 	}
@@ -57,7 +57,7 @@ func holdDrops(w *write.Writer, uid string, drops map[string]*storev1.Hold) (hel
 			held = append(held, next)
 			continue
 		}
-		if holds.Approval(next, hold.GetIntent()) != nil {
+		if holds.Approval(w, next, hold.GetIntent()) != nil {
 			continue
 		}
 		// A step that is already held keeps its original cause.

@@ -30,7 +30,8 @@ func TestApproval(t *testing.T) {
 		{"an approval without an id covers its effect", &storev1.Consent{Effect: effect.Trim}, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			statetest.Equal(t, "approved", holds.Approval(&store.Record{Consent: c.approval}, trim) != nil, c.want)
+			approval := holds.Approval(statetest.New(t), &store.Record{Consent: c.approval}, trim)
+			statetest.Equal(t, "approved", approval != nil, c.want)
 		})
 	}
 }

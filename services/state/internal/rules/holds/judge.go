@@ -5,12 +5,15 @@
 package holds
 
 import (
+	"slices"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -22,14 +25,24 @@ func Subject(tx rules.Reader, r *store.Record) consent.Subject {
 }
 
 // Approval returns the approval that r has for exactly the write that an intent describes, or nil.
-func Approval(r *store.Record, intent *workerv1.Intent) *storev1.Consent {
+func Approval(tx rules.Reader, r *store.Record, intent *workerv1.Intent) *storev1.Consent {
 	for _, given := range []*storev1.Consent{r.GetConsent(), r.GetDropConsent()} {
 		sameStep := given.GetId() == intent.GetId() || given.GetId() == ""
-		if given != nil && given.GetEffect() == intent.GetEffect() && sameStep {
+		if given != nil && given.GetEffect() == intent.GetEffect() && sameStep && isSameDrop(tx, r, given) {
 			return given
 		}
 	}
 	return nil
+}
+
+// isSameDrop reports whether the approval of a drop is still about the drop that was shown. That is so while the
+// ancestor that wanted it is unchanged, and once that ancestor has started it. It is true for any other approval.
+func isSameDrop(tx rules.Reader, r *store.Record, given *storev1.Consent) bool {
+	ancestor := given.GetDroppedBy()
+	return ancestor == "" || slices.ContainsFunc(ownership.Lineage(tx, r), func(child *store.Record) bool {
+		return child.GetParent() == ancestor &&
+			(child.GetDroppedByParent() || tx.ByUID(ancestor).Generation() == given.GetDroppedByGeneration())
+	})
 }
 
 // FirstKept returns the first record whose data must be kept, because of its policies or because it is paused. It

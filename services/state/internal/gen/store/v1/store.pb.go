@@ -1317,9 +1317,12 @@ type Consent struct {
 	// The paths of the step's Intent. Another change to any of them withdraws the consent.
 	Paths []string `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
 	// True if the consent was given to a Hold that had destroys_kept.
-	DestroysKept  bool `protobuf:"varint,7,opt,name=destroys_kept,json=destroysKept,proto3" json:"destroys_kept,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DestroysKept bool `protobuf:"varint,7,opt,name=destroys_kept,json=destroysKept,proto3" json:"destroys_kept,omitempty"`
+	// For the approval of a drop, the Hold's dropped_by, and the generation that this ancestor had at the approval.
+	DroppedBy           string `protobuf:"bytes,8,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
+	DroppedByGeneration int64  `protobuf:"varint,9,opt,name=dropped_by_generation,json=droppedByGeneration,proto3" json:"dropped_by_generation,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Consent) Reset() {
@@ -1399,6 +1402,20 @@ func (x *Consent) GetDestroysKept() bool {
 		return x.DestroysKept
 	}
 	return false
+}
+
+func (x *Consent) GetDroppedBy() string {
+	if x != nil {
+		return x.DroppedBy
+	}
+	return ""
+}
+
+func (x *Consent) GetDroppedByGeneration() int64 {
+	if x != nil {
+		return x.DroppedByGeneration
+	}
+	return 0
 }
 
 // Sharing says who may use a ProviderConfig from another namespace.
@@ -2831,7 +2848,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"past_limit\x18\x04 \x01(\bR\tpastLimit\x12\x1d\n" +
 	"\n" +
 	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\x12#\n" +
-	"\rdestroys_kept\x18\x06 \x01(\bR\fdestroysKept\"\xe5\x01\n" +
+	"\rdestroys_kept\x18\x06 \x01(\bR\fdestroysKept\"\xb8\x02\n" +
 	"\aConsent\x12/\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -2839,7 +2856,10 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06marked\x18\x04 \x01(\bR\x06marked\x12.\n" +
 	"\x05cause\x18\x05 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12\x14\n" +
 	"\x05paths\x18\x06 \x03(\tR\x05paths\x12#\n" +
-	"\rdestroys_kept\x18\a \x01(\bR\fdestroysKept\"C\n" +
+	"\rdestroys_kept\x18\a \x01(\bR\fdestroysKept\x12\x1d\n" +
+	"\n" +
+	"dropped_by\x18\b \x01(\tR\tdroppedBy\x122\n" +
+	"\x15dropped_by_generation\x18\t \x01(\x03R\x13droppedByGeneration\"C\n" +
 	"\aSharing\x12\x1e\n" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +

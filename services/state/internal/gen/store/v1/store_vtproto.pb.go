@@ -428,6 +428,8 @@ func (m *Consent) CloneVT() *Consent {
 	r.Marked = m.Marked
 	r.Cause = m.Cause.CloneVT()
 	r.DestroysKept = m.DestroysKept
+	r.DroppedBy = m.DroppedBy
+	r.DroppedByGeneration = m.DroppedByGeneration
 	if rhs := m.Paths; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -1390,6 +1392,12 @@ func (this *Consent) EqualVT(that *Consent) bool {
 		}
 	}
 	if this.DestroysKept != that.DestroysKept {
+		return false
+	}
+	if this.DroppedBy != that.DroppedBy {
+		return false
+	}
+	if this.DroppedByGeneration != that.DroppedByGeneration {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -3152,6 +3160,18 @@ func (m *Consent) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.DroppedByGeneration != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.DroppedByGeneration))
+		i--
+		dAtA[i] = 0x48
+	}
+	if len(m.DroppedBy) > 0 {
+		i -= len(m.DroppedBy)
+		copy(dAtA[i:], m.DroppedBy)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.DroppedBy)))
+		i--
+		dAtA[i] = 0x42
+	}
 	if m.DestroysKept {
 		i--
 		if m.DestroysKept {
@@ -4478,6 +4498,13 @@ func (m *Consent) SizeVT() (n int) {
 	}
 	if m.DestroysKept {
 		n += 2
+	}
+	l = len(m.DroppedBy)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.DroppedByGeneration != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.DroppedByGeneration))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -8636,6 +8663,57 @@ func (m *Consent) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.DestroysKept = bool(v != 0)
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DroppedBy", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.DroppedBy = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field DroppedByGeneration", wireType)
+			}
+			m.DroppedByGeneration = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.DroppedByGeneration |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
