@@ -101,6 +101,20 @@ func (c *Client) Discover(ctx context.Context, request *apiv1.DiscoverRequest) (
 	return call(ctx, c, c.api.Discover, request)
 }
 
+// ConvertRecords has a provider translate another tool's records of external resources.
+func (c *Client) ConvertRecords(
+	ctx context.Context, request *apiv1.ConvertRecordsRequest,
+) (*apiv1.ConvertRecordsResponse, error) {
+	return call(ctx, c, c.api.ConvertRecords, request)
+}
+
+// ExportRecords returns resources in the form of another tool, with their secrets.
+func (c *Client) ExportRecords(
+	ctx context.Context, request *apiv1.ExportRecordsRequest,
+) (*apiv1.ExportRecordsResponse, error) {
+	return call(ctx, c, c.api.ExportRecords, request)
+}
+
 // Get returns one resource.
 func (c *Client) Get(ctx context.Context, request *apiv1.GetRequest) (*apiv1.GetResponse, error) {
 	return call(ctx, c, c.api.Get, request)

@@ -108,8 +108,10 @@ func rulesFor(namespace string) map[string][]rule {
 			edit(&apiv1.ApplyRequest{Resources: resources}),
 			plan(&apiv1.ApplyRequest{Resources: resources, ValidateOnly: true}),
 		},
-		"Plan":     {plan(&apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: newSecret}})},
-		"Discover": {plan(&apiv1.DiscoverRequest{Kind: "widget", Namespace: namespace, ProviderConfig: "absent"})},
+		"Plan":           {plan(&apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: newSecret}})},
+		"Discover":       {plan(&apiv1.DiscoverRequest{Kind: "widget", Namespace: namespace, ProviderConfig: "absent"})},
+		"ConvertRecords": {edit(&apiv1.ConvertRecordsRequest{Kind: "widget", Namespace: namespace})},
+		"ExportRecords":  {edit(&apiv1.ExportRecordsRequest{Resources: refs})},
 		"Get": {
 			read(&apiv1.GetRequest{Ref: ref}), {&apiv1.GetRequest{Ref: hidden}, readers + " revealer", "admin"},
 			{&apiv1.GetRequest{Ref: hidden, Reveal: true}, "admin editor revealer", "admin"},

@@ -65,6 +65,13 @@ func (w *worker) answer(ctx context.Context, query *workerv1.Query) *workerv1.An
 		}
 		return answer
 	}
+	if question := query.GetConvert(); question != nil {
+		var err error
+		if answer.Converted, err = w.convert(ctx, question); err != nil {
+			answer.Error = strings.ToValidUTF8(err.Error(), "")
+		}
+		return answer
+	}
 	var previewing sync.WaitGroup
 	answer.Syncs = make([]*providerv1.SyncResult, len(query.GetSync().GetResources()))
 	for i, c := range query.GetSync().GetResources() {
@@ -77,4 +84,16 @@ func (w *worker) answer(ctx context.Context, query *workerv1.Query) *workerv1.An
 	}
 	previewing.Wait()
 	return answer
+}
+
+func (w *worker) convert(ctx context.Context, question *workerv1.ConvertQuestion) (*providerv1.ConvertResponse, error) {
+	var exports []*providerv1.Resource
+	for _, m := range question.GetExports() {
+		// An export reads the external resource.
+		if err := w.runner.RateLimits.Await(ctx, question.GetRoute(), 1); err != nil {
+			return nil, err
+		}
+		exports = append(exports, providers.Resource(m, nil, false))
+	}
+	return w.providers.Convert(ctx, providers.ScopeOf(question.GetRoute()), question.GetImports(), exports)
 }

@@ -290,7 +290,10 @@ type Ledger struct {
 	// The target that a rebind has moved the resource away from. It is cleared when the resource is bound again.
 	FormerTarget string `protobuf:"bytes,70,opt,name=former_target,json=formerTarget,proto3" json:"former_target,omitempty"`
 	// True if the external resource did not carry the resource's stamp when it was last observed.
-	Unstamped     bool `protobuf:"varint,71,opt,name=unstamped,proto3" json:"unstamped,omitempty"`
+	Unstamped bool `protobuf:"varint,71,opt,name=unstamped,proto3" json:"unstamped,omitempty"`
+	// True if the provider's private state was imported from another tool, and the resource has not adopted or created
+	// an external resource since. That tool has written the declared secrets.
+	Imported      bool `protobuf:"varint,72,opt,name=imported,proto3" json:"imported,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -612,6 +615,13 @@ func (x *Ledger) GetUnstamped() bool {
 	return false
 }
 
+func (x *Ledger) GetImported() bool {
+	if x != nil {
+		return x.Imported
+	}
+	return false
+}
+
 // Repairs lists the latest times at which drift in one field was repaired.
 type Repairs struct {
 	state         protoimpl.MessageState   `protogen:"open.v1"`
@@ -927,7 +937,7 @@ var File_setpoint_worker_v1_ledger_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\n" +
-	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe4\x0e\n" +
+	"\x1fsetpoint/worker/v1/ledger.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x80\x0f\n" +
 	"\x06Ledger\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12#\n" +
@@ -972,7 +982,8 @@ const file_setpoint_worker_v1_ledger_proto_rawDesc = "" +
 	"\x04loss\x18< \x01(\tR\x04loss\x12J\n" +
 	"\x13create_visible_time\x18= \x01(\v2\x1a.google.protobuf.TimestampR\x11createVisibleTime\x12#\n" +
 	"\rformer_target\x18F \x01(\tR\fformerTarget\x12\x1c\n" +
-	"\tunstamped\x18G \x01(\bR\tunstamped\x1a@\n" +
+	"\tunstamped\x18G \x01(\bR\tunstamped\x12\x1a\n" +
+	"\bimported\x18H \x01(\bR\bimported\x1a@\n" +
 	"\x12InputVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"O\n" +

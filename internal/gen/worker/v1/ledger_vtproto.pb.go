@@ -61,6 +61,7 @@ func (m *Ledger) CloneVT() *Ledger {
 	r.CreateVisibleTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.CreateVisibleTime).CloneVT())
 	r.FormerTarget = m.FormerTarget
 	r.Unstamped = m.Unstamped
+	r.Imported = m.Imported
 	if rhs := m.InputVersions; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -379,6 +380,9 @@ func (this *Ledger) EqualVT(that *Ledger) bool {
 	if this.Unstamped != that.Unstamped {
 		return false
 	}
+	if this.Imported != that.Imported {
+		return false
+	}
 	if this.UnconfirmedRepair != that.UnconfirmedRepair {
 		return false
 	}
@@ -622,6 +626,18 @@ func (m *Ledger) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x5
 		i--
 		dAtA[i] = 0x82
+	}
+	if m.Imported {
+		i--
+		if m.Imported {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xc0
 	}
 	if m.Unstamped {
 		i--
@@ -1505,6 +1521,9 @@ func (m *Ledger) SizeVT() (n int) {
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Unstamped {
+		n += 3
+	}
+	if m.Imported {
 		n += 3
 	}
 	l = len(m.UnconfirmedRepair)
@@ -2878,6 +2897,26 @@ func (m *Ledger) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Unstamped = bool(v != 0)
+		case 72:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Imported", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Imported = bool(v != 0)
 		case 80:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field UnconfirmedRepair", wireType)

@@ -36,6 +36,7 @@ type Query struct {
 	//	*Query_List
 	//	*Query_Sync
 	//	*Query_Log
+	//	*Query_Convert
 	Question      isQuery_Question `protobuf_oneof:"question"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -121,6 +122,15 @@ func (x *Query) GetLog() *v1.ReadLogRequest {
 	return nil
 }
 
+func (x *Query) GetConvert() *ConvertQuestion {
+	if x != nil {
+		if x, ok := x.Question.(*Query_Convert); ok {
+			return x.Convert
+		}
+	}
+	return nil
+}
+
 type isQuery_Question interface {
 	isQuery_Question()
 }
@@ -143,6 +153,10 @@ type Query_Log struct {
 	Log *v1.ReadLogRequest `protobuf:"bytes,5,opt,name=log,proto3,oneof"`
 }
 
+type Query_Convert struct {
+	Convert *ConvertQuestion `protobuf:"bytes,6,opt,name=convert,proto3,oneof"`
+}
+
 func (*Query_Preview) isQuery_Question() {}
 
 func (*Query_List) isQuery_Question() {}
@@ -150,6 +164,69 @@ func (*Query_List) isQuery_Question() {}
 func (*Query_Sync) isQuery_Question() {}
 
 func (*Query_Log) isQuery_Question() {}
+
+func (*Query_Convert) isQuery_Question() {}
+
+// ConvertQuestion asks for one call of a provider's Convert.
+type ConvertQuestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Route         *Route                 `protobuf:"bytes,1,opt,name=route,proto3" json:"route,omitempty"`
+	Imports       []string               `protobuf:"bytes,2,rep,name=imports,proto3" json:"imports,omitempty"`
+	Exports       []*Managed             `protobuf:"bytes,3,rep,name=exports,proto3" json:"exports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConvertQuestion) Reset() {
+	*x = ConvertQuestion{}
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConvertQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConvertQuestion) ProtoMessage() {}
+
+func (x *ConvertQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConvertQuestion.ProtoReflect.Descriptor instead.
+func (*ConvertQuestion) Descriptor() ([]byte, []int) {
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ConvertQuestion) GetRoute() *Route {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
+func (x *ConvertQuestion) GetImports() []string {
+	if x != nil {
+		return x.Imports
+	}
+	return nil
+}
+
+func (x *ConvertQuestion) GetExports() []*Managed {
+	if x != nil {
+		return x.Exports
+	}
+	return nil
+}
 
 // PreviewQuestion asks what a pass would do for each resource.
 type PreviewQuestion struct {
@@ -163,7 +240,7 @@ type PreviewQuestion struct {
 
 func (x *PreviewQuestion) Reset() {
 	*x = PreviewQuestion{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[1]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +252,7 @@ func (x *PreviewQuestion) String() string {
 func (*PreviewQuestion) ProtoMessage() {}
 
 func (x *PreviewQuestion) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[1]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +265,7 @@ func (x *PreviewQuestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreviewQuestion.ProtoReflect.Descriptor instead.
 func (*PreviewQuestion) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PreviewQuestion) GetResources() []*Managed {
@@ -215,7 +292,7 @@ type SyncQuestion struct {
 
 func (x *SyncQuestion) Reset() {
 	*x = SyncQuestion{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -227,7 +304,7 @@ func (x *SyncQuestion) String() string {
 func (*SyncQuestion) ProtoMessage() {}
 
 func (x *SyncQuestion) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[2]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -240,7 +317,7 @@ func (x *SyncQuestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncQuestion.ProtoReflect.Descriptor instead.
 func (*SyncQuestion) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SyncQuestion) GetResources() []*Composite {
@@ -269,7 +346,7 @@ type Composite struct {
 
 func (x *Composite) Reset() {
 	*x = Composite{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +358,7 @@ func (x *Composite) String() string {
 func (*Composite) ProtoMessage() {}
 
 func (x *Composite) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[3]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +371,7 @@ func (x *Composite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Composite.ProtoReflect.Descriptor instead.
 func (*Composite) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Composite) GetRef() *v1.ResourceRef {
@@ -354,18 +431,19 @@ type Answer struct {
 	Previews []*Preview `protobuf:"bytes,2,rep,name=previews,proto3" json:"previews,omitempty"`
 	// The external resources that a list query found.
 	Things []*v11.Found `protobuf:"bytes,3,rep,name=things,proto3" json:"things,omitempty"`
-	// Why the external resources could not be listed or the log could not be read.
+	// Why the external resources could not be listed or converted, or why the log could not be read.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	// One result for each resource, in the order of the question.
-	Syncs         []*v11.SyncResult   `protobuf:"bytes,5,rep,name=syncs,proto3" json:"syncs,omitempty"`
-	Log           *v1.ReadLogResponse `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
+	Syncs         []*v11.SyncResult    `protobuf:"bytes,5,rep,name=syncs,proto3" json:"syncs,omitempty"`
+	Log           *v1.ReadLogResponse  `protobuf:"bytes,6,opt,name=log,proto3" json:"log,omitempty"`
+	Converted     *v11.ConvertResponse `protobuf:"bytes,7,opt,name=converted,proto3" json:"converted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[4]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +455,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[4]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +468,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Answer) GetId() int64 {
@@ -435,6 +513,13 @@ func (x *Answer) GetLog() *v1.ReadLogResponse {
 	return nil
 }
 
+func (x *Answer) GetConverted() *v11.ConvertResponse {
+	if x != nil {
+		return x.Converted
+	}
+	return nil
+}
+
 // Preview describes the first write that a pass would make, or why it would make none.
 type Preview struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -461,7 +546,7 @@ type Preview struct {
 
 func (x *Preview) Reset() {
 	*x = Preview{}
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[5]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +558,7 @@ func (x *Preview) String() string {
 func (*Preview) ProtoMessage() {}
 
 func (x *Preview) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_worker_v1_query_proto_msgTypes[5]
+	mi := &file_setpoint_worker_v1_query_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +571,7 @@ func (x *Preview) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preview.ProtoReflect.Descriptor instead.
 func (*Preview) Descriptor() ([]byte, []int) {
-	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_worker_v1_query_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Preview) GetAction() v1.PlanAction {
@@ -563,15 +648,20 @@ var File_setpoint_worker_v1_query_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_query_proto_rawDesc = "" +
 	"\n" +
-	"\x1esetpoint/worker/v1/query.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\x82\x02\n" +
+	"\x1esetpoint/worker/v1/query.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xc3\x02\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12?\n" +
 	"\apreview\x18\x02 \x01(\v2#.setpoint.worker.v1.PreviewQuestionH\x00R\apreview\x12/\n" +
 	"\x04list\x18\x03 \x01(\v2\x19.setpoint.worker.v1.RouteH\x00R\x04list\x126\n" +
 	"\x04sync\x18\x04 \x01(\v2 .setpoint.worker.v1.SyncQuestionH\x00R\x04sync\x123\n" +
-	"\x03log\x18\x05 \x01(\v2\x1f.setpoint.api.v1.ReadLogRequestH\x00R\x03logB\n" +
+	"\x03log\x18\x05 \x01(\v2\x1f.setpoint.api.v1.ReadLogRequestH\x00R\x03log\x12?\n" +
+	"\aconvert\x18\x06 \x01(\v2#.setpoint.worker.v1.ConvertQuestionH\x00R\aconvertB\n" +
 	"\n" +
-	"\bquestion\"z\n" +
+	"\bquestion\"\x93\x01\n" +
+	"\x0fConvertQuestion\x12/\n" +
+	"\x05route\x18\x01 \x01(\v2\x19.setpoint.worker.v1.RouteR\x05route\x12\x18\n" +
+	"\aimports\x18\x02 \x03(\tR\aimports\x125\n" +
+	"\aexports\x18\x03 \x03(\v2\x1b.setpoint.worker.v1.ManagedR\aexports\"z\n" +
 	"\x0fPreviewQuestion\x129\n" +
 	"\tresources\x18\x01 \x03(\v2\x1b.setpoint.worker.v1.ManagedR\tresources\x12,\n" +
 	"\x03now\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x03now\"K\n" +
@@ -588,14 +678,15 @@ const file_setpoint_worker_v1_query_proto_rawDesc = "" +
 	"definition\x124\n" +
 	"\x06parent\x18\x05 \x01(\v2\x1c.setpoint.provider.v1.ParentR\x06parent\x12\x18\n" +
 	"\aproblem\x18\x06 \x01(\tR\aproblem\x12\x1a\n" +
-	"\bprovider\x18\a \x01(\tR\bprovider\"\x88\x02\n" +
+	"\bprovider\x18\a \x01(\tR\bprovider\"\xcd\x02\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x127\n" +
 	"\bpreviews\x18\x02 \x03(\v2\x1b.setpoint.worker.v1.PreviewR\bpreviews\x123\n" +
 	"\x06things\x18\x03 \x03(\v2\x1b.setpoint.provider.v1.FoundR\x06things\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x126\n" +
 	"\x05syncs\x18\x05 \x03(\v2 .setpoint.provider.v1.SyncResultR\x05syncs\x122\n" +
-	"\x03log\x18\x06 \x01(\v2 .setpoint.api.v1.ReadLogResponseR\x03log\"\x8c\x03\n" +
+	"\x03log\x18\x06 \x01(\v2 .setpoint.api.v1.ReadLogResponseR\x03log\x12C\n" +
+	"\tconverted\x18\a \x01(\v2%.setpoint.provider.v1.ConvertResponseR\tconverted\"\x8c\x03\n" +
 	"\aPreview\x123\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1b.setpoint.api.v1.PlanActionR\x06action\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -622,53 +713,59 @@ func file_setpoint_worker_v1_query_proto_rawDescGZIP() []byte {
 	return file_setpoint_worker_v1_query_proto_rawDescData
 }
 
-var file_setpoint_worker_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_setpoint_worker_v1_query_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_setpoint_worker_v1_query_proto_goTypes = []any{
 	(*Query)(nil),                 // 0: setpoint.worker.v1.Query
-	(*PreviewQuestion)(nil),       // 1: setpoint.worker.v1.PreviewQuestion
-	(*SyncQuestion)(nil),          // 2: setpoint.worker.v1.SyncQuestion
-	(*Composite)(nil),             // 3: setpoint.worker.v1.Composite
-	(*Answer)(nil),                // 4: setpoint.worker.v1.Answer
-	(*Preview)(nil),               // 5: setpoint.worker.v1.Preview
-	(*Route)(nil),                 // 6: setpoint.worker.v1.Route
-	(*v1.ReadLogRequest)(nil),     // 7: setpoint.api.v1.ReadLogRequest
-	(*Managed)(nil),               // 8: setpoint.worker.v1.Managed
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*v1.ResourceRef)(nil),        // 10: setpoint.api.v1.ResourceRef
-	(*v11.Definition)(nil),        // 11: setpoint.provider.v1.Definition
-	(*v11.Parent)(nil),            // 12: setpoint.provider.v1.Parent
-	(*v11.Found)(nil),             // 13: setpoint.provider.v1.Found
-	(*v11.SyncResult)(nil),        // 14: setpoint.provider.v1.SyncResult
-	(*v1.ReadLogResponse)(nil),    // 15: setpoint.api.v1.ReadLogResponse
-	(v1.PlanAction)(0),            // 16: setpoint.api.v1.PlanAction
-	(*v1.FieldChange)(nil),        // 17: setpoint.api.v1.FieldChange
-	(*Ledger)(nil),                // 18: setpoint.worker.v1.Ledger
-	(*Intent)(nil),                // 19: setpoint.worker.v1.Intent
+	(*ConvertQuestion)(nil),       // 1: setpoint.worker.v1.ConvertQuestion
+	(*PreviewQuestion)(nil),       // 2: setpoint.worker.v1.PreviewQuestion
+	(*SyncQuestion)(nil),          // 3: setpoint.worker.v1.SyncQuestion
+	(*Composite)(nil),             // 4: setpoint.worker.v1.Composite
+	(*Answer)(nil),                // 5: setpoint.worker.v1.Answer
+	(*Preview)(nil),               // 6: setpoint.worker.v1.Preview
+	(*Route)(nil),                 // 7: setpoint.worker.v1.Route
+	(*v1.ReadLogRequest)(nil),     // 8: setpoint.api.v1.ReadLogRequest
+	(*Managed)(nil),               // 9: setpoint.worker.v1.Managed
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*v1.ResourceRef)(nil),        // 11: setpoint.api.v1.ResourceRef
+	(*v11.Definition)(nil),        // 12: setpoint.provider.v1.Definition
+	(*v11.Parent)(nil),            // 13: setpoint.provider.v1.Parent
+	(*v11.Found)(nil),             // 14: setpoint.provider.v1.Found
+	(*v11.SyncResult)(nil),        // 15: setpoint.provider.v1.SyncResult
+	(*v1.ReadLogResponse)(nil),    // 16: setpoint.api.v1.ReadLogResponse
+	(*v11.ConvertResponse)(nil),   // 17: setpoint.provider.v1.ConvertResponse
+	(v1.PlanAction)(0),            // 18: setpoint.api.v1.PlanAction
+	(*v1.FieldChange)(nil),        // 19: setpoint.api.v1.FieldChange
+	(*Ledger)(nil),                // 20: setpoint.worker.v1.Ledger
+	(*Intent)(nil),                // 21: setpoint.worker.v1.Intent
 }
 var file_setpoint_worker_v1_query_proto_depIdxs = []int32{
-	1,  // 0: setpoint.worker.v1.Query.preview:type_name -> setpoint.worker.v1.PreviewQuestion
-	6,  // 1: setpoint.worker.v1.Query.list:type_name -> setpoint.worker.v1.Route
-	2,  // 2: setpoint.worker.v1.Query.sync:type_name -> setpoint.worker.v1.SyncQuestion
-	7,  // 3: setpoint.worker.v1.Query.log:type_name -> setpoint.api.v1.ReadLogRequest
-	8,  // 4: setpoint.worker.v1.PreviewQuestion.resources:type_name -> setpoint.worker.v1.Managed
-	9,  // 5: setpoint.worker.v1.PreviewQuestion.now:type_name -> google.protobuf.Timestamp
-	3,  // 6: setpoint.worker.v1.SyncQuestion.resources:type_name -> setpoint.worker.v1.Composite
-	10, // 7: setpoint.worker.v1.Composite.ref:type_name -> setpoint.api.v1.ResourceRef
-	11, // 8: setpoint.worker.v1.Composite.definition:type_name -> setpoint.provider.v1.Definition
-	12, // 9: setpoint.worker.v1.Composite.parent:type_name -> setpoint.provider.v1.Parent
-	5,  // 10: setpoint.worker.v1.Answer.previews:type_name -> setpoint.worker.v1.Preview
-	13, // 11: setpoint.worker.v1.Answer.things:type_name -> setpoint.provider.v1.Found
-	14, // 12: setpoint.worker.v1.Answer.syncs:type_name -> setpoint.provider.v1.SyncResult
-	15, // 13: setpoint.worker.v1.Answer.log:type_name -> setpoint.api.v1.ReadLogResponse
-	16, // 14: setpoint.worker.v1.Preview.action:type_name -> setpoint.api.v1.PlanAction
-	17, // 15: setpoint.worker.v1.Preview.changes:type_name -> setpoint.api.v1.FieldChange
-	18, // 16: setpoint.worker.v1.Preview.ledger:type_name -> setpoint.worker.v1.Ledger
-	19, // 17: setpoint.worker.v1.Preview.intent:type_name -> setpoint.worker.v1.Intent
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	2,  // 0: setpoint.worker.v1.Query.preview:type_name -> setpoint.worker.v1.PreviewQuestion
+	7,  // 1: setpoint.worker.v1.Query.list:type_name -> setpoint.worker.v1.Route
+	3,  // 2: setpoint.worker.v1.Query.sync:type_name -> setpoint.worker.v1.SyncQuestion
+	8,  // 3: setpoint.worker.v1.Query.log:type_name -> setpoint.api.v1.ReadLogRequest
+	1,  // 4: setpoint.worker.v1.Query.convert:type_name -> setpoint.worker.v1.ConvertQuestion
+	7,  // 5: setpoint.worker.v1.ConvertQuestion.route:type_name -> setpoint.worker.v1.Route
+	9,  // 6: setpoint.worker.v1.ConvertQuestion.exports:type_name -> setpoint.worker.v1.Managed
+	9,  // 7: setpoint.worker.v1.PreviewQuestion.resources:type_name -> setpoint.worker.v1.Managed
+	10, // 8: setpoint.worker.v1.PreviewQuestion.now:type_name -> google.protobuf.Timestamp
+	4,  // 9: setpoint.worker.v1.SyncQuestion.resources:type_name -> setpoint.worker.v1.Composite
+	11, // 10: setpoint.worker.v1.Composite.ref:type_name -> setpoint.api.v1.ResourceRef
+	12, // 11: setpoint.worker.v1.Composite.definition:type_name -> setpoint.provider.v1.Definition
+	13, // 12: setpoint.worker.v1.Composite.parent:type_name -> setpoint.provider.v1.Parent
+	6,  // 13: setpoint.worker.v1.Answer.previews:type_name -> setpoint.worker.v1.Preview
+	14, // 14: setpoint.worker.v1.Answer.things:type_name -> setpoint.provider.v1.Found
+	15, // 15: setpoint.worker.v1.Answer.syncs:type_name -> setpoint.provider.v1.SyncResult
+	16, // 16: setpoint.worker.v1.Answer.log:type_name -> setpoint.api.v1.ReadLogResponse
+	17, // 17: setpoint.worker.v1.Answer.converted:type_name -> setpoint.provider.v1.ConvertResponse
+	18, // 18: setpoint.worker.v1.Preview.action:type_name -> setpoint.api.v1.PlanAction
+	19, // 19: setpoint.worker.v1.Preview.changes:type_name -> setpoint.api.v1.FieldChange
+	20, // 20: setpoint.worker.v1.Preview.ledger:type_name -> setpoint.worker.v1.Ledger
+	21, // 21: setpoint.worker.v1.Preview.intent:type_name -> setpoint.worker.v1.Intent
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_worker_v1_query_proto_init() }
@@ -683,6 +780,7 @@ func file_setpoint_worker_v1_query_proto_init() {
 		(*Query_List)(nil),
 		(*Query_Sync)(nil),
 		(*Query_Log)(nil),
+		(*Query_Convert)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -690,7 +788,7 @@ func file_setpoint_worker_v1_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_worker_v1_query_proto_rawDesc), len(file_setpoint_worker_v1_query_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -114,7 +114,10 @@ type ApplyRequest struct {
 	// A saved plan from Plan. It replaces the whole request that was planned, so only validate_only and request_id may
 	// be given with it. The apply fails with ABORTED if the planned resources or their external resources have changed
 	// since.
-	SavedPlan     []byte `protobuf:"bytes,8,opt,name=saved_plan,json=savedPlan,proto3" json:"saved_plan,omitempty"`
+	SavedPlan []byte `protobuf:"bytes,8,opt,name=saved_plan,json=savedPlan,proto3" json:"saved_plan,omitempty"`
+	// Private states from ConvertRecords, by the index of their resource. Each resource must be new or have only
+	// observed so far. This takes the right to adopt.
+	PrivateStates map[int32][]byte `protobuf:"bytes,9,rep,name=private_states,json=privateStates,proto3" json:"private_states,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -201,6 +204,13 @@ func (x *ApplyRequest) GetSet() *ApplySet {
 func (x *ApplyRequest) GetSavedPlan() []byte {
 	if x != nil {
 		return x.SavedPlan
+	}
+	return nil
+}
+
+func (x *ApplyRequest) GetPrivateStates() map[int32][]byte {
+	if x != nil {
+		return x.PrivateStates
 	}
 	return nil
 }
@@ -877,7 +887,7 @@ var File_setpoint_api_v1_apply_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\n" +
-	"\x1bsetpoint/api/v1/apply.proto\x12\x0fsetpoint.api.v1\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xb3\x02\n" +
+	"\x1bsetpoint/api/v1/apply.proto\x12\x0fsetpoint.api.v1\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xce\x03\n" +
 	"\fApplyRequest\x127\n" +
 	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12\x14\n" +
@@ -889,7 +899,11 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"deleteData\x12+\n" +
 	"\x03set\x18\a \x01(\v2\x19.setpoint.api.v1.ApplySetR\x03set\x12\x1d\n" +
 	"\n" +
-	"saved_plan\x18\b \x01(\fR\tsavedPlan\"\x88\x01\n" +
+	"saved_plan\x18\b \x01(\fR\tsavedPlan\x12W\n" +
+	"\x0eprivate_states\x18\t \x03(\v20.setpoint.api.v1.ApplyRequest.PrivateStatesEntryR\rprivateStates\x1a@\n" +
+	"\x12PrivateStatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x88\x01\n" +
 	"\bApplySet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -962,7 +976,7 @@ func file_setpoint_api_v1_apply_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_apply_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_api_v1_apply_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_setpoint_api_v1_apply_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_setpoint_api_v1_apply_proto_goTypes = []any{
 	(PlanAction)(0),             // 0: setpoint.api.v1.PlanAction
 	(*ApplyRequest)(nil),        // 1: setpoint.api.v1.ApplyRequest
@@ -976,36 +990,38 @@ var file_setpoint_api_v1_apply_proto_goTypes = []any{
 	(*PatchedResource)(nil),     // 9: setpoint.api.v1.PatchedResource
 	(*DiscoverRequest)(nil),     // 10: setpoint.api.v1.DiscoverRequest
 	(*DiscoverResponse)(nil),    // 11: setpoint.api.v1.DiscoverResponse
-	(*Resource)(nil),            // 12: setpoint.api.v1.Resource
-	(*Result)(nil),              // 13: setpoint.api.v1.Result
-	(*ResourceRef)(nil),         // 14: setpoint.api.v1.ResourceRef
-	(Outcome)(0),                // 15: setpoint.api.v1.Outcome
-	(*FieldChange)(nil),         // 16: setpoint.api.v1.FieldChange
-	(Effect)(0),                 // 17: setpoint.api.v1.Effect
+	nil,                         // 12: setpoint.api.v1.ApplyRequest.PrivateStatesEntry
+	(*Resource)(nil),            // 13: setpoint.api.v1.Resource
+	(*Result)(nil),              // 14: setpoint.api.v1.Result
+	(*ResourceRef)(nil),         // 15: setpoint.api.v1.ResourceRef
+	(Outcome)(0),                // 16: setpoint.api.v1.Outcome
+	(*FieldChange)(nil),         // 17: setpoint.api.v1.FieldChange
+	(Effect)(0),                 // 18: setpoint.api.v1.Effect
 }
 var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
-	12, // 0: setpoint.api.v1.ApplyRequest.resources:type_name -> setpoint.api.v1.Resource
+	13, // 0: setpoint.api.v1.ApplyRequest.resources:type_name -> setpoint.api.v1.Resource
 	2,  // 1: setpoint.api.v1.ApplyRequest.set:type_name -> setpoint.api.v1.ApplySet
-	13, // 2: setpoint.api.v1.ApplyResponse.results:type_name -> setpoint.api.v1.Result
-	1,  // 3: setpoint.api.v1.PlanRequest.apply:type_name -> setpoint.api.v1.ApplyRequest
-	6,  // 4: setpoint.api.v1.PlanResponse.steps:type_name -> setpoint.api.v1.PlanStep
-	14, // 5: setpoint.api.v1.PlanStep.resource:type_name -> setpoint.api.v1.ResourceRef
-	15, // 6: setpoint.api.v1.PlanStep.outcome:type_name -> setpoint.api.v1.Outcome
-	0,  // 7: setpoint.api.v1.PlanStep.action:type_name -> setpoint.api.v1.PlanAction
-	16, // 8: setpoint.api.v1.PlanStep.changes:type_name -> setpoint.api.v1.FieldChange
-	16, // 9: setpoint.api.v1.PlanStep.manifest_changes:type_name -> setpoint.api.v1.FieldChange
-	14, // 10: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
-	17, // 11: setpoint.api.v1.PlanStep.effect:type_name -> setpoint.api.v1.Effect
-	16, // 12: setpoint.api.v1.PlanStep.patched:type_name -> setpoint.api.v1.FieldChange
-	9,  // 13: setpoint.api.v1.ListPatchedResponse.resources:type_name -> setpoint.api.v1.PatchedResource
-	14, // 14: setpoint.api.v1.PatchedResource.resource:type_name -> setpoint.api.v1.ResourceRef
-	16, // 15: setpoint.api.v1.PatchedResource.fields:type_name -> setpoint.api.v1.FieldChange
-	12, // 16: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	12, // 2: setpoint.api.v1.ApplyRequest.private_states:type_name -> setpoint.api.v1.ApplyRequest.PrivateStatesEntry
+	14, // 3: setpoint.api.v1.ApplyResponse.results:type_name -> setpoint.api.v1.Result
+	1,  // 4: setpoint.api.v1.PlanRequest.apply:type_name -> setpoint.api.v1.ApplyRequest
+	6,  // 5: setpoint.api.v1.PlanResponse.steps:type_name -> setpoint.api.v1.PlanStep
+	15, // 6: setpoint.api.v1.PlanStep.resource:type_name -> setpoint.api.v1.ResourceRef
+	16, // 7: setpoint.api.v1.PlanStep.outcome:type_name -> setpoint.api.v1.Outcome
+	0,  // 8: setpoint.api.v1.PlanStep.action:type_name -> setpoint.api.v1.PlanAction
+	17, // 9: setpoint.api.v1.PlanStep.changes:type_name -> setpoint.api.v1.FieldChange
+	17, // 10: setpoint.api.v1.PlanStep.manifest_changes:type_name -> setpoint.api.v1.FieldChange
+	15, // 11: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
+	18, // 12: setpoint.api.v1.PlanStep.effect:type_name -> setpoint.api.v1.Effect
+	17, // 13: setpoint.api.v1.PlanStep.patched:type_name -> setpoint.api.v1.FieldChange
+	9,  // 14: setpoint.api.v1.ListPatchedResponse.resources:type_name -> setpoint.api.v1.PatchedResource
+	15, // 15: setpoint.api.v1.PatchedResource.resource:type_name -> setpoint.api.v1.ResourceRef
+	17, // 16: setpoint.api.v1.PatchedResource.fields:type_name -> setpoint.api.v1.FieldChange
+	13, // 17: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_apply_proto_init() }
@@ -1022,7 +1038,7 @@ func file_setpoint_api_v1_apply_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_apply_proto_rawDesc), len(file_setpoint_api_v1_apply_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -680,7 +680,9 @@ type Kind struct {
 	// The columns that a table of the kind's resources shows.
 	Columns []*Column `protobuf:"bytes,13,rep,name=columns,proto3" json:"columns,omitempty"`
 	// For a managed kind, the API group of its ProviderConfig.
-	ConfigGroup   string `protobuf:"bytes,14,opt,name=config_group,json=configGroup,proto3" json:"config_group,omitempty"`
+	ConfigGroup string `protobuf:"bytes,14,opt,name=config_group,json=configGroup,proto3" json:"config_group,omitempty"`
+	// For a managed kind, its name in the tool whose records ConvertRecords takes, such as "aws_s3_bucket".
+	ForeignType   string `protobuf:"bytes,15,opt,name=foreign_type,json=foreignType,proto3" json:"foreign_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +811,13 @@ func (x *Kind) GetColumns() []*Column {
 func (x *Kind) GetConfigGroup() string {
 	if x != nil {
 		return x.ConfigGroup
+	}
+	return ""
+}
+
+func (x *Kind) GetForeignType() string {
+	if x != nil {
+		return x.ForeignType
 	}
 	return ""
 }
@@ -1370,7 +1379,7 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
 	"\x06labels\x18\x03 \x01(\tR\x06labels\x12\x16\n" +
-	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xd6\x03\n" +
+	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xf9\x03\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
@@ -1392,7 +1401,8 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"definition\x18\f \x01(\tR\n" +
 	"definition\x121\n" +
 	"\acolumns\x18\r \x03(\v2\x17.setpoint.api.v1.ColumnR\acolumns\x12!\n" +
-	"\fconfig_group\x18\x0e \x01(\tR\vconfigGroup\"0\n" +
+	"\fconfig_group\x18\x0e \x01(\tR\vconfigGroup\x12!\n" +
+	"\fforeign_type\x18\x0f \x01(\tR\vforeignType\"0\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\"\xf7\x02\n" +

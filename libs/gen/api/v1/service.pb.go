@@ -1960,7 +1960,7 @@ var File_setpoint_api_v1_service_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a setpoint/api/v1/dependants.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
+	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/convert.proto\x1a setpoint/api/v1/dependants.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
@@ -2114,11 +2114,13 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xea\x18\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\xad\x1a\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
-	"\bDiscover\x12 .setpoint.api.v1.DiscoverRequest\x1a!.setpoint.api.v1.DiscoverResponse\x12@\n" +
+	"\bDiscover\x12 .setpoint.api.v1.DiscoverRequest\x1a!.setpoint.api.v1.DiscoverResponse\x12a\n" +
+	"\x0eConvertRecords\x12&.setpoint.api.v1.ConvertRecordsRequest\x1a'.setpoint.api.v1.ConvertRecordsResponse\x12^\n" +
+	"\rExportRecords\x12%.setpoint.api.v1.ExportRecordsRequest\x1a&.setpoint.api.v1.ExportRecordsResponse\x12@\n" +
 	"\x03Get\x12\x1b.setpoint.api.v1.GetRequest\x1a\x1c.setpoint.api.v1.GetResponse\x12C\n" +
 	"\x04List\x12\x1c.setpoint.api.v1.ListRequest\x1a\x1d.setpoint.api.v1.ListResponse\x12H\n" +
 	"\x05Watch\x12\x1d.setpoint.api.v1.WatchRequest\x1a\x1e.setpoint.api.v1.WatchResponse0\x01\x12I\n" +
@@ -2214,55 +2216,59 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*ApplyRequest)(nil),           // 38: setpoint.api.v1.ApplyRequest
 	(*PlanRequest)(nil),            // 39: setpoint.api.v1.PlanRequest
 	(*DiscoverRequest)(nil),        // 40: setpoint.api.v1.DiscoverRequest
-	(*CancelDeleteRequest)(nil),    // 41: setpoint.api.v1.CancelDeleteRequest
-	(*ListApprovalsRequest)(nil),   // 42: setpoint.api.v1.ListApprovalsRequest
-	(*ApproveRequest)(nil),         // 43: setpoint.api.v1.ApproveRequest
-	(*PauseRequest)(nil),           // 44: setpoint.api.v1.PauseRequest
-	(*ResumeRequest)(nil),          // 45: setpoint.api.v1.ResumeRequest
-	(*FreezeRequest)(nil),          // 46: setpoint.api.v1.FreezeRequest
-	(*UnfreezeRequest)(nil),        // 47: setpoint.api.v1.UnfreezeRequest
-	(*ListFreezesRequest)(nil),     // 48: setpoint.api.v1.ListFreezesRequest
-	(*ListHistoryRequest)(nil),     // 49: setpoint.api.v1.ListHistoryRequest
-	(*RollbackRequest)(nil),        // 50: setpoint.api.v1.RollbackRequest
-	(*MoveRequest)(nil),            // 51: setpoint.api.v1.MoveRequest
-	(*ListRelationsRequest)(nil),   // 52: setpoint.api.v1.ListRelationsRequest
-	(*ListDependantsRequest)(nil),  // 53: setpoint.api.v1.ListDependantsRequest
-	(*ListPatchedRequest)(nil),     // 54: setpoint.api.v1.ListPatchedRequest
-	(*GetStatusRequest)(nil),       // 55: setpoint.api.v1.GetStatusRequest
-	(*GetSummaryRequest)(nil),      // 56: setpoint.api.v1.GetSummaryRequest
-	(*ListActionsRequest)(nil),     // 57: setpoint.api.v1.ListActionsRequest
-	(*CreateTokenRequest)(nil),     // 58: setpoint.api.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),      // 59: setpoint.api.v1.ListTokensRequest
-	(*RevokeTokenRequest)(nil),     // 60: setpoint.api.v1.RevokeTokenRequest
-	(*ReinstateTokenRequest)(nil),  // 61: setpoint.api.v1.ReinstateTokenRequest
-	(*GetCallerRequest)(nil),       // 62: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),       // 63: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),          // 64: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),           // 65: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),       // 66: setpoint.api.v1.DiscoverResponse
-	(*CancelDeleteResponse)(nil),   // 67: setpoint.api.v1.CancelDeleteResponse
-	(*ListApprovalsResponse)(nil),  // 68: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveResponse)(nil),        // 69: setpoint.api.v1.ApproveResponse
-	(*PauseResponse)(nil),          // 70: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),         // 71: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),         // 72: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),       // 73: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),    // 74: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),    // 75: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),       // 76: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),           // 77: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil),  // 78: setpoint.api.v1.ListRelationsResponse
-	(*ListDependantsResponse)(nil), // 79: setpoint.api.v1.ListDependantsResponse
-	(*ListPatchedResponse)(nil),    // 80: setpoint.api.v1.ListPatchedResponse
-	(*GetStatusResponse)(nil),      // 81: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),     // 82: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),    // 83: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),    // 84: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),     // 85: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),    // 86: setpoint.api.v1.RevokeTokenResponse
-	(*ReinstateTokenResponse)(nil), // 87: setpoint.api.v1.ReinstateTokenResponse
-	(*GetCallerResponse)(nil),      // 88: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),      // 89: setpoint.api.v1.ListAuditResponse
+	(*ConvertRecordsRequest)(nil),  // 41: setpoint.api.v1.ConvertRecordsRequest
+	(*ExportRecordsRequest)(nil),   // 42: setpoint.api.v1.ExportRecordsRequest
+	(*CancelDeleteRequest)(nil),    // 43: setpoint.api.v1.CancelDeleteRequest
+	(*ListApprovalsRequest)(nil),   // 44: setpoint.api.v1.ListApprovalsRequest
+	(*ApproveRequest)(nil),         // 45: setpoint.api.v1.ApproveRequest
+	(*PauseRequest)(nil),           // 46: setpoint.api.v1.PauseRequest
+	(*ResumeRequest)(nil),          // 47: setpoint.api.v1.ResumeRequest
+	(*FreezeRequest)(nil),          // 48: setpoint.api.v1.FreezeRequest
+	(*UnfreezeRequest)(nil),        // 49: setpoint.api.v1.UnfreezeRequest
+	(*ListFreezesRequest)(nil),     // 50: setpoint.api.v1.ListFreezesRequest
+	(*ListHistoryRequest)(nil),     // 51: setpoint.api.v1.ListHistoryRequest
+	(*RollbackRequest)(nil),        // 52: setpoint.api.v1.RollbackRequest
+	(*MoveRequest)(nil),            // 53: setpoint.api.v1.MoveRequest
+	(*ListRelationsRequest)(nil),   // 54: setpoint.api.v1.ListRelationsRequest
+	(*ListDependantsRequest)(nil),  // 55: setpoint.api.v1.ListDependantsRequest
+	(*ListPatchedRequest)(nil),     // 56: setpoint.api.v1.ListPatchedRequest
+	(*GetStatusRequest)(nil),       // 57: setpoint.api.v1.GetStatusRequest
+	(*GetSummaryRequest)(nil),      // 58: setpoint.api.v1.GetSummaryRequest
+	(*ListActionsRequest)(nil),     // 59: setpoint.api.v1.ListActionsRequest
+	(*CreateTokenRequest)(nil),     // 60: setpoint.api.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),      // 61: setpoint.api.v1.ListTokensRequest
+	(*RevokeTokenRequest)(nil),     // 62: setpoint.api.v1.RevokeTokenRequest
+	(*ReinstateTokenRequest)(nil),  // 63: setpoint.api.v1.ReinstateTokenRequest
+	(*GetCallerRequest)(nil),       // 64: setpoint.api.v1.GetCallerRequest
+	(*ListAuditRequest)(nil),       // 65: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),          // 66: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),           // 67: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),       // 68: setpoint.api.v1.DiscoverResponse
+	(*ConvertRecordsResponse)(nil), // 69: setpoint.api.v1.ConvertRecordsResponse
+	(*ExportRecordsResponse)(nil),  // 70: setpoint.api.v1.ExportRecordsResponse
+	(*CancelDeleteResponse)(nil),   // 71: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil),  // 72: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),        // 73: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),          // 74: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),         // 75: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),         // 76: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),       // 77: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),    // 78: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),    // 79: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),       // 80: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),           // 81: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil),  // 82: setpoint.api.v1.ListRelationsResponse
+	(*ListDependantsResponse)(nil), // 83: setpoint.api.v1.ListDependantsResponse
+	(*ListPatchedResponse)(nil),    // 84: setpoint.api.v1.ListPatchedResponse
+	(*GetStatusResponse)(nil),      // 85: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),     // 86: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),    // 87: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),    // 88: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),     // 89: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),    // 90: setpoint.api.v1.RevokeTokenResponse
+	(*ReinstateTokenResponse)(nil), // 91: setpoint.api.v1.ReinstateTokenResponse
+	(*GetCallerResponse)(nil),      // 92: setpoint.api.v1.GetCallerResponse
+	(*ListAuditResponse)(nil),      // 93: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	30, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
@@ -2300,81 +2306,85 @@ var file_setpoint_api_v1_service_proto_depIdxs = []int32{
 	38, // 32: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
 	39, // 33: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
 	40, // 34: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	3,  // 35: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 36: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	8,  // 37: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	11, // 38: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	41, // 39: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	14, // 40: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	16, // 41: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
-	18, // 42: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
-	20, // 43: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	24, // 44: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	22, // 45: setpoint.api.v1.ResourceService.RotatePassword:input_type -> setpoint.api.v1.RotatePasswordRequest
-	42, // 46: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
-	43, // 47: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
-	44, // 48: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	45, // 49: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	46, // 50: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	47, // 51: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	48, // 52: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	49, // 53: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	50, // 54: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	51, // 55: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	52, // 56: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	53, // 57: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
-	54, // 58: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
-	26, // 59: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	28, // 60: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	55, // 61: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	56, // 62: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
-	57, // 63: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
-	58, // 64: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	59, // 65: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	60, // 66: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	61, // 67: setpoint.api.v1.ResourceService.ReinstateToken:input_type -> setpoint.api.v1.ReinstateTokenRequest
-	62, // 68: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	63, // 69: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	64, // 70: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	65, // 71: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	66, // 72: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	4,  // 73: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	7,  // 74: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	9,  // 75: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	13, // 76: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	67, // 77: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	15, // 78: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	17, // 79: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	19, // 80: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	21, // 81: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	25, // 82: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	23, // 83: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
-	68, // 84: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
-	69, // 85: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
-	70, // 86: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	71, // 87: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	72, // 88: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	73, // 89: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	74, // 90: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	75, // 91: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	76, // 92: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	77, // 93: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	78, // 94: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	79, // 95: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
-	80, // 96: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
-	27, // 97: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	29, // 98: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	81, // 99: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	82, // 100: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	83, // 101: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	84, // 102: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	85, // 103: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	86, // 104: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	87, // 105: setpoint.api.v1.ResourceService.ReinstateToken:output_type -> setpoint.api.v1.ReinstateTokenResponse
-	88, // 106: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	89, // 107: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	70, // [70:108] is the sub-list for method output_type
-	32, // [32:70] is the sub-list for method input_type
+	41, // 35: setpoint.api.v1.ResourceService.ConvertRecords:input_type -> setpoint.api.v1.ConvertRecordsRequest
+	42, // 36: setpoint.api.v1.ResourceService.ExportRecords:input_type -> setpoint.api.v1.ExportRecordsRequest
+	3,  // 37: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,  // 38: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	8,  // 39: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	11, // 40: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	43, // 41: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	14, // 42: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	16, // 43: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	18, // 44: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	20, // 45: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	24, // 46: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	22, // 47: setpoint.api.v1.ResourceService.RotatePassword:input_type -> setpoint.api.v1.RotatePasswordRequest
+	44, // 48: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
+	45, // 49: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
+	46, // 50: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	47, // 51: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	48, // 52: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	49, // 53: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	50, // 54: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	51, // 55: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	52, // 56: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	53, // 57: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	54, // 58: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	55, // 59: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
+	56, // 60: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
+	26, // 61: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	28, // 62: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	57, // 63: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	58, // 64: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	59, // 65: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	60, // 66: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	61, // 67: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	62, // 68: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	63, // 69: setpoint.api.v1.ResourceService.ReinstateToken:input_type -> setpoint.api.v1.ReinstateTokenRequest
+	64, // 70: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	65, // 71: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	66, // 72: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	67, // 73: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	68, // 74: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	69, // 75: setpoint.api.v1.ResourceService.ConvertRecords:output_type -> setpoint.api.v1.ConvertRecordsResponse
+	70, // 76: setpoint.api.v1.ResourceService.ExportRecords:output_type -> setpoint.api.v1.ExportRecordsResponse
+	4,  // 77: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	7,  // 78: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	9,  // 79: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	13, // 80: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	71, // 81: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	15, // 82: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	17, // 83: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	19, // 84: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	21, // 85: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	25, // 86: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	23, // 87: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
+	72, // 88: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	73, // 89: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	74, // 90: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	75, // 91: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	76, // 92: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	77, // 93: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	78, // 94: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	79, // 95: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	80, // 96: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	81, // 97: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	82, // 98: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	83, // 99: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
+	84, // 100: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
+	27, // 101: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	29, // 102: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	85, // 103: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	86, // 104: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	87, // 105: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	88, // 106: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	89, // 107: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	90, // 108: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	91, // 109: setpoint.api.v1.ResourceService.ReinstateToken:output_type -> setpoint.api.v1.ReinstateTokenResponse
+	92, // 110: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	93, // 111: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	72, // [72:112] is the sub-list for method output_type
+	32, // [32:72] is the sub-list for method input_type
 	32, // [32:32] is the sub-list for extension type_name
 	32, // [32:32] is the sub-list for extension extendee
 	0,  // [0:32] is the sub-list for field type_name
@@ -2389,6 +2399,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_apply_proto_init()
 	file_setpoint_api_v1_approval_proto_init()
 	file_setpoint_api_v1_control_proto_init()
+	file_setpoint_api_v1_convert_proto_init()
 	file_setpoint_api_v1_dependants_proto_init()
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()

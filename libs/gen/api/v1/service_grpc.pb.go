@@ -22,6 +22,8 @@ const (
 	ResourceService_Apply_FullMethodName          = "/setpoint.api.v1.ResourceService/Apply"
 	ResourceService_Plan_FullMethodName           = "/setpoint.api.v1.ResourceService/Plan"
 	ResourceService_Discover_FullMethodName       = "/setpoint.api.v1.ResourceService/Discover"
+	ResourceService_ConvertRecords_FullMethodName = "/setpoint.api.v1.ResourceService/ConvertRecords"
+	ResourceService_ExportRecords_FullMethodName  = "/setpoint.api.v1.ResourceService/ExportRecords"
 	ResourceService_Get_FullMethodName            = "/setpoint.api.v1.ResourceService/Get"
 	ResourceService_List_FullMethodName           = "/setpoint.api.v1.ResourceService/List"
 	ResourceService_Watch_FullMethodName          = "/setpoint.api.v1.ResourceService/Watch"
@@ -83,6 +85,12 @@ type ResourceServiceClient interface {
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 	// Discover returns manifests for existing external resources that no resource manages.
 	Discover(ctx context.Context, in *DiscoverRequest, opts ...grpc.CallOption) (*DiscoverResponse, error)
+	// ConvertRecords has a provider translate the records that another tool, such as Terraform, keeps of external
+	// resources. It stores nothing, and takes the right to adopt.
+	ConvertRecords(ctx context.Context, in *ConvertRecordsRequest, opts ...grpc.CallOption) (*ConvertRecordsResponse, error)
+	// ExportRecords has their providers describe resources in such a tool's form, with their secrets. It takes the right
+	// to reveal the Secrets of their namespaces, and is audited.
+	ExportRecords(ctx context.Context, in *ExportRecordsRequest, opts ...grpc.CallOption) (*ExportRecordsResponse, error)
 	// Get returns one resource.
 	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetResponse, error)
 	// List returns a page of resources, ordered by kind and then by "NAMESPACE/NAME".
@@ -195,6 +203,26 @@ func (c *resourceServiceClient) Discover(ctx context.Context, in *DiscoverReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DiscoverResponse)
 	err := c.cc.Invoke(ctx, ResourceService_Discover_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) ConvertRecords(ctx context.Context, in *ConvertRecordsRequest, opts ...grpc.CallOption) (*ConvertRecordsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConvertRecordsResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ConvertRecords_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *resourceServiceClient) ExportRecords(ctx context.Context, in *ExportRecordsRequest, opts ...grpc.CallOption) (*ExportRecordsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExportRecordsResponse)
+	err := c.cc.Invoke(ctx, ResourceService_ExportRecords_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -584,6 +612,12 @@ type ResourceServiceServer interface {
 	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
 	// Discover returns manifests for existing external resources that no resource manages.
 	Discover(context.Context, *DiscoverRequest) (*DiscoverResponse, error)
+	// ConvertRecords has a provider translate the records that another tool, such as Terraform, keeps of external
+	// resources. It stores nothing, and takes the right to adopt.
+	ConvertRecords(context.Context, *ConvertRecordsRequest) (*ConvertRecordsResponse, error)
+	// ExportRecords has their providers describe resources in such a tool's form, with their secrets. It takes the right
+	// to reveal the Secrets of their namespaces, and is audited.
+	ExportRecords(context.Context, *ExportRecordsRequest) (*ExportRecordsResponse, error)
 	// Get returns one resource.
 	Get(context.Context, *GetRequest) (*GetResponse, error)
 	// List returns a page of resources, ordered by kind and then by "NAMESPACE/NAME".
@@ -680,6 +714,12 @@ func (UnimplementedResourceServiceServer) Plan(context.Context, *PlanRequest) (*
 }
 func (UnimplementedResourceServiceServer) Discover(context.Context, *DiscoverRequest) (*DiscoverResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Discover not implemented")
+}
+func (UnimplementedResourceServiceServer) ConvertRecords(context.Context, *ConvertRecordsRequest) (*ConvertRecordsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConvertRecords not implemented")
+}
+func (UnimplementedResourceServiceServer) ExportRecords(context.Context, *ExportRecordsRequest) (*ExportRecordsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExportRecords not implemented")
 }
 func (UnimplementedResourceServiceServer) Get(context.Context, *GetRequest) (*GetResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Get not implemented")
@@ -857,6 +897,42 @@ func _ResourceService_Discover_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ResourceServiceServer).Discover(ctx, req.(*DiscoverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_ConvertRecords_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConvertRecordsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ConvertRecords(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ConvertRecords_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ConvertRecords(ctx, req.(*ConvertRecordsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ResourceService_ExportRecords_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExportRecordsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ResourceServiceServer).ExportRecords(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ResourceService_ExportRecords_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ResourceServiceServer).ExportRecords(ctx, req.(*ExportRecordsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1502,6 +1578,14 @@ var ResourceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Discover",
 			Handler:    _ResourceService_Discover_Handler,
+		},
+		{
+			MethodName: "ConvertRecords",
+			Handler:    _ResourceService_ConvertRecords_Handler,
+		},
+		{
+			MethodName: "ExportRecords",
+			Handler:    _ResourceService_ExportRecords_Handler,
 		},
 		{
 			MethodName: "Get",

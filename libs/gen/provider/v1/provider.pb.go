@@ -451,7 +451,9 @@ type Kind struct {
 	AtProviderSchema string  `protobuf:"bytes,6,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
 	Traits           *Traits `protobuf:"bytes,7,opt,name=traits,proto3" json:"traits,omitempty"`
 	// If the kind uses one of DescribeResponse.configs, the api_version of that config.
-	Config        string `protobuf:"bytes,8,opt,name=config,proto3" json:"config,omitempty"`
+	Config string `protobuf:"bytes,8,opt,name=config,proto3" json:"config,omitempty"`
+	// The name of this type in the tool whose records Convert translates, such as "aws_s3_bucket".
+	ForeignType   string `protobuf:"bytes,9,opt,name=foreign_type,json=foreignType,proto3" json:"foreign_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,6 +544,13 @@ func (x *Kind) GetConfig() string {
 	return ""
 }
 
+func (x *Kind) GetForeignType() string {
+	if x != nil {
+		return x.ForeignType
+	}
+	return ""
+}
+
 // Traits are what Setpoint must know about a kind to act on it safely.
 type Traits struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -574,9 +583,12 @@ type Traits struct {
 	IgnoresAtProvider bool `protobuf:"varint,11,opt,name=ignores_at_provider,json=ignoresAtProvider,proto3" json:"ignores_at_provider,omitempty"`
 	// True if the provider itself preserves the current values at the paths in Resource.ignored. Every call then
 	// carries the whole spec.
-	KeepsIgnored  bool `protobuf:"varint,30,opt,name=keeps_ignored,json=keepsIgnored,proto3" json:"keeps_ignored,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	KeepsIgnored bool `protobuf:"varint,30,opt,name=keeps_ignored,json=keepsIgnored,proto3" json:"keeps_ignored,omitempty"`
+	// True if the provider keeps the values at Resource.secret_paths out of its observations. Any string that is not an
+	// identity field may then come from a Secret.
+	HidesSecretPaths bool `protobuf:"varint,31,opt,name=hides_secret_paths,json=hidesSecretPaths,proto3" json:"hides_secret_paths,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Traits) Reset() {
@@ -693,6 +705,13 @@ func (x *Traits) GetKeepsIgnored() bool {
 	return false
 }
 
+func (x *Traits) GetHidesSecretPaths() bool {
+	if x != nil {
+		return x.HidesSecretPaths
+	}
+	return false
+}
+
 // Scope is what the resources of one call share.
 type Scope struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -799,7 +818,9 @@ type Resource struct {
 	Recheck bool `protobuf:"varint,70,opt,name=recheck,proto3" json:"recheck,omitempty"`
 	// True if Setpoint's store has been restored from a backup since the resource last converged, so that its secrets
 	// may be older than the target's. A secret that differs must then not be reported as drift.
-	Restored      bool `protobuf:"varint,71,opt,name=restored,proto3" json:"restored,omitempty"`
+	Restored bool `protobuf:"varint,71,opt,name=restored,proto3" json:"restored,omitempty"`
+	// With Traits.hides_secret_paths, the paths in for_provider whose values come from Secrets, wholly or in part.
+	SecretPaths   []string `protobuf:"bytes,72,rep,name=secret_paths,json=secretPaths,proto3" json:"secret_paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -958,6 +979,13 @@ func (x *Resource) GetRestored() bool {
 		return x.Restored
 	}
 	return false
+}
+
+func (x *Resource) GetSecretPaths() []string {
+	if x != nil {
+		return x.SecretPaths
+	}
+	return nil
 }
 
 type ObserveRequest struct {
@@ -2558,6 +2586,187 @@ func (x *Found) GetForProvider() string {
 	return ""
 }
 
+// ConvertRequest has either imports or exports. Their documents are JSON text in a format that the provider and its
+// clients agree on, which Setpoint passes on unread.
+type ConvertRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For imports, the config is empty if the client has named no ProviderConfig.
+	Scope         *Scope      `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	Imports       []string    `protobuf:"bytes,2,rep,name=imports,proto3" json:"imports,omitempty"`
+	Exports       []*Resource `protobuf:"bytes,3,rep,name=exports,proto3" json:"exports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConvertRequest) Reset() {
+	*x = ConvertRequest{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConvertRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConvertRequest) ProtoMessage() {}
+
+func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConvertRequest.ProtoReflect.Descriptor instead.
+func (*ConvertRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ConvertRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *ConvertRequest) GetImports() []string {
+	if x != nil {
+		return x.Imports
+	}
+	return nil
+}
+
+func (x *ConvertRequest) GetExports() []*Resource {
+	if x != nil {
+		return x.Exports
+	}
+	return nil
+}
+
+type ConvertResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A document about the kind.
+	Description string `protobuf:"bytes,1,opt,name=description,proto3" json:"description,omitempty"`
+	// One result for each import or export, in order.
+	Results       []*Converted `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConvertResponse) Reset() {
+	*x = ConvertResponse{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConvertResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConvertResponse) ProtoMessage() {}
+
+func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConvertResponse.ProtoReflect.Descriptor instead.
+func (*ConvertResponse) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *ConvertResponse) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *ConvertResponse) GetResults() []*Converted {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+// Converted is the result of one import or export.
+type Converted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For an export, it may contain secrets.
+	Document string `protobuf:"bytes,1,opt,name=document,proto3" json:"document,omitempty"`
+	// For an import, the private state that a resource needs to take the external resource over.
+	PrivateState []byte `protobuf:"bytes,2,opt,name=private_state,json=privateState,proto3" json:"private_state,omitempty"`
+	// Why there is no result.
+	Error         string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Converted) Reset() {
+	*x = Converted{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Converted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Converted) ProtoMessage() {}
+
+func (x *Converted) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Converted.ProtoReflect.Descriptor instead.
+func (*Converted) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Converted) GetDocument() string {
+	if x != nil {
+		return x.Document
+	}
+	return ""
+}
+
+func (x *Converted) GetPrivateState() []byte {
+	if x != nil {
+		return x.PrivateState
+	}
+	return nil
+}
+
+func (x *Converted) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type WatchRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The scope's kind is empty, because one stream covers all the kinds of an API group.
@@ -2568,7 +2777,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2580,7 +2789,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2593,7 +2802,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchRequest) GetScope() *Scope {
@@ -2617,7 +2826,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2629,7 +2838,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2642,7 +2851,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WatchResponse) GetTarget() string {
@@ -2678,7 +2887,7 @@ type Hint struct {
 
 func (x *Hint) Reset() {
 	*x = Hint{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +2899,7 @@ func (x *Hint) String() string {
 func (*Hint) ProtoMessage() {}
 
 func (x *Hint) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +2912,7 @@ func (x *Hint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hint.ProtoReflect.Descriptor instead.
 func (*Hint) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Hint) GetKind() string {
@@ -2742,7 +2951,7 @@ type CompositeKind struct {
 
 func (x *CompositeKind) Reset() {
 	*x = CompositeKind{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2754,7 +2963,7 @@ func (x *CompositeKind) String() string {
 func (*CompositeKind) ProtoMessage() {}
 
 func (x *CompositeKind) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2767,7 +2976,7 @@ func (x *CompositeKind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompositeKind.ProtoReflect.Descriptor instead.
 func (*CompositeKind) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CompositeKind) GetApiVersion() string {
@@ -2837,7 +3046,7 @@ type KindName struct {
 
 func (x *KindName) Reset() {
 	*x = KindName{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2849,7 +3058,7 @@ func (x *KindName) String() string {
 func (*KindName) ProtoMessage() {}
 
 func (x *KindName) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2862,7 +3071,7 @@ func (x *KindName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindName.ProtoReflect.Descriptor instead.
 func (*KindName) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *KindName) GetApiVersion() string {
@@ -2891,7 +3100,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +3112,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +3125,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Column) GetName() string {
@@ -2943,7 +3152,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2955,7 +3164,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2968,7 +3177,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SyncRequest) GetDefinition() *Definition {
@@ -2998,7 +3207,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3010,7 +3219,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3023,7 +3232,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Definition) GetKind() *CompositeKind {
@@ -3061,7 +3270,7 @@ type Parent struct {
 
 func (x *Parent) Reset() {
 	*x = Parent{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3073,7 +3282,7 @@ func (x *Parent) String() string {
 func (*Parent) ProtoMessage() {}
 
 func (x *Parent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3086,7 +3295,7 @@ func (x *Parent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parent.ProtoReflect.Descriptor instead.
 func (*Parent) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Parent) GetManifest() string {
@@ -3138,7 +3347,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3150,7 +3359,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3163,7 +3372,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Selection) GetKind() *KindName {
@@ -3198,7 +3407,7 @@ type Related struct {
 
 func (x *Related) Reset() {
 	*x = Related{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3210,7 +3419,7 @@ func (x *Related) String() string {
 func (*Related) ProtoMessage() {}
 
 func (x *Related) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3223,7 +3432,7 @@ func (x *Related) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Related.ProtoReflect.Descriptor instead.
 func (*Related) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Related) GetSelection() *Selection {
@@ -3249,7 +3458,7 @@ type SyncResponse struct {
 
 func (x *SyncResponse) Reset() {
 	*x = SyncResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3261,7 +3470,7 @@ func (x *SyncResponse) String() string {
 func (*SyncResponse) ProtoMessage() {}
 
 func (x *SyncResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3274,7 +3483,7 @@ func (x *SyncResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
 func (*SyncResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SyncResponse) GetResults() []*SyncResult {
@@ -3304,7 +3513,7 @@ type SyncResult struct {
 
 func (x *SyncResult) Reset() {
 	*x = SyncResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3316,7 +3525,7 @@ func (x *SyncResult) String() string {
 func (*SyncResult) ProtoMessage() {}
 
 func (x *SyncResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3329,7 +3538,7 @@ func (x *SyncResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResult.ProtoReflect.Descriptor instead.
 func (*SyncResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SyncResult) GetIndex() int32 {
@@ -3411,7 +3620,7 @@ type Desired struct {
 
 func (x *Desired) Reset() {
 	*x = Desired{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3423,7 +3632,7 @@ func (x *Desired) String() string {
 func (*Desired) ProtoMessage() {}
 
 func (x *Desired) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3436,7 +3645,7 @@ func (x *Desired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Desired.ProtoReflect.Descriptor instead.
 func (*Desired) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Desired) GetChildren() []*Child {
@@ -3499,7 +3708,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3511,7 +3720,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3524,7 +3733,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Child) GetManifest() string {
@@ -3577,7 +3786,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"apiVersion\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\tR\x06schema\x12\x1a\n" +
 	"\boptional\x18\x03 \x01(\bR\boptional\x12\x18\n" +
-	"\aambient\x18\x04 \x01(\bR\aambient\"\xa1\x02\n" +
+	"\aambient\x18\x04 \x01(\bR\aambient\"\xc4\x02\n" +
 	"\x04Kind\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -3587,7 +3796,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\x05 \x01(\tR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
-	"\x06config\x18\b \x01(\tR\x06config\"\xd9\x04\n" +
+	"\x06config\x18\b \x01(\tR\x06config\x12!\n" +
+	"\fforeign_type\x18\t \x01(\tR\vforeignType\"\x87\x05\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3602,12 +3812,13 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x14create_may_overwrite\x18\n" +
 	" \x01(\bR\x12createMayOverwrite\x12.\n" +
 	"\x13ignores_at_provider\x18\v \x01(\bR\x11ignoresAtProvider\x12#\n" +
-	"\rkeeps_ignored\x18\x1e \x01(\bR\fkeepsIgnored\"T\n" +
+	"\rkeeps_ignored\x18\x1e \x01(\bR\fkeepsIgnored\x12,\n" +
+	"\x12hides_secret_paths\x18\x1f \x01(\bR\x10hidesSecretPaths\"T\n" +
 	"\x05Scope\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\tR\x06config\"\x9b\x05\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\"\xbe\x05\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3628,7 +3839,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\aignored\x18\x0e \x03(\tR\aignored\x12\x18\n" +
 	"\aunknown\x18\x0f \x03(\tR\aunknown\x12\x18\n" +
 	"\arecheck\x18F \x01(\bR\arecheck\x12\x1a\n" +
-	"\brestored\x18G \x01(\bR\brestored\x1aC\n" +
+	"\brestored\x18G \x01(\bR\brestored\x12!\n" +
+	"\fsecret_paths\x18H \x03(\tR\vsecretPaths\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
@@ -3749,7 +3961,18 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x14\n" +
 	"\x05parts\x18\x03 \x03(\tR\x05parts\x12#\n" +
 	"\rexternal_name\x18\x04 \x01(\tR\fexternalName\x12!\n" +
-	"\ffor_provider\x18\x05 \x01(\tR\vforProvider\"A\n" +
+	"\ffor_provider\x18\x05 \x01(\tR\vforProvider\"\x97\x01\n" +
+	"\x0eConvertRequest\x121\n" +
+	"\x05scope\x18\x01 \x01(\v2\x1b.setpoint.provider.v1.ScopeR\x05scope\x12\x18\n" +
+	"\aimports\x18\x02 \x03(\tR\aimports\x128\n" +
+	"\aexports\x18\x03 \x03(\v2\x1e.setpoint.provider.v1.ResourceR\aexports\"n\n" +
+	"\x0fConvertResponse\x12 \n" +
+	"\vdescription\x18\x01 \x01(\tR\vdescription\x129\n" +
+	"\aresults\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.ConvertedR\aresults\"b\n" +
+	"\tConverted\x12\x1a\n" +
+	"\bdocument\x18\x01 \x01(\tR\bdocument\x12#\n" +
+	"\rprivate_state\x18\x02 \x01(\fR\fprivateState\x12\x14\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"A\n" +
 	"\fWatchRequest\x121\n" +
 	"\x05scope\x18\x01 \x01(\v2\x1b.setpoint.provider.v1.ScopeR\x05scope\"y\n" +
 	"\rWatchResponse\x12\x16\n" +
@@ -3839,7 +4062,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x17ERROR_CLASS_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11ERROR_CLASS_RETRY\x10\x01\x12\x18\n" +
 	"\x14ERROR_CLASS_TERMINAL\x10\x02\x12\x1f\n" +
-	"\x1bERROR_CLASS_OUTCOME_UNKNOWN\x10\x032\xa8\x06\n" +
+	"\x1bERROR_CLASS_OUTCOME_UNKNOWN\x10\x032\x80\a\n" +
 	"\x0fProviderService\x12Y\n" +
 	"\bDescribe\x12%.setpoint.provider.v1.DescribeRequest\x1a&.setpoint.provider.v1.DescribeResponse\x12X\n" +
 	"\aObserve\x12$.setpoint.provider.v1.ObserveRequest\x1a%.setpoint.provider.v1.ObserveResponse0\x01\x12U\n" +
@@ -3849,7 +4072,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\fGetOperation\x12).setpoint.provider.v1.GetOperationRequest\x1a*.setpoint.provider.v1.GetOperationResponse\x12O\n" +
 	"\x04List\x12!.setpoint.provider.v1.ListRequest\x1a\".setpoint.provider.v1.ListResponse0\x01\x12R\n" +
 	"\x05Watch\x12\".setpoint.provider.v1.WatchRequest\x1a#.setpoint.provider.v1.WatchResponse0\x01\x12O\n" +
-	"\x04Sync\x12!.setpoint.provider.v1.SyncRequest\x1a\".setpoint.provider.v1.SyncResponse0\x01BCZAgithub.com/setpoint/setpoint/libs/gen/provider/v1;providerv1b\x06proto3"
+	"\x04Sync\x12!.setpoint.provider.v1.SyncRequest\x1a\".setpoint.provider.v1.SyncResponse0\x01\x12V\n" +
+	"\aConvert\x12$.setpoint.provider.v1.ConvertRequest\x1a%.setpoint.provider.v1.ConvertResponseBCZAgithub.com/setpoint/setpoint/libs/gen/provider/v1;providerv1b\x06proto3"
 
 var (
 	file_setpoint_provider_v1_provider_proto_rawDescOnce sync.Once
@@ -3864,7 +4088,7 @@ func file_setpoint_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
+var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(FoundBy)(0),                  // 0: setpoint.provider.v1.FoundBy
 	(Availability)(0),             // 1: setpoint.provider.v1.Availability
@@ -3898,36 +4122,39 @@ var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(*ListRequest)(nil),           // 29: setpoint.provider.v1.ListRequest
 	(*ListResponse)(nil),          // 30: setpoint.provider.v1.ListResponse
 	(*Found)(nil),                 // 31: setpoint.provider.v1.Found
-	(*WatchRequest)(nil),          // 32: setpoint.provider.v1.WatchRequest
-	(*WatchResponse)(nil),         // 33: setpoint.provider.v1.WatchResponse
-	(*Hint)(nil),                  // 34: setpoint.provider.v1.Hint
-	(*CompositeKind)(nil),         // 35: setpoint.provider.v1.CompositeKind
-	(*KindName)(nil),              // 36: setpoint.provider.v1.KindName
-	(*Column)(nil),                // 37: setpoint.provider.v1.Column
-	(*SyncRequest)(nil),           // 38: setpoint.provider.v1.SyncRequest
-	(*Definition)(nil),            // 39: setpoint.provider.v1.Definition
-	(*Parent)(nil),                // 40: setpoint.provider.v1.Parent
-	(*Selection)(nil),             // 41: setpoint.provider.v1.Selection
-	(*Related)(nil),               // 42: setpoint.provider.v1.Related
-	(*SyncResponse)(nil),          // 43: setpoint.provider.v1.SyncResponse
-	(*SyncResult)(nil),            // 44: setpoint.provider.v1.SyncResult
-	(*Desired)(nil),               // 45: setpoint.provider.v1.Desired
-	(*Child)(nil),                 // 46: setpoint.provider.v1.Child
-	nil,                           // 47: setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	nil,                           // 48: setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	(*durationpb.Duration)(nil),   // 49: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 50: google.protobuf.Timestamp
+	(*ConvertRequest)(nil),        // 32: setpoint.provider.v1.ConvertRequest
+	(*ConvertResponse)(nil),       // 33: setpoint.provider.v1.ConvertResponse
+	(*Converted)(nil),             // 34: setpoint.provider.v1.Converted
+	(*WatchRequest)(nil),          // 35: setpoint.provider.v1.WatchRequest
+	(*WatchResponse)(nil),         // 36: setpoint.provider.v1.WatchResponse
+	(*Hint)(nil),                  // 37: setpoint.provider.v1.Hint
+	(*CompositeKind)(nil),         // 38: setpoint.provider.v1.CompositeKind
+	(*KindName)(nil),              // 39: setpoint.provider.v1.KindName
+	(*Column)(nil),                // 40: setpoint.provider.v1.Column
+	(*SyncRequest)(nil),           // 41: setpoint.provider.v1.SyncRequest
+	(*Definition)(nil),            // 42: setpoint.provider.v1.Definition
+	(*Parent)(nil),                // 43: setpoint.provider.v1.Parent
+	(*Selection)(nil),             // 44: setpoint.provider.v1.Selection
+	(*Related)(nil),               // 45: setpoint.provider.v1.Related
+	(*SyncResponse)(nil),          // 46: setpoint.provider.v1.SyncResponse
+	(*SyncResult)(nil),            // 47: setpoint.provider.v1.SyncResult
+	(*Desired)(nil),               // 48: setpoint.provider.v1.Desired
+	(*Child)(nil),                 // 49: setpoint.provider.v1.Child
+	nil,                           // 50: setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	nil,                           // 51: setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	(*durationpb.Duration)(nil),   // 52: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
 }
 var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
 	6,  // 0: setpoint.provider.v1.DescribeResponse.kinds:type_name -> setpoint.provider.v1.Kind
-	35, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
+	38, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
 	5,  // 2: setpoint.provider.v1.DescribeResponse.configs:type_name -> setpoint.provider.v1.Config
 	7,  // 3: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
 	0,  // 4: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
-	49, // 5: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
-	49, // 6: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
-	49, // 7: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
-	47, // 8: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	52, // 5: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
+	52, // 6: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
+	52, // 7: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
+	50, // 8: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
 	8,  // 9: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
 	9,  // 10: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
 	12, // 11: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
@@ -3935,11 +4162,11 @@ var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
 	26, // 13: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
 	1,  // 14: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
 	14, // 15: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
-	48, // 16: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	51, // 16: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
 	14, // 17: setpoint.provider.v1.Observation.consequences:type_name -> setpoint.provider.v1.Difference
 	14, // 18: setpoint.provider.v1.Observation.not_reset:type_name -> setpoint.provider.v1.Difference
 	9,  // 19: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
-	50, // 20: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
+	53, // 20: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
 	14, // 21: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
 	8,  // 22: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
 	15, // 23: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
@@ -3955,53 +4182,58 @@ var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
 	25, // 33: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
 	26, // 34: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
 	24, // 35: setpoint.provider.v1.Operation.partial:type_name -> setpoint.provider.v1.Done
-	49, // 36: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
+	52, // 36: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
 	2,  // 37: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
-	49, // 38: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
+	52, // 38: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
 	23, // 39: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
 	8,  // 40: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
 	31, // 41: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
-	8,  // 42: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
-	34, // 43: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
-	36, // 44: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
-	36, // 45: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
-	37, // 46: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
-	39, // 47: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
-	40, // 48: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
-	35, // 49: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
-	42, // 50: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
-	50, // 51: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
-	36, // 52: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
-	41, // 53: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
-	44, // 54: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
-	45, // 55: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
-	26, // 56: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
-	41, // 57: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
-	46, // 58: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
-	49, // 59: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
-	3,  // 60: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
-	10, // 61: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
-	16, // 62: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
-	18, // 63: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
-	20, // 64: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
-	27, // 65: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
-	29, // 66: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
-	32, // 67: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
-	38, // 68: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
-	4,  // 69: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
-	11, // 70: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
-	17, // 71: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
-	19, // 72: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
-	21, // 73: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
-	28, // 74: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
-	30, // 75: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
-	33, // 76: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
-	43, // 77: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
-	69, // [69:78] is the sub-list for method output_type
-	60, // [60:69] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	8,  // 42: setpoint.provider.v1.ConvertRequest.scope:type_name -> setpoint.provider.v1.Scope
+	9,  // 43: setpoint.provider.v1.ConvertRequest.exports:type_name -> setpoint.provider.v1.Resource
+	34, // 44: setpoint.provider.v1.ConvertResponse.results:type_name -> setpoint.provider.v1.Converted
+	8,  // 45: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
+	37, // 46: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
+	39, // 47: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
+	39, // 48: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
+	40, // 49: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
+	42, // 50: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
+	43, // 51: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
+	38, // 52: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
+	45, // 53: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
+	53, // 54: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
+	39, // 55: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
+	44, // 56: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
+	47, // 57: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
+	48, // 58: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
+	26, // 59: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
+	44, // 60: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
+	49, // 61: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
+	52, // 62: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
+	3,  // 63: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
+	10, // 64: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
+	16, // 65: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
+	18, // 66: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
+	20, // 67: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
+	27, // 68: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
+	29, // 69: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
+	35, // 70: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
+	41, // 71: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
+	32, // 72: setpoint.provider.v1.ProviderService.Convert:input_type -> setpoint.provider.v1.ConvertRequest
+	4,  // 73: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
+	11, // 74: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
+	17, // 75: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
+	19, // 76: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
+	21, // 77: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
+	28, // 78: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
+	30, // 79: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
+	36, // 80: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
+	46, // 81: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
+	33, // 82: setpoint.provider.v1.ProviderService.Convert:output_type -> setpoint.provider.v1.ConvertResponse
+	73, // [73:83] is the sub-list for method output_type
+	63, // [63:73] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_provider_v1_provider_proto_init() }
@@ -4020,7 +4252,7 @@ func file_setpoint_provider_v1_provider_proto_init() {
 		(*Operation_Error)(nil),
 	}
 	file_setpoint_provider_v1_provider_proto_msgTypes[21].OneofWrappers = []any{}
-	file_setpoint_provider_v1_provider_proto_msgTypes[41].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[44].OneofWrappers = []any{
 		(*SyncResult_Desired)(nil),
 		(*SyncResult_Error)(nil),
 	}
@@ -4030,7 +4262,7 @@ func file_setpoint_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_provider_v1_provider_proto_rawDesc), len(file_setpoint_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   46,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	ProviderService_List_FullMethodName         = "/setpoint.provider.v1.ProviderService/List"
 	ProviderService_Watch_FullMethodName        = "/setpoint.provider.v1.ProviderService/Watch"
 	ProviderService_Sync_FullMethodName         = "/setpoint.provider.v1.ProviderService/Sync"
+	ProviderService_Convert_FullMethodName      = "/setpoint.provider.v1.ProviderService/Convert"
 )
 
 // ProviderServiceClient is the client API for ProviderService service.
@@ -64,6 +65,9 @@ type ProviderServiceClient interface {
 	// Sync computes the children of composite resources. Only providers of composite kinds implement it. It changes
 	// nothing, and it must give the same answer for the same parent, children, related resources and time.
 	Sync(ctx context.Context, in *SyncRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SyncResponse], error)
+	// Convert translates between resources and the records that another tool, such as Terraform, keeps of external
+	// resources. It is optional and changes nothing.
+	Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error)
 }
 
 type providerServiceClient struct {
@@ -227,6 +231,16 @@ func (c *providerServiceClient) Sync(ctx context.Context, in *SyncRequest, opts 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ProviderService_SyncClient = grpc.ServerStreamingClient[SyncResponse]
 
+func (c *providerServiceClient) Convert(ctx context.Context, in *ConvertRequest, opts ...grpc.CallOption) (*ConvertResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConvertResponse)
+	err := c.cc.Invoke(ctx, ProviderService_Convert_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ProviderServiceServer is the server API for ProviderService service.
 // All implementations must embed UnimplementedProviderServiceServer
 // for forward compatibility.
@@ -261,6 +275,9 @@ type ProviderServiceServer interface {
 	// Sync computes the children of composite resources. Only providers of composite kinds implement it. It changes
 	// nothing, and it must give the same answer for the same parent, children, related resources and time.
 	Sync(*SyncRequest, grpc.ServerStreamingServer[SyncResponse]) error
+	// Convert translates between resources and the records that another tool, such as Terraform, keeps of external
+	// resources. It is optional and changes nothing.
+	Convert(context.Context, *ConvertRequest) (*ConvertResponse, error)
 	mustEmbedUnimplementedProviderServiceServer()
 }
 
@@ -297,6 +314,9 @@ func (UnimplementedProviderServiceServer) Watch(*WatchRequest, grpc.ServerStream
 }
 func (UnimplementedProviderServiceServer) Sync(*SyncRequest, grpc.ServerStreamingServer[SyncResponse]) error {
 	return status.Error(codes.Unimplemented, "method Sync not implemented")
+}
+func (UnimplementedProviderServiceServer) Convert(context.Context, *ConvertRequest) (*ConvertResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Convert not implemented")
 }
 func (UnimplementedProviderServiceServer) mustEmbedUnimplementedProviderServiceServer() {}
 func (UnimplementedProviderServiceServer) testEmbeddedByValue()                         {}
@@ -432,6 +452,24 @@ func _ProviderService_Sync_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ProviderService_SyncServer = grpc.ServerStreamingServer[SyncResponse]
 
+func _ProviderService_Convert_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConvertRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProviderServiceServer).Convert(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProviderService_Convert_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProviderServiceServer).Convert(ctx, req.(*ConvertRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ProviderService_ServiceDesc is the grpc.ServiceDesc for ProviderService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -446,6 +484,10 @@ var ProviderService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetOperation",
 			Handler:    _ProviderService_GetOperation_Handler,
+		},
+		{
+			MethodName: "Convert",
+			Handler:    _ProviderService_Convert_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

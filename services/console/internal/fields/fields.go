@@ -159,7 +159,12 @@ func leaves(path string, v any, intoList func(path string) bool, visit func(path
 	case isReference:
 		field, _ := object["path"].(string)
 		key, _ := object["key"].(string)
+		if namespace, _ := object["namespace"].(string); namespace != "" {
+			from += " in " + namespace
+		}
 		visit(path, "(from "+from+": "+cmp.Or(field, key)+")")
+	case object["$join"] != nil || object["$json"] != nil:
+		visit(path, jsondoc.Encode(v))
 	case len(object) > 0:
 		for name, member := range object {
 			leaves(fieldpath.Key(path, name), member, intoList, visit)

@@ -41,7 +41,7 @@ type Manifest struct {
 	References []*storev1.Reference
 	// Values is set only for a Secret.
 	Values map[string][]byte
-	// RateLimit and Sharing are set only for a ProviderConfig.
+	// RateLimit is set only for a ProviderConfig, and Sharing for that and for a managed resource.
 	RateLimit *workerv1.RateLimit
 	Sharing   *storev1.Sharing
 	// NoPolicies says that spec.managementPolicies is the empty list.

@@ -98,7 +98,7 @@ func (c *Checker) rateLimit(v any) {
 	c.RateLimit = &workerv1.RateLimit{PerSecond: perSecond, Burst: int32(burst)}
 }
 
-// sharing reads a ProviderConfig's sharedWith field, which has passed its schema.
+// sharing reads the field sharedWith, which has passed its schema.
 func (c *Checker) sharing(v any) {
 	object, given := v.(map[string]any)
 	if !given {

@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -99,6 +100,7 @@ func (c *Checker) envelope(doc map[string]any) {
 	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), configNamespace, config)})
 
 	c.policies(doc)
+	c.sharing(doc[manifest.SharedWithField])
 	c.ignoreFields(doc)
 	dependencies, _ := doc["dependsOn"].([]any)
 	for i, dependency := range dependencies {
@@ -111,20 +113,32 @@ func (c *Checker) envelope(doc map[string]any) {
 
 // DependOn records a dependency on a resource that is spelled like "role/app", and returns its kind.
 func (c *Checker) DependOn(spelling string) (*catalog.Kind, error) {
-	kindSpelling, name, _ := strings.Cut(spelling, "/")
+	return c.referTo(reference.Reference{From: spelling})
+}
+
+func (c *Checker) referTo(r reference.Reference) (*catalog.Kind, error) {
+	kindSpelling, name, _ := strings.Cut(r.From, "/")
 	if kindSpelling == "" || names.Problem(name) != "" {
-		return nil, fmt.Errorf("%q must name a resource of this namespace as KIND/NAME", spelling)
+		return nil, fmt.Errorf("%q must name a resource of this namespace as KIND/NAME", r.From)
+	}
+	namespace, spelling := cmp.Or(r.Namespace, c.Namespace), r.Spelling()
+	if problem := names.NamespaceProblem(namespace); r.Namespace != "" && problem != "" {
+		return nil, errors.New("a reference's namespace " + problem)
 	}
 	kind, err := c.Kinds.Resolve(kindSpelling, c.Kind.Group(), "")
 	if err != nil {
 		return nil, err
 	}
 	if !kind.Namespaced() {
-		return nil, fmt.Errorf("%q is not in a namespace, so it cannot be referred to", spelling)
+		return nil, fmt.Errorf("%q is not in a namespace, so it cannot be referred to", r.From)
+	}
+	if namespace != c.Namespace && !kind.Managed() {
+		return nil, fmt.Errorf("a %s cannot be read from another namespace; only a managed resource can be shared",
+			kind.Title())
 	}
 	known := func(r *storev1.Reference) bool { return r.GetSpelling() == spelling }
 	if len(c.References) <= maxReferences && !slices.ContainsFunc(c.References, known) {
-		k := key.New(kind.Name, c.Namespace, name)
+		k := key.New(kind.Name, namespace, name)
 		c.References = append(c.References, &storev1.Reference{Key: k, Spelling: spelling})
 	}
 	return kind, nil
@@ -197,24 +211,39 @@ func (w *walker) referenceProblem(path string, object map[string]any, shape *sch
 	if fieldpath.WithinAny(path, manifest.OwnConfigFields()) {
 		return "cannot be a reference"
 	}
-	r, err := reference.Parse(object)
+	within, err := reference.Within(object)
 	if err != nil {
 		return err.Error()
 	}
-	kind, err := w.DependOn(r.From)
-	if err != nil {
-		return err.Error()
+	fromSecret := false
+	for _, r := range within {
+		kind, err := w.referTo(r)
+		if err != nil {
+			return err.Error()
+		}
+		switch secret := kind.Name == catalog.Secret; {
+		case secret && !w.acceptsSecret(shape):
+			return "is not a sensitive field, so it cannot take a Secret's value, which would show in status and events"
+		case secret && r.Key == "":
+			return "a reference to a Secret takes a key, not a path"
+		case !secret && r.Key != "":
+			return "only a reference to a Secret takes a key; give a path such as status.atProvider.name"
+		default:
+			fromSecret = fromSecret || secret
+		}
 	}
-	switch secret := kind.Name == catalog.Secret; {
-	case shape.Sensitive() && !secret:
+	switch {
+	case shape.Sensitive() && !fromSecret:
 		return mustComeFromSecret
-	case secret && !shape.AcceptsSecret():
-		return "is not a sensitive field, so it cannot take a Secret's value, which would show in status and events"
-	case secret && r.Key == "":
-		return "a reference to a Secret takes a key, not a path"
-	case !secret && r.Key != "":
-		return "only a reference to a Secret takes a key; give a path such as status.atProvider.name"
+	case reference.IsBuilt(object) && !shape.AllowsString():
+		return "is not a string, and $join and $json give strings"
 	default:
 		return ""
 	}
+}
+
+// acceptsSecret reports whether the value with a shape may come from a Secret. An identity field never may, because the
+// ledger and messages show it.
+func (w *walker) acceptsSecret(shape *schema.Shape) bool {
+	return shape.AcceptsSecret() || w.Kind.Traits().GetHidesSecretPaths() && shape.AllowsString() && !shape.Identity()
 }

@@ -95,7 +95,7 @@ func (s *Service) admit(
 			return nil, err
 		}
 	}
-	if err := a.authorize(c, verb); err != nil {
+	if err := cmp.Or(a.authorize(c, verb), a.checkPrivateStates(c, verb)); err != nil {
 		return nil, err
 	}
 	for _, m := range a.manifests {
@@ -151,6 +151,7 @@ func (s *Service) apply(c Caller, tx *store.Tx, a *admittedApply) ([]*apiv1.Resu
 					return nil, err
 				}
 			}
+			options.PrivateState = a.GetPrivateStates()[int32(i)]
 			if err := e.Apply(i, m, a.GetResources()[i].GetMetadata(), options); err != nil {
 				return nil, err
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
@@ -102,12 +103,16 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	users := references.Users(w, []*store.Record{live}, store.Filter{Limit: references.UsersToName})[live.UID()]
 	if len(users) > 0 {
 		return write.MoveError(live, fault.InUse, "it is in use by %s, and a reference cannot leave its namespace; "+
-			"move those first, and they wait there until this one follows", references.ListNames(live, users))
+			"move those first, and they wait there until this one follows", references.NameUsers(w, live, users))
 	}
 	envelope, _ := catalog.ParseEnvelope(live.Declared()) // Only a managed resource has a config.
 	for _, ref := range next.GetReferences() {
 		kind, _, name := key.Split(ref.GetKey())
-		if ref.GetSpelling() != "" || envelope.ProviderConfigRef.Namespace == "" {
+		given := reference.FromSpelling(ref.GetSpelling()).Namespace
+		if ref.GetSpelling() == "" {
+			given = envelope.ProviderConfigRef.Namespace
+		}
+		if given == "" {
 			ref.Key = key.New(kind, next.Namespace(), name)
 		}
 		if blocked := references.DeletesBlockedBy(w, ref.GetKey()); len(blocked) > 0 {
@@ -117,6 +122,9 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	}
 	// Its references may give other values there, which no one has consented to.
 	consent.Withdraw(next)
+	if _, problem := references.SharingProblem(w, next); problem != "" {
+		return write.MoveError(live, fault.PermissionDenied, "%s", problem)
+	}
 	if !w.KindOf(live).Managed() {
 		return nil
 	}
@@ -142,9 +150,6 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 
 // checkNewConfig refuses a move to a ProviderConfig with a different target, and a move that would escape a freeze.
 func checkNewConfig(w *write.Writer, live, next *store.Record) error {
-	if problem := references.SharingProblem(w, next); problem != "" {
-		return write.MoveError(live, fault.PermissionDenied, "%s", problem)
-	}
 	if frozen := pause.FreezeMessage(w.Freezes(), live); frozen != "" {
 		return write.MoveError(live, fault.Invalid, "%s", frozen)
 	}

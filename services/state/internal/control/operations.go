@@ -94,6 +94,8 @@ func (s *Service) Operations() []Operation {
 		unary(s, "Approve", Writes, planners, s.Approve),
 		unary(s, "Move", Writes, planners, s.Move),
 
+		unary(s, "ConvertRecords", Writes, editors, s.ConvertRecords),
+		unary(s, "ExportRecords", Writes, editors, s.ExportRecords),
 		unary(s, "CancelDelete", Writes, editors, s.CancelDelete),
 		unary(s, "Reconcile", Writes, editors, s.Reconcile),
 		unary(s, "Resolve", Writes, editors, s.Resolve),

@@ -108,7 +108,8 @@ func (s *Service) planEdit(
 
 // applyPlan plans a saved plan's request again, and applies it if the result is the same.
 func (s *Service) applyPlan(ctx context.Context, c Caller, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
-	if len(request.GetResources()) > 0 || request.GetAdopt() || request.GetDeleteData() || request.GetSet() != nil {
+	if len(request.GetResources()) > 0 || request.GetAdopt() || request.GetDeleteData() || request.GetSet() != nil ||
+		len(request.GetPrivateStates()) > 0 {
 		return nil, fault.New(fault.Invalid,
 			"a saved plan fixes the resources and the options of its apply, so none may be given beside it")
 	}

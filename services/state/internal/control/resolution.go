@@ -100,7 +100,7 @@ func (chosen resolution) apply(w *write.Writer, live *store.Record, cause *conse
 		return nil, err
 	}
 	ledger.Identity, ledger.Parts, ledger.Incarnation, ledger.CreateUnresolved = "", nil, "", false
-	ledger.Call, ledger.DoubtAbsenceUntil, ledger.Digest = nil, nil, nil
+	ledger.Call, ledger.DoubtAbsenceUntil, ledger.Digest, ledger.Imported = nil, nil, nil, false
 	managed.SetLedger(w, next, ledger)
 
 	// Without the condition the resource is no longer parked, so it cannot be resolved twice.

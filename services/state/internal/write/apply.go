@@ -17,11 +17,13 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ApplyOptions are the options that all resources of one apply share.
+// ApplyOptions are the options of an apply for one of its resources.
 type ApplyOptions struct {
 	Adopt, AllowMissing bool
 	// Set is the value of the label that marks the members of the apply set, or "".
 	Set string
+	// PrivateState is the state that the resource's provider has made of another tool's record, or nil.
+	PrivateState []byte
 }
 
 // Apply merges a user's manifest into its resource. Given is the metadata as the user wrote it.
@@ -38,7 +40,9 @@ func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, 
 		}
 	}
 
-	edit := Edit{Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, exported: exported}
+	edit := Edit{
+		Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, PrivateState: options.PrivateState, exported: exported,
+	}
 	// A file for a connection secret does not mention its owner, and must not remove it.
 	owners := given.GetOwnerReferences()
 	if !exported && (len(owners) > 0 || live.GetParent() != "") && !e.SetOwner(index, &edit, m, owners) {

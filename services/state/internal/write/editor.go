@@ -46,6 +46,8 @@ type Edit struct {
 	// Applied becomes the base of the next three-way merge.
 	Applied *storev1.Applied
 	Adopt   bool
+	// PrivateState, if set, replaces the provider's private state.
+	PrivateState []byte
 	// PausedByCommand says that the paused annotation, if it is set, did not come from an apply.
 	PausedByCommand bool
 
@@ -295,14 +297,18 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 	return results, nil
 }
 
-// checkReferences refuses the use of a ProviderConfig that is not shared, and references that form a cycle.
+// checkReferences refuses the use of a resource that is not shared, and references that form a cycle.
 func (e *Editor) checkReferences(edits []*Saved) {
 	cycles := references.NewCycleFinder(e)
 	for _, s := range edits {
 		if r := e.Get(s.Key); s.newGeneration && !r.Deleting() {
-			if problem := references.SharingProblem(e, r); problem != "" {
-				e.Refuse(s.Index, s.Key,
-					fault.Violation{Reason: fault.PermissionDenied, Field: "spec.providerConfigRef", Problem: problem})
+			if unshared, problem := references.SharingProblem(e, r); problem != "" {
+				field := "spec"
+				if unshared == r.ConfigKey() {
+					field = "spec.providerConfigRef"
+				}
+				e.Refuse(s.Index, s.Key, fault.Violation{Reason: fault.PermissionDenied, Field: field, Problem: problem})
+				continue // A cycle through it would name what it refers to.
 			}
 		}
 		if !s.relinked {

@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
@@ -80,9 +81,11 @@ func (m Move) RewriteUsers() (rewritten []*apiv1.Resource, err error) {
 		user = m.ByUID(user.UID())
 		// A parent would put its child's reference back, unless that parent is the one making the move.
 		ofOtherParent := ownership.Composed(m, user) && user.GetParent() != m.Live.GetParent()
-		if ofOtherParent || m.KindOf(user).Builtin.PlainReferences {
-			return nil, MoveError(m.Live, fault.InUse,
-				"it is in use by %s, whose reference to it cannot be rewritten", user.ShortName())
+		// Sharing a value gives no right to change the resources of those who read it.
+		readsSharedValue := m.KindOf(m.Live).Managed() && user.Namespace() != m.Live.Namespace()
+		if ofOtherParent || readsSharedValue || m.KindOf(user).Builtin.PlainReferences {
+			return nil, MoveError(m.Live, fault.InUse, "it is in use by %s, whose reference to it cannot be rewritten",
+				references.NameUsers(m, m.Live, []*store.Record{user}))
 		}
 		next, err := withNewReferent(user, from, m.To)
 		if err != nil {
@@ -113,11 +116,13 @@ func withNewReferent(user *store.Record, from, to string) (*store.Record, error)
 		if ref.GetKey() != from {
 			continue
 		}
-		kind, _, _ := strings.Cut(ref.GetSpelling(), "/")
-		spellings[ref.GetSpelling()] = kind + "/" + name
+		renamed := reference.FromSpelling(ref.GetSpelling())
+		kind, _, _ := strings.Cut(renamed.From, "/")
+		renamed.From = kind + "/" + name
+		spellings[ref.GetSpelling()] = renamed.Spelling()
 		ref.Key = to
 		if ref.GetSpelling() != "" {
-			ref.Spelling = kind + "/" + name
+			ref.Spelling = renamed.Spelling()
 		}
 	}
 	spec, err := references.RenameInSpec(user.Declared(), spellings, name)

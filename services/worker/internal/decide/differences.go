@@ -130,6 +130,9 @@ func ForProvider(m *workerv1.Managed, creating bool) string {
 // Unwritten returns the sensitive paths whose values have been changed, added or removed since they were last
 // written. An observation cannot show such differences.
 func Unwritten(m *workerv1.Managed) []string {
+	if m.GetLedger().GetImported() {
+		return nil
+	}
 	wanted := m.GetInputVersions()
 	written := m.GetLedger().GetInputVersions()
 	var paths []string

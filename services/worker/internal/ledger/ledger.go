@@ -7,6 +7,7 @@ package ledger
 import (
 	"cmp"
 	"crypto/sha256"
+	"maps"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -47,6 +48,9 @@ func Bind(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation, 
 		}
 	case TakesOver(m, got, origin):
 		l.InputVersions = nil
+		if l.GetImported() {
+			l.InputVersions = maps.Clone(m.GetInputVersions())
+		}
 		l.Deleted = false
 		l.Replacing = false
 		l.UnseenGeneration = 0
@@ -63,6 +67,7 @@ func Bind(l *workerv1.Ledger, m *workerv1.Managed, got *providerv1.Observation, 
 	l.Origin = origin
 	l.Established = true
 	l.CreateUnresolved = false
+	l.Imported = false
 }
 
 // Release unbinds the external resource. The resource stays bound to its target.
@@ -152,6 +157,7 @@ func Begin(
 	l.Origin = workerv1.Origin_ORIGIN_UNSPECIFIED
 	l.Incarnation = ""
 	l.CreateUnresolved = true
+	l.Imported = false
 }
 
 // updatedInputs returns the input versions after an update. An update does not write ignored secrets.

@@ -6,6 +6,8 @@ package providers
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -154,8 +156,13 @@ func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1
 	if m.GetRoute().GetTraits().GetIgnoresAtProvider() {
 		atProvider = nil
 	}
+	var secretPaths []string
+	if m.GetRoute().GetTraits().GetHidesSecretPaths() {
+		secretPaths = slices.Sorted(maps.Keys(m.GetInputVersions()))
+	}
 	return &providerv1.Resource{
-		Uid: m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
+		SecretPaths: secretPaths,
+		Uid:         m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
 		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider),
 		Removed: m.GetRemoved(), Reverted: m.GetReverted(),
 		Ignored: m.GetPolicy().GetIgnored(), Unknown: m.GetUnknown(), Restored: l.GetRestored(),

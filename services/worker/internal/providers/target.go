@@ -37,6 +37,26 @@ func (p *Pool) List(ctx context.Context, scope Scope) ([]*providerv1.Found, erro
 	}
 }
 
+// Convert has a provider translate the records of another tool, or resources into such records.
+func (p *Pool) Convert(
+	ctx context.Context, scope Scope, imports []string, exports []*providerv1.Resource,
+) (*providerv1.ConvertResponse, error) {
+	client, err := p.client(scope.address)
+	if err != nil {
+		return nil, err
+	}
+	request := &providerv1.ConvertRequest{Scope: scope.proto(), Imports: imports, Exports: exports}
+	response, err := client.Convert(ctx, request)
+	switch {
+	case err == nil:
+		return response, nil
+	case unimplemented(err):
+		return nil, fmt.Errorf("its provider cannot convert the kind %s", scope.kind)
+	default:
+		return nil, callError{scope.address, err}
+	}
+}
+
 // Watch passes a target's hints to deliver until ctx or the stream ends, and returns the reason.
 func (p *Pool) Watch(ctx context.Context, scope Scope, deliver func(*providerv1.WatchResponse)) error {
 	client, err := p.client(scope.address)

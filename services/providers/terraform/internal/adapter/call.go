@@ -39,7 +39,8 @@ type call struct {
 	// stored is the same as record, except that it is also set for a resource that is about to get a new external name.
 	stored  *record
 	session *session
-	// sessionKey identifies the plugin and its configuration.
+	// config is the plugin's configuration, and sessionKey identifies the plugin together with that.
+	config     cty.Value
 	sessionKey string
 	// writes is set for a create, an update or a delete.
 	writes bool
@@ -54,6 +55,8 @@ type call struct {
 	// secrets has the external resource's secrets that this call has seen, and credentials has those of the
 	// ProviderConfig.
 	secrets, credentials []string
+	// secretPaths has the paths that have or had a value from a Secret, although the plugin would show them.
+	secretPaths []string
 	// payloads has the values of environment variables and similar attributes, any of which may be a secret.
 	payloads []string
 	// digests caches the hashes of secrets[:digested].
@@ -74,7 +77,7 @@ func (a *Adapter) withCall(
 	if err != nil {
 		return c.masked(provider.Terminal(err))
 	}
-	c.sessionKey = key
+	c.config, c.sessionKey = config, key
 	var release func()
 	c.session, release, err = a.sessions.Get(ctx, key, func(ctx context.Context) (*session, error) {
 		return a.start(ctx, c.kind.Plugin, config)
@@ -124,6 +127,7 @@ func (c *call) load(configText string) (config cty.Value, key string, err error)
 		c.desired.Owned = c.record.Elements
 	}
 	c.dropped = c.droppedFields()
+	c.findSecretFields(spec)
 	settings, err := jsondoc.ParseObject(configText)
 	if err == nil {
 		c.applyLiftedSettings(spec, settings)

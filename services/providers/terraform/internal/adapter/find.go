@@ -31,6 +31,9 @@ func (c *call) find(ctx context.Context) (externalResource, error) {
 		return last, err
 	}
 	current, err := c.refresh(ctx, last)
+	if err == nil && c.record.FromTerraform && current.exists() {
+		return current, c.checkImported(last, current)
+	}
 	if err == nil && c.credentialsChanged() {
 		return c.checkAccount(last, current)
 	}

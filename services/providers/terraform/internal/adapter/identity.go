@@ -79,7 +79,7 @@ func (c *call) ownedPart(ext externalResource) string {
 // secret.
 func (c *call) publicText(state cty.Value, name string) string {
 	m := c.typ.Member(name)
-	if m == nil || m.Hidden() || !m.Type.IsPrimitiveType() {
+	if m == nil || m.Hidden() || c.isSecretField(m) || !m.Type.IsPrimitiveType() {
 		return ""
 	}
 	switch text := m.Text(tfschema.Get(state, m)); {

@@ -30,6 +30,9 @@ func (a *Adapter) Observe(
 		if err = c.session.reads.Acquire(ctx, 1); err == nil {
 			defer c.session.reads.Release(1)
 			seen, err = c.observe(ctx)
+			for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences(), seen.GetNotReset()) {
+				c.hideSecrets(d)
+			}
 		}
 		return err
 	}
@@ -61,9 +64,12 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 		}
 	}
 	seen.Exists = true
+	c.collectSecretFields(ext)
 	c.learnNaming(ext)
 	seen.Identity, seen.Parts = c.identity(ext)
-	seen.Loss = c.lossOfDelete(ext)
+	if seen.Loss = c.lossOfDelete(ext); len(c.secretPaths) > 0 {
+		seen.Loss = c.mask(seen.GetLoss())
+	}
 	c.describe(seen, ext)
 	if err := c.recordRefusal(ctx, seen, c.compare(ctx, seen, ext)); err != nil {
 		return nil, err
@@ -79,11 +85,6 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 	inDoubt := ext.maybeOtherAccount && (!c.compared || len(c.differences) > 0)
 	if !inDoubt && !bytes.Equal(record, c.resource.GetPrivateState()) {
 		seen.PrivateState = record
-	}
-	for _, d := range slices.Concat(seen.GetDifferences(), seen.GetConsequences(), seen.GetNotReset()) {
-		if c.revealsSecret(d.GetObserved()) || c.revealsSecret(d.GetDesired()) {
-			d.Observed, d.Desired = "", ""
-		}
 	}
 	if c.resource.GetClaim() != "" && seen.GetRefusal() == "" && len(seen.GetDifferences()) == 0 {
 		seen.LateInit = c.lateInit(ctx, ext)
@@ -203,13 +204,7 @@ func (c *call) text(ext externalResource, name string) string {
 
 func (c *call) describe(seen *providerv1.Observation, ext externalResource) {
 	rule := c.kind.Rule
-	shown, _ := c.typ.Show(ext.Value).(map[string]any)
-	for _, m := range c.typ.Members {
-		// A plugin may include a secret in an output without marking that output as sensitive.
-		if !m.Settable() && shown[m.Field] != nil && slices.ContainsFunc(shownStrings(shown[m.Field]), c.revealsSecret) {
-			delete(shown, m.Field)
-		}
-	}
+	shown := c.shownFields(ext)
 	for _, m := range c.kind.Lifted {
 		if shown[m.Field] == nil && c.settings[m.Name] != "" {
 			shown[m.Field] = c.settings[m.Name]
@@ -277,7 +272,8 @@ func (c *call) connectionDetails(ext externalResource) map[string][]byte {
 func (c *call) lateInit(ctx context.Context, ext externalResource) string {
 	late := slices.DeleteFunc(slices.Clone(c.typ.Members), func(m *tfschema.Member) bool {
 		v := ext.Value.GetAttr(m.Name)
-		return !m.Optional || m.Hidden() || m.Deprecated || c.desired.Manages(m) || !m.Type.IsPrimitiveType() ||
+		return !m.Optional || m.Hidden() || c.isSecretField(m) || m.Deprecated || c.desired.Manages(m) ||
+			!m.Type.IsPrimitiveType() ||
 			slices.Contains([]string{"", "0", "false"}, m.Text(v)) ||
 			c.revealsSecret(m.Text(v)) || mask.URLs(m.Text(v)) != m.Text(v)
 	})

@@ -49,6 +49,10 @@ type record struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 	// Uploaded is the fingerprint of the content that the resource last wrote.
 	Uploaded string `json:"uploaded,omitempty"`
+	// SecretPaths has the paths that may have a value from a Secret, although the plugin would show them.
+	SecretPaths []string `json:"secretPaths,omitempty"`
+	// FromTerraform is set if the state comes from Terraform's, and has not been read since.
+	FromTerraform bool `json:"fromTerraform,omitempty"`
 	// Login is nil unless the credentials alone could choose another account.
 	Login *login `json:"login,omitempty"`
 	// Deleted is set instead of a state after a delete. Some external resources exist only in their state, so a read would
@@ -149,6 +153,7 @@ func (c *call) encodeRecord(ext externalResource) ([]byte, error) {
 		r.Updated = ext.updated
 		r.ByName = ext.byName
 		r.Uploaded = ext.uploaded
+		r.SecretPaths = c.lastingSecretPaths(ext)
 	}
 	return json.Marshal(r)
 }

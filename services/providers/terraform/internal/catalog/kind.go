@@ -142,7 +142,7 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 		m.Sensitive = m.Sensitive || slices.Contains(k.Rule.Sensitive, m.Name)
 	}
 	// The attributes that make up the external name are public, and so are never masked.
-	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.idAttributes())
+	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.IDAttributes())
 	root.Mask(slices.Concat(k.Plugin.Mapping.Masked, k.Rule.Masked), shown)
 	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
 	if identity != nil {
@@ -152,14 +152,14 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 	return t, err
 }
 
-// idAttributes returns the attributes that make up the import id.
-func (k *Kind) idAttributes() []string {
+// IDAttributes returns the attributes that make up the import id.
+func (k *Kind) IDAttributes() []string {
 	return slices.DeleteFunc(placeholders(k.importID), func(name string) bool { return name == externalID })
 }
 
 func (k *Kind) check(t *plugin.Type) (err error) {
 	r := k.Rule
-	shown := slices.Concat(k.idAttributes(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
+	shown := slices.Concat(k.IDAttributes(), []string{r.Name, r.DefaultName, r.Incarnation, r.Phase.Attribute})
 	if err := checkAttributes(t.Node, slices.Concat(shown, r.Omit, r.Local, r.Sensitive, r.Volatile, r.UpdateNeeds,
 		slices.Collect(maps.Values(r.Connection)))...); err != nil {
 		return err
@@ -175,12 +175,12 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 	case is(shown, func(m *tfschema.Member) bool { return m.Secret() || !m.Type.IsPrimitiveType() }):
 		return errors.New(
 			"the mapping's name, defaultName, import, incarnation and phase may use only single values that are not sensitive")
-	case is(append(k.idAttributes(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
+	case is(append(k.IDAttributes(), r.Name, r.DefaultName), func(m *tfschema.Member) bool { return !m.Settable() }):
 		return errors.New("the mapping's name, defaultName and import may use only attributes that can be set")
 	case is(r.Omit, func(m *tfschema.Member) bool { return m.Required }), is(r.Volatile, (*tfschema.Member).Settable):
 		return errors.New("the mapping can omit no attribute that is required, and call none volatile that can be set")
 	case !placeholder.MatchString(k.importID),
-		r.Name != "" && (!k.FoundByName() || !slices.Contains(k.idAttributes(), r.Name)):
+		r.Name != "" && (!k.FoundByName() || !slices.Contains(k.IDAttributes(), r.Name)):
 		return errors.New(
 			"the mapping's import must have the attribute that is its name, or else other attributes or {id}, in braces")
 	case slices.ContainsFunc(slices.Collect(maps.Keys(r.Connection)),
@@ -217,7 +217,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 	m := k.Plugin.Mapping
 	r := k.Rule
 	input, output := t.InputSchema(false), t.OutputSchema()
-	for _, name := range k.idAttributes() {
+	for _, name := range k.IDAttributes() {
 		field := t.Member(name).Field
 		input.Properties[field].Identity = true
 		input.Required = append(slices.DeleteFunc(input.Required, func(other string) bool { return other == field }), field)
@@ -249,6 +249,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 		Timeout:                durationpb.New(cmp.Or(r.Timeout, defaultTimeout)),
 		WatchesWithoutRequired: true,
 		KeepsIgnored:           true,
+		HidesSecretPaths:       true,
 	}
 	if t.Member("timeouts") != nil {
 		traits.Timeout = durationpb.New(cmp.Or(r.Timeout, slowTimeout))
@@ -261,6 +262,7 @@ func (k *Kind) describe(t *plugin.Type, block *pluginv1.Block) {
 		Kind:              cmp.Or(r.Kind, kindOf(k.Plugin.Name, k.TypeName)),
 		Config:            k.Plugin.APIVersion(),
 		Description:       strings.TrimSpace(description + " " + block.GetDescription()),
+		ForeignType:       k.TypeName,
 		ForProviderSchema: input.String(), AtProviderSchema: output.String(), Traits: traits,
 	}
 }

@@ -121,3 +121,14 @@ func Version(path string) string {
 	}
 	return ""
 }
+
+// Source returns the address of the plugin in a file, such as registry.terraform.io/hashicorp/aws. Only the folders
+// that init and mirrors use show it, so for any other file it is that of HashiCorp's plugin of the given name.
+func Source(path, name string) string {
+	const foldersBelowRoot = 6 // They are HOST/NAMESPACE/NAME/VERSION/PLATFORM/FILE.
+	steps := strings.Split(filepath.ToSlash(path), "/")
+	if first := len(steps) - foldersBelowRoot; first >= 0 && steps[len(steps)-2] == platform {
+		return strings.Join(steps[first:first+3], "/")
+	}
+	return "registry.terraform.io/hashicorp/" + name
+}

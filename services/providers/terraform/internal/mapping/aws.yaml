@@ -11,10 +11,12 @@ config:
   sensitive: [access_key, secret_key, token]
   target: [endpoints]
   ask: {dataSource: aws_caller_identity, attribute: account_id, unless: skip_requesting_account_id}
+  defaults: {setting: default_tags.tags, own: tags, all: tags_all}
 lift:
   region:
     description: The region of the external resource. Without it, the ProviderConfig's region at the time of the create.
     global: us-east-1
+    inState: {arn: "^arn:[^:]*:[^:]*:([^:]+):", region: "(.+)"}
 omit: [tags_all]
 local:
   - force_destroy

@@ -42,7 +42,17 @@ type Config struct {
 	Target []string `yaml:"target"`
 	Ask    Ask      `yaml:"ask"`
 	// SingleTenant says that the same settings lead to the same external resources, whatever the credentials.
-	SingleTenant bool `yaml:"singleTenant"`
+	SingleTenant bool     `yaml:"singleTenant"`
+	Defaults     Defaults `yaml:"defaults"`
+}
+
+// Defaults describes a setting whose entries the plugin adds to every resource, as it does default tags.
+type Defaults struct {
+	// Setting is BLOCK.ATTRIBUTE.
+	Setting string `yaml:"setting"`
+	// Own is the attribute with a resource's own entries, and All the one that also has those of the setting.
+	Own string `yaml:"own"`
+	All string `yaml:"all"`
 }
 
 // Ask names a data source that returns the target's account.
@@ -58,6 +68,8 @@ type Lift struct {
 	Description string `yaml:"description"`
 	// Global is its value for a Global type, where the ProviderConfig has none.
 	Global string `yaml:"global"`
+	// InState has a pattern for each attribute that shows the setting's value, as the pattern's first group.
+	InState map[string]string `yaml:"inState"`
 }
 
 // Type is the mapping of one resource type.

@@ -68,3 +68,22 @@ func (n *Node) appendGiven(paths []string, path string, v cty.Value) []string {
 	}
 	return paths
 }
+
+// Hides reports whether the steps of a manifest's path lead into a hidden member.
+func (n *Node) Hides(steps []fieldpath.Step) bool {
+	for _, step := range steps {
+		// A list of one block may be written as that block, without an index.
+		if element := n.Element; element != nil {
+			keyed := n.Type.IsMapType()
+			if n = element; keyed || step.IsIndex {
+				continue
+			}
+		}
+		i := slices.IndexFunc(n.Members, func(m *Member) bool { return m.Field == step.Key })
+		if i < 0 || n.Members[i].Hidden() {
+			return i >= 0
+		}
+		n = n.Members[i].Node
+	}
+	return false
+}

@@ -77,7 +77,7 @@ func (a Rules) Modify(r *store.Record) *fault.Violation {
 		return a.Need(kind.Builtin.Right, r.Key(), "change a "+kind.Title())
 	case !kind.Namespaced():
 		return a.deny("change a %s; only an admin may", kind.Title())
-	case r.GetSharing() != nil:
+	case kind.IsConfig() && r.GetSharing() != nil:
 		return a.deny("share a ProviderConfig or change a shared one; only an admin may")
 	case kind.IsConfig():
 		return a.Need(apiv1.Right_RIGHT_CONFIGS, r.Key(), "change a ProviderConfig")
@@ -148,7 +148,8 @@ func (a Rules) configInputs(next *store.Record) *fault.Violation {
 		return nil
 	}
 	for _, user := range a.Tx.Users([]string{k}, store.Filter{})[k] {
-		if a.Tx.KindOf(user).IsConfig() {
+		// A config of another namespace has chosen to trust whoever may edit what this one shares.
+		if a.Tx.KindOf(user).IsConfig() && !references.IsForeign(user, k) {
 			return a.Need(apiv1.Right_RIGHT_CONFIGS, k, "change what "+user.ShortName()+" takes a value from")
 		}
 	}
@@ -181,7 +182,7 @@ func (a Rules) adoption(next *store.Record) *fault.Violation {
 	need := func(action string) *fault.Violation { return a.Need(apiv1.Right_RIGHT_ADOPT, next.Key(), action) }
 	envelope, _ := catalog.ParseEnvelope(next.Declared()) // It has passed its schema.
 	switch observes := a.Tx.KindOf(next).Managed() && envelope.ObserveOnly(); {
-	case observes && references.UsesForeignConfig(next):
+	case observes && references.IsForeign(next, next.ConfigKey()):
 		return need("observe an external resource through a shared ProviderConfig")
 	case observes:
 		return nil
@@ -198,7 +199,9 @@ func (a Rules) adoption(next *store.Record) *fault.Violation {
 func (a Rules) references(next *store.Record) *fault.Violation {
 	kind := a.Tx.KindOf(next)
 	for _, ref := range next.GetReferences() {
-		if ref.GetSpelling() != "" && kind.Namespaced() && !a.May(identity.Read, ref.GetKey()) {
+		// The owner of a resource in another namespace decides who may refer to it.
+		own := ref.GetSpelling() != "" && !references.IsForeign(next, ref.GetKey())
+		if own && kind.Namespaced() && !a.May(identity.Read, ref.GetKey()) {
 			return a.deny("refer to %s", key.Short(ref.GetKey()))
 		}
 	}

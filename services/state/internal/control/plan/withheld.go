@@ -19,7 +19,7 @@ func (p *planner) withheldSecrets(r *store.Record) (keys []string) {
 	}
 	spec, _ := jsondoc.Parse(r.Declared()) // It has passed its schema.
 	reference.Replace(spec, func(_ string, ref reference.Reference) (any, bool) {
-		k := r.Referent(ref.From)
+		k := r.Referent(ref.Spelling())
 		if n := p.nodes[k]; n != nil && ref.Key != "" && !access.MayReveal(p.w.Principal, k) &&
 			slices.Contains(secrets.ChangedKeys(n.before, p.tx.Get(k)), ref.Key) && p.tx.Get(k) != nil {
 			keys = append(keys, k)

@@ -103,7 +103,7 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 	}
 	frozen := ledger.GetCall() != nil && pause.FreezeMessage(freezes, r) != ""
 	outdated := !isCurrent(r, progress) || r.GetPaused() || frozen
-	if outdated && !m.GetProbe() || references.SharingProblem(w, r) != "" {
+	if outdated && !m.GetProbe() || references.Unshared(w, r, r.ConfigKey()) != "" {
 		return verdict(workerv1.Verdict_VERDICT_STALE), nil
 	}
 	if other := binding.OtherOwner(w, r.KindName(), r.UID(), ledger); other != nil {

@@ -84,7 +84,7 @@ func location(kind *catalog.Kind, r *store.Record) string {
 		}
 	}
 	return jsondoc.Encode(reference.Replace(located, func(_ string, ref reference.Reference) (any, bool) {
-		ref.From = r.Referent(ref.From)
+		ref.From, ref.Namespace = r.Referent(ref.Spelling()), ""
 		return ref.Object(), true
 	}))
 }

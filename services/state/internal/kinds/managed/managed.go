@@ -37,6 +37,10 @@ func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, e
 	if !edit.Live.Bound() {
 		return nil, nil
 	}
+	if edit.PrivateState != nil {
+		problem := "already manages an external resource, so it cannot be imported again"
+		return []fault.Violation{{Reason: fault.Conflict, Problem: problem}}, nil
+	}
 	immutable, err := checkImmutable(w, edit)
 	return append(checkBinding(edit.Live, edit.Wanted), immutable...), err
 }
@@ -44,13 +48,17 @@ func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, e
 func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
 	live, m := edit.Live, edit.Wanted
 	next.Meta().Finalizers = append(slices.Clone(m.Finalizers), storev1.Finalizer)
+	next.Sharing = m.Sharing
 	next.Topics = nil
 	if m.ConnectionSecret != "" {
 		next.Topics = []string{key.WrittenBy(references.SecretKey(next, m.ConnectionSecret))}
 	}
 	next.Adopt = next.GetAdopt() || edit.Adopt && canAdopt(live)
+	if err := importPrivateState(w, edit, next); err != nil {
+		return false, err
+	}
 	if live == nil || !edit.SpecChanged() {
-		return addsConsent(edit), nil
+		return addsConsent(edit) || edit.PrivateState != nil, nil
 	}
 	tracked, err := write.Precomputed(w, "fields", m.Kind, live, m.Spec, func() (*store.Record, error) {
 		return trackFields(live, m.Spec)
@@ -62,6 +70,20 @@ func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (b
 	next.PreAdoptionValues, next.Retained = tracked.GetPreAdoptionValues(), tracked.GetRetained()
 	write.CopySpec(next, tracked)
 	return true, nil
+}
+
+// importPrivateState gives next the private state that an edit brings, if any.
+func importPrivateState(w *write.Writer, edit write.Edit, next *store.Record) (err error) {
+	if edit.PrivateState == nil {
+		return nil
+	}
+	// A pass that is under way would report the former state.
+	if edit.Live != nil {
+		RestartPass(w, next)
+	}
+	SetLedger(w, next, &workerv1.Ledger{Imported: true})
+	next.Sealed, err = w.Keys.Seal(w.Tx.SealKey(), next.UID(), &workerv1.Private{ProviderState: edit.PrivateState})
+	return err
 }
 
 // trackFields returns a copy of live with a new spec. It has the fields that the edit removes, and still shows the

@@ -142,7 +142,7 @@ func fieldsUsing(user *store.Record, secret string, valueKeys []string) (names [
 	_, forProvider, err := catalog.ParseSpec(user.Declared())
 	for name, value := range forProvider {
 		reference.Replace(value, func(_ string, r reference.Reference) (any, bool) {
-			if user.Referent(r.From) == secret && slices.Contains(valueKeys, r.Key) {
+			if user.Referent(r.Spelling()) == secret && slices.Contains(valueKeys, r.Key) {
 				names = append(names, name)
 			}
 			return nil, false

@@ -56,14 +56,21 @@ const managedSchema = `{
     "dependsOn": {
       "type": "array", "items": {"type": "string"},
       "description": "Resources, as KIND/NAME, that must be Ready before this one and are deleted after it."
+    },
+    "sharedWith": {
+      "description": "Lets resources of other namespaces take values from this one with $from.",
+      ` + sharingKeywords + `
     }
   }
 }`
 
 const sharedWithSchema = `{
-  "type": "object", "additionalProperties": false, "required": ["namespaces"],
   "description": "Lets resources of other namespaces use this ProviderConfig, whose Secrets stay unreadable there. ` +
 	`Only an admin may set it.",
+  ` + sharingKeywords + `
+}`
+
+const sharingKeywords = `"type": "object", "additionalProperties": false, "required": ["namespaces"],
   "properties": {
     "namespaces": {
     	"type": "array", "minItems": 1, "maxItems": 1000, "items": {"type": "string"},
@@ -73,8 +80,7 @@ const sharedWithSchema = `{
       "type": "array", "minItems": 1, "maxItems": 100, "items": ` + KindNameSchema + `,
       "description": "Composite kinds. If given, only what their resources make may use it."
     }
-  }
-}`
+  }`
 
 const rateLimitSchema = `{
   "type": ["object", "number"], "additionalProperties": false, "required": ["perSecond"],

@@ -127,6 +127,7 @@ func managedRecord(
 	kind.Class = apiv1.KindClass_KIND_CLASS_MANAGED
 	kind.Provider = provider
 	kind.Description = described.GetDescription()
+	kind.ForeignType = described.GetForeignType()
 	kind.HoldsData = described.GetTraits().GetHoldsData()
 	kind.ConfigGroup, _ = manifest.SplitAPIVersion(config.GetApiVersion())
 	return &storev1.KindRecord{

@@ -116,6 +116,14 @@ func walk(shape *schema.Shape, path string, v any, replace replacer) any {
 			v[i] = walk(shape.Element(), fieldpath.Index(path, i), element, replace)
 		}
 	case map[string]any:
+		if reference.IsBuilt(v) {
+			// Each literal part is hidden as the whole string would be.
+			for marker, operand := range v {
+				v[marker] = walk(nil, fieldpath.Key(path, marker), operand, func(path, value string, _ bool) string {
+					return replace(path, value, shape.Masked())
+				})
+			}
+		}
 		if reference.Is(v) {
 			return v
 		}

@@ -1,6 +1,6 @@
 // Package reference parses and resolves the values that a spec takes from other resources, such as {$from: role/app,
-// path: status.atProvider.name} and {$from: secret/admin, key: password}. It looks nothing up itself, and never
-// modifies the document that it is given.
+// path: status.atProvider.name} and {$from: secret/admin, key: password}, and the strings that $join and $json build
+// from them. It looks nothing up itself, and never modifies the document that it is given.
 package reference
 
 import (
@@ -13,37 +13,66 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/suggest"
 )
 
-const marker = "$from"
+const (
+	fromMarker = "$from"
+	joinMarker = "$join"
+	jsonMarker = "$json"
+)
+
+// namespaceSeparator comes before the namespace in a spelling. No name contains it.
+const namespaceSeparator = "@"
 
 // Reference points to a value in another resource.
 type Reference struct {
 	// From is the other resource as it is written in the spec, such as "role/app".
 	From string
+	// Namespace is that of the other resource, if the spec gives it.
+	Namespace string
 	// Path is the path of the value in that resource's manifest. For a Secret, Key names the value instead.
 	Path string
 	Key  string
 }
 
+// Spelling returns the text under which a record lists the other resource, such as "role/app" or "vpc/main@platform".
+func (r Reference) Spelling() string {
+	if r.Namespace == "" {
+		return r.From
+	}
+	return r.From + namespaceSeparator + r.Namespace
+}
+
+// FromSpelling is the inverse of Spelling.
+func FromSpelling(spelling string) (r Reference) {
+	r.From, r.Namespace, _ = strings.Cut(spelling, namespaceSeparator)
+	return r
+}
+
 // Object is the inverse of Parse.
 func (r Reference) Object() map[string]any {
-	if r.Key != "" {
-		return map[string]any{marker: r.From, "key": r.Key}
+	object := map[string]any{fromMarker: r.From}
+	for name, value := range map[string]string{"namespace": r.Namespace, "path": r.Path, "key": r.Key} {
+		if value != "" {
+			object[name] = value
+		}
 	}
-	return map[string]any{marker: r.From, "path": r.Path}
+	return object
 }
 
-// Is reports whether an object is a reference.
+// Is reports whether an object stands for one value, as a reference, a $join and a $json do.
 func Is(object map[string]any) bool {
-	_, ok := object[marker]
-	return ok
+	_, ok := object[fromMarker]
+	return ok || IsBuilt(object)
 }
 
-// MayOccurIn is a quick test on JSON text. If it returns false, the text contains no reference.
-func MayOccurIn(text string) bool { return strings.Contains(text, `"`+marker+`"`) }
+// MayOccurIn is a quick test on JSON text. If it returns false, the text has no object for which Is returns true.
+func MayOccurIn(text string) bool {
+	return strings.Contains(text, `"$`) && slices.ContainsFunc([]string{fromMarker, joinMarker, jsonMarker},
+		func(marker string) bool { return strings.Contains(text, `"`+marker+`"`) })
+}
 
-// Parse parses an object for which Is returns true.
+// Parse parses an object that has $from.
 func Parse(object map[string]any) (Reference, error) {
-	fields := []string{marker, "path", "key"}
+	fields := []string{fromMarker, "namespace", "path", "key"}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		if !slices.Contains(fields, name) {
 			return Reference{}, errors.New("a reference has no field " + name + suggest.DidYouMean(name, fields))
@@ -53,7 +82,8 @@ func Parse(object map[string]any) (Reference, error) {
 		}
 	}
 	var r Reference
-	r.From, _ = object[marker].(string)
+	r.From, _ = object[fromMarker].(string)
+	r.Namespace, _ = object["namespace"].(string)
 	r.Path, _ = object["path"].(string)
 	r.Key, _ = object["key"].(string)
 	if (r.Path == "") == (r.Key == "") {
@@ -75,6 +105,8 @@ func Parse(object map[string]any) (Reference, error) {
 
 // Replace returns a copy of v in which each reference is replaced by what resolve returns for it and its path. If
 // resolve returns false, the member or element is omitted. References are visited in a fixed order.
+//
+// A reference within a $join or a $json has the path of that whole value, which is omitted if any of its parts is.
 func Replace(v any, resolve func(path string, r Reference) (any, bool)) any {
 	replaced, _ := replace("", v, resolve)
 	return replaced
@@ -91,7 +123,16 @@ func replace(path string, v any, resolve func(string, Reference) (any, bool)) (a
 		}
 		return list, true
 	case map[string]any:
-		if Is(v) {
+		if marker, operand, err := parseBuilt(v); marker != "" && err == nil {
+			complete := true
+			operand, _ = replace(path, operand, func(_ string, r Reference) (any, bool) {
+				value, ok := resolve(path, r)
+				complete = complete && ok
+				return value, ok
+			})
+			return map[string]any{marker: operand}, complete
+		}
+		if _, isReference := v[fromMarker]; isReference {
 			if r, err := Parse(v); err == nil {
 				return resolve(path, r)
 			}

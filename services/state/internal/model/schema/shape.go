@@ -134,6 +134,18 @@ func (s *Shape) AllowsList() bool {
 	})
 }
 
+// AllowsString reports whether the value here may be a string.
+func (s *Shape) AllowsString() bool {
+	typed := false
+	for _, s := range s.all() {
+		if s.Types != nil && slices.Contains(s.Types.ToStrings(), "string") {
+			return true
+		}
+		typed = typed || s.Types != nil
+	}
+	return !typed
+}
+
 // Block reports whether the value here is a list of objects that may also be written as a single object.
 func (s *Shape) Block() bool {
 	return slices.ContainsFunc(s.all(), func(s *jsonschema.Schema) bool {

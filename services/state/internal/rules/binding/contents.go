@@ -112,7 +112,7 @@ func isInside(tx rules.Reader, r *store.Record, k string) (bool, error) {
 	return slices.ContainsFunc(identityFields, func(name string) bool {
 		object, _ := forProvider[name].(map[string]any)
 		ref, err := reference.Parse(object)
-		return err == nil && r.Referent(ref.From) == k
+		return err == nil && r.Referent(ref.Spelling()) == k
 	}), err
 }
 

@@ -103,7 +103,7 @@ func (d Request) Check(tx rules.Reader, records []*store.Record, protected func(
 	users := remainingUsers(tx, all)
 	for i, target := range all {
 		if live := users[target.UID()]; len(live) > 0 {
-			problem := "is in use by " + references.ListNames(target.Record, live) +
+			problem := "is in use by " + references.NameUsers(tx, target.Record, live) +
 				"; delete those first, or in the same command"
 			refuse(i, fault.Violation{Reason: fault.InUse, Problem: problem})
 		}
@@ -184,7 +184,7 @@ func Unused(tx rules.Reader, records []*store.Record) (free []*store.Record, blo
 		for _, target := range all {
 			if live := users[target.UID()]; len(live) > 0 {
 				next[target.index] = nil
-				blocker = cmp.Or(blocker, target.ShortName()+" is in use by "+references.ListNames(target.Record, live))
+				blocker = cmp.Or(blocker, target.ShortName()+" is in use by "+references.NameUsers(tx, target.Record, live))
 			}
 		}
 		next = slices.DeleteFunc(next, func(r *store.Record) bool { return r == nil })

@@ -3,7 +3,9 @@ package inputs
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -30,6 +33,10 @@ type filled struct {
 	// versions identify the Secret values, by path.
 	versions map[string]string
 	secrets  []string
+	// builtSecrets has the strings that were built from any of those values, and builtBytes is the size of all that
+	// were built.
+	builtSecrets []string
+	builtBytes   int
 	// referenced is a digest of the values that do not come from Secrets.
 	referenced []byte
 	// partial says that some top-level fields were left out. unknown has those that a plan cannot know yet, each with
@@ -99,7 +106,7 @@ func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
 	var first string
 	for _, ref := range r.GetReferences() {
 		k := ref.GetKey()
-		if ref.GetSpelling() == "" || in.pending(k, "") {
+		if ref.GetSpelling() == "" || in.pending(k, "") || references.Unshared(in.tx, r, k) != "" {
 			continue
 		}
 		switch dependency := in.tx.Get(k); {
@@ -176,16 +183,44 @@ func (in *Gatherer) fill(r *store.Record, text string) (f filled, doc any, err e
 	for _, field := range unresolved {
 		delete(object, field)
 	}
+	for _, field := range slices.Sorted(maps.Keys(object)) {
+		if built, problem := f.build(field, object[field]); problem == nil {
+			object[field] = built
+		} else {
+			f.problem = cmp.Or(f.problem, problem.Error())
+			unresolved = append(unresolved, field)
+			delete(object, field)
+		}
+	}
 	f.text = jsondoc.Encode(doc)
 	f.partial = len(unresolved) > 0
+	f.secrets = append(f.secrets, f.builtSecrets...)
 	return f, doc, err
+}
+
+// build returns the value of a top-level field with its $join and $json turned into strings. A string with a Secret's
+// value in it is a secret as a whole.
+func (f *filled) build(field string, value any) (any, error) {
+	return reference.Build(fieldpath.Key("", field), value, &f.builtBytes, func(path, text string) {
+		if f.versions[path] == "" {
+			return
+		}
+		// The rest of the string is part of its version, since a change to it may not be observable either.
+		rest := sha256.Sum256([]byte(mask.Text(text, f.secrets)))
+		f.versions[path] += "/" + hex.EncodeToString(rest[:digestBytes])
+		f.builtSecrets = append(f.builtSecrets, text)
+	})
 }
 
 // resolve returns the value of a reference at a path within a top-level field, or records in f why there is none.
 func (in *Gatherer) resolve(
 	f *filled, r *store.Record, field, path string, ref reference.Reference,
 ) (value any, err error) {
-	k := r.Referent(ref.From)
+	k := r.Referent(ref.Spelling())
+	if problem := references.Unshared(in.tx, r, k); problem != "" {
+		f.wait(problem, true)
+		return nil, nil
+	}
 	pending := in.pending(k, ref.Path)
 	waitingBefore := f.waiting
 	switch from := in.tx.Get(k); {
@@ -224,7 +259,8 @@ func (in *Gatherer) secretValue(f *filled, path string, secret *store.Record, na
 	if f.versions == nil {
 		f.versions = map[string]string{}
 	}
-	f.versions[path] = secret.UID() + "/" + name + "/" + strconv.FormatInt(secret.GetValueGenerations()[name], 10)
+	// A built string may have several secrets.
+	f.versions[path] += secret.UID() + "/" + name + "/" + strconv.FormatInt(secret.GetValueGenerations()[name], 10)
 	f.secrets = append(f.secrets, string(value))
 	return string(value), nil
 }

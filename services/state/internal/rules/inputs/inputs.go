@@ -145,7 +145,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	})
 	config, err := in.route(routeKey{
 		kind: kind.Name, config: r.ConfigKey(), named: envelope.ProviderConfigRef.Name != "",
-		unshared: references.SharingProblem(in.tx, r),
+		unshared: references.Unshared(in.tx, r, r.ConfigKey()),
 	})
 	if err != nil {
 		return Unknown{}, err

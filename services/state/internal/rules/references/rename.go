@@ -15,7 +15,7 @@ func RenameInSpec(text string, spellings map[string]string, name string) (string
 		return "", err
 	}
 	spec, _ := reference.Replace(parsed, func(_ string, r reference.Reference) (any, bool) {
-		r.From = cmp.Or(spellings[r.From], r.From)
+		r.From = cmp.Or(reference.FromSpelling(spellings[r.Spelling()]).From, r.From)
 		return r.Object(), true
 	}).(map[string]any)
 	dependencies, _ := spec["dependsOn"].([]any)

@@ -11,24 +11,38 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// UsesForeignConfig reports whether r names a ProviderConfig of another namespace.
-func UsesForeignConfig(r *store.Record) bool {
-	_, namespace, _ := key.Split(r.ConfigKey())
-	return namespace != "" && namespace != r.Namespace()
+// IsForeign reports whether the key k is of a resource in another namespace than r's.
+func IsForeign(r *store.Record, k string) bool {
+	_, namespace, _ := key.Split(k)
+	return namespace != "" && r.Namespace() != "" && namespace != r.Namespace()
 }
 
-// SharingProblem says why r may not use its ProviderConfig, or returns "". The message is the same whether the
-// config is not shared or does not exist, so it reveals nothing about another namespace.
-func SharingProblem(tx rules.Reader, r *store.Record) string {
-	if !UsesForeignConfig(r) {
+// SharingProblem returns the first of r's references to a resource that is not shared with it, and says so. It returns
+// "" if there is none.
+func SharingProblem(tx rules.Reader, r *store.Record) (k, problem string) {
+	for _, ref := range r.GetReferences() {
+		if problem := Unshared(tx, r, ref.GetKey()); problem != "" {
+			return ref.GetKey(), problem
+		}
+	}
+	return "", ""
+}
+
+// Unshared says why r may not use the resource with the key k, or returns "". The message is the same whether that
+// resource is not shared or does not exist, so it reveals nothing about another namespace.
+func Unshared(tx rules.Reader, r *store.Record, k string) string {
+	if !IsForeign(r, k) {
 		return ""
 	}
-	config := r.ConfigKey()
 	namespace := r.Namespace()
-	sharing := tx.Get(config).GetSharing()
+	sharing := tx.Get(k).GetSharing()
 	if !slices.Contains(sharing.GetNamespaces(), namespace) && !slices.Contains(sharing.GetNamespaces(), "*") {
-		return key.ShortWithNamespace(config) + " is not shared with the namespace " + namespace +
-			"; an admin can list that in its spec." + manifest.SharedWithField
+		who := "its owner"
+		if k == r.ConfigKey() {
+			who = "an admin"
+		}
+		return key.ShortWithNamespace(k) + " is not shared with the namespace " + namespace +
+			"; " + who + " can list that in its spec." + manifest.SharedWithField
 	}
 	if len(sharing.GetThrough()) == 0 {
 		return ""
@@ -39,6 +53,6 @@ func SharingProblem(tx rules.Reader, r *store.Record) string {
 			return ""
 		}
 	}
-	return key.ShortWithNamespace(config) + " is shared only with what is made by: " +
+	return key.ShortWithNamespace(k) + " is shared only with what is made by: " +
 		strings.Join(sharing.GetThrough(), ", ")
 }

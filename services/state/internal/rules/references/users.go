@@ -1,5 +1,5 @@
 // Package references says which resources use which. It finds the users that must be deleted before a resource, the
-// references that form a cycle, and the uses of a ProviderConfig that is not shared.
+// references that form a cycle, and the uses of another namespace's resource that is not shared.
 package references
 
 import (
@@ -102,4 +102,13 @@ func ListVisibleNames(r *store.Record, others []*store.Record) string {
 	default:
 		return ListNames(r, own) + " and a resource of another namespace"
 	}
+}
+
+// NameUsers lists the users of r for someone who may change r. Only an admin may change what other namespaces can use
+// in other ways, but any editor may share the values of a managed resource.
+func NameUsers(tx rules.Reader, r *store.Record, users []*store.Record) string {
+	if tx.KindOf(r).Managed() {
+		return ListVisibleNames(r, users)
+	}
+	return ListNames(r, users)
 }
