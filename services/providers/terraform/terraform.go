@@ -18,6 +18,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/adapter"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/download"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/locate"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
 )
@@ -31,8 +32,15 @@ const (
 
 // Options are the settings of Open.
 type Options struct {
-	// Plugins are paths of provider binaries, or of folders in which terraform init or tofu init has run.
+	// Plugins are paths of provider binaries, paths of folders in which terraform init or tofu init has run, or
+	// releases to download, as [HOST/]NAMESPACE/NAME@VERSION.
 	Plugins []string
+	// Cache is the folder that keeps downloaded plugins. The default is in the user's cache folder.
+	Cache string
+	// Mirror is the URL of a network mirror to download from, in place of the plugins' registries.
+	Mirror string
+	// LockFile must list each plugin to download. Without it, one in the working directory applies to those it lists.
+	LockFile string
 	// Mappings are paths of mapping files, which extend and override the built-in mappings.
 	Mappings []string
 	// Environment lists the environment variables that plugins receive, each as NAME, PREFIX* or NAME=VALUE.
@@ -53,10 +61,11 @@ type Bridge struct {
 	adapter *adapter.Adapter
 }
 
-// Open reads the schema of each plugin. The Bridge must be closed.
+// Open downloads the plugins that it must, and reads the schema of each. The Bridge must be closed.
 func Open(ctx context.Context, o Options) (*Bridge, error) {
 	if len(o.Plugins) == 0 {
-		return nil, errors.New("name a plugin: a provider's binary, or a folder in which terraform init or tofu init has run")
+		return nil, errors.New("name a plugin: NAMESPACE/NAME@VERSION, a provider's binary, " +
+			"or a folder in which terraform init or tofu init has run")
 	}
 	if o.Idle < 0 || o.MaxAge < 0 || o.Processes < 0 {
 		return nil, errors.New("the idle time, the age and the number of plugin processes must not be negative")
@@ -70,8 +79,14 @@ func Open(ctx context.Context, o Options) (*Bridge, error) {
 	if err != nil {
 		return nil, err
 	}
+	paths, err := download.Resolve(ctx, o.Plugins, download.Options{
+		Cache: o.Cache, Mirror: o.Mirror, LockFile: o.LockFile, Environment: os.Environ(), Log: o.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
 	b := &Bridge{}
-	for _, path := range o.Plugins {
+	for _, path := range paths {
 		if err := b.load(ctx, path, variables, mappings, o.Log); err != nil {
 			return nil, err
 		}

@@ -39,7 +39,7 @@ Data survives restarts. Other setpoint commands find a running dev automatically
 the file "env" in the data folder has its addresses and tokens.`,
 		Example: `  setpoint dev
   setpoint dev --data-dir ./.setpoint --poll 5s -f app.yaml
-  setpoint dev --terraform-plugin ./terraform-provider-random`,
+  setpoint dev --terraform-plugin hashicorp/random@3.9.0`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.validate(); err != nil {
@@ -75,6 +75,9 @@ func (o options) validate() error {
 	}
 	if len(o.terraform.Plugins) == 0 && len(o.terraform.Mappings)+len(o.terraform.Environment) > 0 {
 		return errors.New("--terraform-mapping and --terraform-plugin-env need a --terraform-plugin")
+	}
+	if len(o.terraform.Plugins) == 0 && o.terraform.Cache+o.terraform.Mirror+o.terraform.LockFile != "" {
+		return errors.New("a plugin cache, mirror or lock file needs a --terraform-plugin")
 	}
 	if err := console.CheckTraceURL(o.traceURL); err != nil {
 		return fmt.Errorf("--trace-url: %w", err)

@@ -14,7 +14,14 @@ import (
 // TerraformFlags adds the flags of the Terraform bridge, whose names get a prefix.
 func TerraformFlags(flags *pflag.FlagSet, prefix string, o *terraform.Options) {
 	flags.StringArrayVar(&o.Plugins, prefix+"plugin", nil,
-		"the `PATH` of a Terraform or OpenTofu provider, or of a folder in which terraform init has run; may be repeated")
+		"a Terraform or OpenTofu `PLUGIN`: [HOST/]NAMESPACE/NAME@VERSION, its file, "+
+			"or a folder in which terraform init has run; may be repeated")
+	flags.StringVar(&o.Cache, prefix+"plugin-cache", "",
+		"the `DIR` that keeps downloaded plugins (default: setpoint/plugins in the user's cache folder)")
+	flags.StringVar(&o.Mirror, prefix+"plugin-mirror", "",
+		"the `URL` of a network mirror to download plugins from, in place of their registries")
+	flags.StringVar(&o.LockFile, prefix+"plugin-lock-file", "",
+		"a lock `FILE` with the versions and hashes of downloaded plugins (default: .terraform.lock.hcl, if it exists)")
 	flags.StringArrayVar(&o.Mappings, prefix+"mapping", nil,
 		"a mapping `FILE` with the facts that a plugin's schema lacks; may be repeated")
 	flags.StringArrayVar(&o.Environment, prefix+"plugin-env", nil,
@@ -32,7 +39,7 @@ func newTerraformProvider() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "terraform",
 		Short: "Run the provider that serves the resource types of Terraform or OpenTofu plugins",
-		Example: `  setpoint serve provider terraform --plugin ./terraform-provider-random --listen 127.0.0.1:7410
+		Example: `  setpoint serve provider terraform --plugin hashicorp/random@3.9.0 --listen 127.0.0.1:7410
   setpoint serve provider terraform --plugin ./infrastructure --plugin-env 'AWS_*'`,
 	}
 	TerraformFlags(cmd.Flags(), "", &options)

@@ -10,7 +10,7 @@ import (
 func TestPlugins(t *testing.T) {
 	installed := func(name, version string) string {
 		return ".terraform/providers/example.com/acme/" + name + "/" + version + "/" +
-			platform + "/" + prefix + name + "_v" + version + "_x5"
+			Platform + "/" + Prefix + name + "_v" + version + "_x5"
 	}
 	lock := func(version string) string {
 		return "# A comment.\nprovider \"example.com/acme/a\" {\n  version     = \"" + version +
@@ -25,19 +25,19 @@ func TestPlugins(t *testing.T) {
 		want             string
 	}{
 		{"a file", "", "plugin", []string{"plugin"}, "plugin"},
-		{"a folder of plugins", "", ".", []string{prefix + "a", "other"}, prefix + "a"},
+		{"a folder of plugins", "", ".", []string{Prefix + "a", "other"}, Prefix + "a"},
 		{"what the lock file chooses", lock("1.10.0"), ".", []string{old, current, dropped}, current},
 		{"the lock file above .terraform", lock("1.9.0"), ".terraform", []string{old, current}, old},
 		{"a mirror", "", ".terraform/providers", []string{current, dropped}, current + " " + dropped},
 		{"two versions and no lock file", "", ".", []string{old, current}, "in the versions 1.10.0, 1.9.0"},
 		{"a lock file that is ahead", lock("3.0.0"), ".", []string{old}, "run init again"},
 		{"a lock file that is not HCL", "provider {", ".", []string{old}, "read the lock file"},
-		{"only a module's files", "", ".", []string{".terraform/modules/m/" + prefix + "a"}, "has no plugin"},
+		{"only a module's files", "", ".", []string{".terraform/modules/m/" + Prefix + "a"}, "has no plugin"},
 		{"another platform's", "", ".", []string{
-			strings.Replace(current, platform, "plan9_386", 1),
-		}, "has no plugin for " + platform},
+			strings.Replace(current, Platform, "plan9_386", 1),
+		}, "has no plugin for " + Platform},
 		{"nothing", "", "absent", nil, "no such file"},
-		{"a file that cannot be run", "text", lockFile, nil, "is not executable"},
+		{"a file that cannot be run", "text", LockFile, nil, "is not executable"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -51,7 +51,7 @@ func TestPlugins(t *testing.T) {
 				write(name, "", 0o700)
 			}
 			if c.lock != "" {
-				write(lockFile, c.lock, 0o600)
+				write(LockFile, c.lock, 0o600)
 			}
 			found, err := Plugins(filepath.Join(dir, c.path))
 			if got := strings.ReplaceAll(strings.Join(found, " "), dir+"/", ""); got != c.want &&
