@@ -28,7 +28,7 @@ x-setpoint: &setpoint
   pull_policy: never # The service `secrets` builds it, unless the engine has it.
   read_only: true
   stop_grace_period: 45s
-  healthcheck:
+  healthcheck: &ready
     <<: *health
     test: [CMD, setpoint, setup, probe, --tls-ca, /secrets/ca.crt, "https://localhost:7490/readyz"]
 
@@ -69,7 +69,7 @@ x-state: &state
 
 x-provider: &provider
   <<: *setpoint
-  environment:
+  environment: &provider-environment
     <<: *environment
     SETPOINT_LISTEN: ":7410"
     SETPOINT_TLS_CLIENT_CA: /secrets/ca.crt
@@ -199,6 +199,38 @@ services:
     command: [serve, provider, sim, --journal, /home/setpoint/sim.journal]
     volumes: ["secrets-provider:/secrets:ro", "sim:/home/setpoint"]
 
+  # TERRAFORM_PLUGINS=hashicorp/random@3.9.0,hashicorp/tls@4.3.0 docker compose --profile terraform up
+  provider-terraform:
+    <<: *provider
+    profiles: [terraform]
+    command: [serve, provider, terraform]
+    environment:
+      <<: *provider-environment
+      SETPOINT_PLUGIN: ${TERRAFORM_PLUGINS:-}
+      SETPOINT_PLUGIN_MIRROR: ${TERRAFORM_PLUGIN_MIRROR:-}
+      SETPOINT_PLUGIN_CACHE: /home/setpoint/plugins
+    volumes: ["secrets-provider:/secrets:ro", "terraform:/home/setpoint"]
+    tmpfs: ["/tmp:mode=1777"] # Each plugin process has its home folder and its socket there.
+    healthcheck:
+      <<: *ready
+      start_period: 10m # It answers once it has downloaded the plugins.
+
+  register-terraform:
+    <<: *setpoint
+    profiles: [terraform]
+    command: [setup, register, --provider=terraform=provider-terraform:7410, --health-listen=127.0.0.1:7490]
+    environment: &admin-environment
+      SETPOINT_SERVER: state:7400
+      SETPOINT_TOKEN_FILE: /secrets/admin-token
+      SETPOINT_TLS_CA: /secrets/ca.crt
+    volumes: ["secrets-cli:/secrets:ro"]
+    healthcheck:
+      <<: *health
+      test: [CMD, setpoint, setup, probe, "http://127.0.0.1:7490/readyz"]
+    depends_on:
+      worker: {condition: service_healthy}
+      provider-terraform: {condition: service_healthy}
+
   # Its pages are plain HTTP, since no browser trusts the generated authority. Its calls to state have TLS.
   console:
     <<: *setpoint
@@ -258,10 +290,7 @@ services:
         Jaeger:     http://127.0.0.1:${JAEGER_PORT:-16686}
         Prometheus: http://127.0.0.1:${PROMETHEUS_PORT:-9090}
         Grafana:    http://127.0.0.1:${GRAFANA_PORT:-3000} (the password of admin is in .setpoint/compose/grafana-password)
-    environment:
-      SETPOINT_SERVER: state:7400
-      SETPOINT_TOKEN_FILE: /secrets/admin-token
-      SETPOINT_TLS_CA: /secrets/ca.crt
+    environment: *admin-environment
     working_dir: /setpoint
     volumes: ["secrets-cli:/secrets:ro", "./examples:/setpoint/examples:ro,z"]
     healthcheck:
@@ -338,6 +367,7 @@ volumes:
   store: {}
   bus: {}
   sim: {}
+  terraform: {}
   playground-postgres: {}
   playground-nats: {}
   prometheus: {}

@@ -26,6 +26,8 @@ scrape_configs:
         type: A
         port: 7490
         refresh_interval: 10s
+      # This name has no address without the profile terraform.
+      - {names: [provider-terraform], type: A, port: 7490, refresh_interval: 30s}
     relabel_configs:
       - {source_labels: [__meta_dns_name], target_label: service}
 

@@ -46,6 +46,16 @@ func TestChartValues(t *testing.T) {
 		{"terraform brings its plugins",
 			"providers.terraform.enabled=true,providers.terraform.image=plugins:1,providers.terraform.plugins={/plugins}",
 			[]string{"--plugin=/plugins", `image: "plugins:1"`, "--provider=terraform="}, nil},
+		{"terraform downloads its plugins into a volume, next to those of the defaults",
+			"providers.terraform.enabled=true,providers.terraform.plugins={acme/yard@1.2.3},defaults.volumes[0].name=own",
+			[]string{"--plugin=acme/yard@1.2.3", "SETPOINT_PLUGIN_CACHE",
+				`{"emptyDir":{},"name":"plugin-cache"}` + "\n        - " + `{"name":"own"}`},
+			[]string{"plugin-lock", "SETPOINT_PLUGIN_MIRROR"}},
+		{"terraform takes a mirror, a lock file and a claim",
+			"providers.terraform.enabled=true,providers.terraform.plugins={acme/yard@1.2.3},providers.terraform.lockFile=text," +
+				"providers.terraform.mirror=https://mirror.example.com,providers.terraform.existingCacheClaim=plugins",
+			[]string{`"SETPOINT_PLUGIN_MIRROR", value: "https://mirror.example.com"`, `terraform.lock.hcl: "text"`,
+				"SETPOINT_PLUGIN_LOCK_FILE", "setpoint.dev/plugin-lock", `"claimName":"plugins"`}, nil},
 		{"a provider may be left out", "providers.nats.enabled=false", nil, []string{
 			"component: provider-nats", "--provider=nats=",
 		}},

@@ -121,9 +121,18 @@ providers:
   terraform:
     enabled: false
     replicas: 1
-    # The image has no plugins: name one that has, or bring them with volumes and volumeMounts.
-    image: ""
+    # Each is [HOST/]NAMESPACE/NAME@VERSION, such as hashicorp/random@3.9.0, or a path in the image or in a volume.
+    # For a private registry, give TF_TOKEN_host with envFrom.
     plugins: []
+    # The URL of a network mirror to download from, in place of the plugins' registries.
+    mirror: ""
+    # The text of a .terraform.lock.hcl, as --set-file gives it. It must list each plugin that is downloaded.
+    lockFile: ""
+    # A PersistentVolumeClaim that keeps the downloads, and that two Pods can mount during an upgrade.
+    # Without it, each new Pod downloads its plugins again.
+    existingCacheClaim: ""
+    # Only for plugins that need a C library or other programs.
+    image: ""
     resources:
       requests: {cpu: 100m, memory: 512Mi}
 

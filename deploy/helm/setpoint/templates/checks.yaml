@@ -23,7 +23,7 @@
 
 {{- with .Values.providers.terraform }}
 {{- if and .enabled (not .plugins) }}
-{{- fail "providers.terraform.plugins is empty; list the path of each plugin, or of a folder of them, in its image or its volumes" }}
+{{- fail "providers.terraform.plugins is empty; list each plugin as NAMESPACE/NAME@VERSION, or by its path in the image or a volume" }}
 {{- end }}
 {{- end }}
 {{- if and .Values.playground.enabled (not (and .Values.providers.postgres.enabled .Values.providers.nats.enabled)) }}
