@@ -6,6 +6,8 @@
 // import, yard_poster by a data source, and yard_sign by its resource identity. yard_ticket needs its stored resource
 // identity.
 //
+// The data source yard_label reads a file, and yard_site takes no arguments.
+//
 // Tests control the plugin through other files in that folder:
 //   - While "hold" exists, a create does not return.
 //   - While "hold-NAME" exists, the notice of that name is not written.
@@ -14,7 +16,8 @@
 //   - When "session" changes, the running processes can no longer read crates, as if their login had expired.
 //
 // The plugin appends a line to "journal" for each start, each write, and each validation and plan of a crate. With
-// YARD_SCHEMA=1 it acts as a newer release, whose schemas have a higher version.
+// YARD_SCHEMA=1 it acts as a newer release, whose schemas have a higher version, and with YARD_TYPES=none it has only
+// data sources.
 package main
 
 import (
@@ -88,6 +91,9 @@ func (y *yardProvider) Configure(
 }
 
 func (y *yardProvider) Resources(context.Context) []func() resource.Resource {
+	if os.Getenv("YARD_TYPES") == "none" {
+		return nil
+	}
 	return []func() resource.Resource{
 		func() resource.Resource { return &crateResource{y, "yard_crate"} },
 		func() resource.Resource { return &crateResource{y, "yard_tool_shed"} },
@@ -104,6 +110,8 @@ func (y *yardProvider) Resources(context.Context) []func() resource.Resource {
 func (y *yardProvider) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{
 		func() datasource.DataSource { return noticeDataSource{&noticeResource{y, "poster", "poster/"}} },
+		func() datasource.DataSource { return labelDataSource{y} },
+		func() datasource.DataSource { return siteDataSource{y} },
 	}
 }
 

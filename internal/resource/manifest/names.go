@@ -94,9 +94,12 @@ func AnnotationKey(key string) string {
 	return key
 }
 
-// Command formats a CLI command on a resource, for a message. It drops the group from kind.
+// Command formats a CLI command on a resource, for a message. It drops the group from kind, except from that of a data
+// source, whose short name may stand for another kind.
 func Command(verb, kind, namespace, name string, flags ...string) string {
-	kind, _, _ = strings.Cut(kind, ".")
+	if short, group, _ := strings.Cut(kind, "."); !strings.HasPrefix(group, "data.") {
+		kind = short
+	}
 	return CommandInFull(verb, kind, namespace, name, flags...)
 }
 

@@ -1,5 +1,6 @@
 // Package terraform serves the resource types of unmodified Terraform and OpenTofu
-// providers as managed kinds. docs/reference/terraform.md says how they behave.
+// providers as managed kinds, and their data sources as read-only ones. docs/reference/terraform.md says how they
+// behave.
 package terraform
 
 import (
@@ -117,7 +118,7 @@ func (b *Bridge) load(
 	for _, file := range files {
 		p, err := catalog.Load(ctx, file, variables, mappings, log)
 		if errors.Is(err, catalog.ErrNoTypes) && len(files) > 1 {
-			log.InfoContext(ctx, "skipped a plugin that has only data sources", "file", file)
+			log.InfoContext(ctx, "skipped a plugin that has nothing to serve", "file", file)
 			continue
 		}
 		if err != nil {
@@ -129,7 +130,7 @@ func (b *Bridge) load(
 		b.plugins = append(b.plugins, p)
 	}
 	if len(b.plugins) == before {
-		return fmt.Errorf("no plugin in %s has a resource type", path)
+		return fmt.Errorf("no plugin in %s has a resource type or a data source", path)
 	}
 	return nil
 }

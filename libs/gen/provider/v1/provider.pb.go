@@ -587,8 +587,12 @@ type Traits struct {
 	// True if the provider keeps the values at Resource.secret_paths out of its observations. Any string that is not an
 	// identity field may then come from a Secret.
 	HidesSecretPaths bool `protobuf:"varint,31,opt,name=hides_secret_paths,json=hidesSecretPaths,proto3" json:"hides_secret_paths,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// True if a resource of the kind only reads what its for_provider asks for, as a Terraform data source does. It has no
+	// external name and owns nothing, and Observe is the only call that is made for it. The observation must say that it
+	// exists. A drift check notices new connection details only if the private state changes with them.
+	ReadOnly      bool `protobuf:"varint,32,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Traits) Reset() {
@@ -708,6 +712,13 @@ func (x *Traits) GetKeepsIgnored() bool {
 func (x *Traits) GetHidesSecretPaths() bool {
 	if x != nil {
 		return x.HidesSecretPaths
+	}
+	return false
+}
+
+func (x *Traits) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
 	}
 	return false
 }
@@ -3797,7 +3808,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
 	"\x06config\x18\b \x01(\tR\x06config\x12!\n" +
-	"\fforeign_type\x18\t \x01(\tR\vforeignType\"\x87\x05\n" +
+	"\fforeign_type\x18\t \x01(\tR\vforeignType\"\xa4\x05\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -3813,7 +3824,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	" \x01(\bR\x12createMayOverwrite\x12.\n" +
 	"\x13ignores_at_provider\x18\v \x01(\bR\x11ignoresAtProvider\x12#\n" +
 	"\rkeeps_ignored\x18\x1e \x01(\bR\fkeepsIgnored\x12,\n" +
-	"\x12hides_secret_paths\x18\x1f \x01(\bR\x10hidesSecretPaths\"T\n" +
+	"\x12hides_secret_paths\x18\x1f \x01(\bR\x10hidesSecretPaths\x12\x1b\n" +
+	"\tread_only\x18  \x01(\bR\breadOnly\"T\n" +
 	"\x05Scope\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +

@@ -96,6 +96,8 @@ func annotationProblem(kind *catalog.Kind, name, value string) string {
 		return `must be "true" or "false"`
 	case name == manifest.Paused:
 		return ""
+	case name == manifest.ExternalName && kind.ReadOnly():
+		return notForReadOnly
 	case name == manifest.ExternalName:
 		return ExternalNameProblem(kind, value)
 	}

@@ -29,6 +29,19 @@ func (c *Checker) policies(spec map[string]any) {
 	}
 }
 
+const notForReadOnly = "does not apply to a read-only kind, which owns no external resource and never writes; remove it"
+
+// refuseWriteFields refuses the fields that a read-only kind lacks. It takes them out of the spec, so that they are not
+// also reported as unknown.
+func (c *Checker) refuseWriteFields(spec map[string]any) {
+	for _, name := range catalog.WriteFields() {
+		if spec[name] != nil {
+			c.Refuse(fieldpath.Key("spec", name), notForReadOnly)
+		}
+		delete(spec, name)
+	}
+}
+
 // optionalFields returns the required fields that a spec may omit because it only observes. The spec has not been
 // validated yet.
 func (c *Checker) optionalFields(spec map[string]any) []string {

@@ -42,6 +42,9 @@ func (c *Checker) spec(text string) {
 	if c.Kind.Managed() && doc["forProvider"] == nil {
 		doc["forProvider"] = map[string]any{}
 	}
+	if c.Kind.ReadOnly() {
+		c.refuseWriteFields(doc)
+	}
 	w := walker{Checker: c}
 	w.members("", doc, s.Shape)
 	if c.Kind.Defaulted() {

@@ -118,7 +118,7 @@ func (a *admittedApply) checkPrivateStates(c Caller, verb identity.Verb) error {
 		switch {
 		case violation != nil:
 			return admission.Error(m.Key, violation)
-		case m.Kind.Record.GetKind().GetForeignType() == "":
+		case m.Kind.Record.GetKind().GetForeignType() == "", m.Kind.ReadOnly():
 			return fault.New(fault.Invalid, "%s is of a kind that takes no private state", key.Short(m.Key))
 		case configNamespace != m.Namespace && !c.Admin():
 			// A state that names one external resource and describes another would get past the check for an owner.
@@ -188,7 +188,7 @@ func (s *Service) revealForExport(
 		in := inputs.New(tx, s.Pipeline.Keys, records)
 		for _, r := range records {
 			m := in.Managed(r)
-			m.Problem = cmp.Or(m.GetProblem(), whyNotExported(r))
+			m.Problem = cmp.Or(m.GetProblem(), whyNotExported(tx.KindOf(r), r))
 			managed = append(managed, m)
 		}
 		return nil
@@ -221,8 +221,10 @@ func checkExport(c Caller, tx *store.Tx, r *store.Record) error {
 }
 
 // whyNotExported says why another tool must not be given r's external resource, or returns "".
-func whyNotExported(r *store.Record) string {
+func whyNotExported(kind *catalog.Kind, r *store.Record) string {
 	switch ledger := r.GetLedger(); {
+	case kind.ReadOnly():
+		return "it is a data source, which has no external resource to hand over"
 	case r.Deleting():
 		return "it is being deleted"
 	case ledger.GetCall() != nil || ledger.GetCreateUnresolved():

@@ -47,6 +47,9 @@ func (s *Service) Discover(
 		if kind == nil || !kind.Managed() {
 			return fault.New(fault.Invalid, "%s is not a managed kind, so it has no external resources to discover", name)
 		}
+		if kind.ReadOnly() {
+			return fault.New(fault.Invalid, "%s is a read-only kind, so it has no external resources to discover", name)
+		}
 		configKey := key.New(kind.Config(), namespace, config)
 		if err := admission.Error(configKey, c.rules(tx).AmbientCredentials(kind, requested.key, configKey)); err != nil {
 			return err

@@ -59,6 +59,9 @@ func (p *pass) previewUnobserved(preview *workerv1.Preview, end *ending) {
 	switch {
 	case end.Action == "":
 		preview.Message = "its target asked not to be called for " + end.after.Round(time.Second).String()
+	case end.refused && p.traits().GetReadOnly():
+		preview.Action = apiv1.PlanAction_PLAN_ACTION_BLOCKED
+		preview.Reason = status.ReconcileError
 	case end.refused && p.m.GetPartial() && p.m.GetLedger().GetTarget() == "" && !p.m.GetPolicy().GetNoCreate():
 		preview.Action = apiv1.PlanAction_PLAN_ACTION_CREATE
 		preview.Message = "it cannot be looked for until all its values are known: " + end.Message

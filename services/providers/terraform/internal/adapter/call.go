@@ -185,7 +185,7 @@ func (c *call) applyLiftedSettings(spec, settings map[string]any) {
 		value, _ := settings[m.Field].(string)
 		switch own, _ := spec[m.Field].(string); {
 		case c.kind.Rule.Global:
-			value = cmp.Or(value, rule.Global)
+			value = cmp.Or(c.settings[name], value, rule.Global)
 		case !slices.Contains(c.kind.Lifted, m):
 			value = cmp.Or(value, own)
 		case c.record != nil:

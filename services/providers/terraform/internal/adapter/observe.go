@@ -45,6 +45,9 @@ func (a *Adapter) Observe(
 }
 
 func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
+	if c.kind.Data {
+		return c.observeData(ctx)
+	}
 	ext, err := c.find(ctx)
 	if err != nil {
 		return nil, err

@@ -32,7 +32,8 @@ type createPlan struct {
 
 func (c *call) digest(config cty.Value) (configDigest, error) {
 	packed, err := msgpack.Marshal(config, c.typ.Type)
-	return sha256.Sum256(append([]byte(c.sessionKey+"\x00"+c.typ.Name+"\x00"), packed...)), err
+	prefix := c.sessionKey + "\x00" + c.kind.Described.GetForeignType() + "\x00"
+	return sha256.Sum256(append([]byte(prefix), packed...)), err
 }
 
 // validate has the plugin check a configuration. An observation does not ask again about one that was valid.

@@ -22,6 +22,9 @@ func (a *Adapter) write(ctx context.Context, scope *providerv1.Scope, m *provide
 	f func(*call, context.Context, *providerv1.Mutation) (*providerv1.Done, error),
 ) (done *providerv1.Done, err error) {
 	err = a.withCall(ctx, scope, m.GetResource(), func(c *call) (err error) {
+		if c.kind.Data {
+			return provider.Terminal(fmt.Errorf("%s is a data source, which can only be read", c.typ.Name))
+		}
 		if c.session.target != m.GetTarget() {
 			return fmt.Errorf("%w: it is %q, and %q was observed; nothing was written",
 				provider.ErrTargetChanged, c.session.target, m.GetTarget())

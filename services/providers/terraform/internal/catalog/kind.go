@@ -42,12 +42,14 @@ var (
 	keyPattern    = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
 )
 
-// Kind is one resource type as Setpoint serves it. It never changes.
+// Kind is one resource type or data source as Setpoint serves it. It never changes.
 type Kind struct {
 	Plugin    *Plugin
 	TypeName  string
 	Rule      mapping.Type
 	Described *providerv1.Kind
+	// Data is set for a data source, whose kind is read-only.
+	Data bool
 	// Type parses the schema on first use, so that an unused kind costs little memory.
 	Type func() (*plugin.Type, error)
 	// Lifted lists the plugin's settings that forProvider has.
@@ -133,8 +135,8 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 		return nil, err
 	}
 	for _, m := range root.Members {
-		// The legacy SDK declares an optional id for every type, although it cannot be set.
-		if m.Name == "id" && m.Computed || slices.Contains(k.Rule.Omit, m.Name) ||
+		// The legacy SDK declares an optional id for every type, although it cannot be set. A data source may take one.
+		if m.Name == "id" && m.Computed && !k.Data || slices.Contains(k.Rule.Omit, m.Name) ||
 			slices.Contains(k.Plugin.Mapping.Omit, m.Name) && !m.Required {
 			m.Optional = false
 			m.Computed = true
@@ -144,7 +146,7 @@ func (k *Kind) read(schema *pluginv1.Schema, identity *pluginv1.IdentitySchema) 
 	// The attributes that make up the external name are public, and so are never masked.
 	shown := slices.Concat(k.Plugin.Mapping.Shown, k.Rule.Shown, k.IDAttributes())
 	root.Mask(slices.Concat(k.Plugin.Mapping.Masked, k.Rule.Masked), shown)
-	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion()}
+	t := &plugin.Type{Node: root, Name: k.TypeName, Version: schema.GetVersion(), Data: k.Data}
 	if identity != nil {
 		t.Identity, err = tfschema.FromIdentity(identity)
 		t.IdentityVersion = identity.GetVersion()
@@ -288,7 +290,7 @@ func (k *Kind) registerName(taken map[string]string) error {
 		name := strings.ToLower(k.Described.GetKind()) + "." + group
 		other := taken[name]
 		if other == "" {
-			taken[name] = k.TypeName
+			taken[name] = k.Described.GetForeignType()
 			if alreadyPlural.MatchString(k.Described.GetKind()) {
 				k.Described.Plural = strings.ToLower(k.Described.GetKind())
 			}

@@ -25,7 +25,7 @@ import (
 )
 
 // ErrNoTypes says that a plugin has nothing to serve.
-var ErrNoTypes = errors.New("it has no resource types, and data sources are not served")
+var ErrNoTypes = errors.New("it has no resource types and no data sources")
 
 var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?$`)
 
@@ -99,10 +99,11 @@ func (p *Plugin) IsSmall() bool {
 // New builds a plugin's kinds from its schemas.
 func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger) (*Plugin, error) {
 	types := slices.Sorted(maps.Keys(schemas.GetResources()))
-	if len(types) == 0 {
+	sources := slices.Sorted(maps.Keys(schemas.GetDataSources()))
+	if len(types)+len(sources) == 0 {
 		return nil, ErrNoTypes
 	}
-	p := &Plugin{Name: nameOf(types)}
+	p := &Plugin{Name: cmp.Or(nameOf(types), nameOf(sources))}
 	p.Mapping = cmp.Or(mappings[p.Name], &mapping.Mapping{})
 	if !namePattern.MatchString(p.Name) {
 		return nil, fmt.Errorf("its types start with %q, which cannot be part of an API group", p.Name)
@@ -123,6 +124,16 @@ func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger
 		}
 		if err != nil {
 			return nil, fmt.Errorf("the type %s: %w", name, err)
+		}
+		p.Kinds = append(p.Kinds, k)
+	}
+	for _, name := range sources {
+		k, err := newDataKind(p, name, schemas.GetDataSources()[name])
+		if err == nil {
+			err = k.registerName(taken)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the data source %s: %w", name, err)
 		}
 		p.Kinds = append(p.Kinds, k)
 	}

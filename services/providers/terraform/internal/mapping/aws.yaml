@@ -30,6 +30,23 @@ partialUpdates: true
 # These are named like secrets, but hold ARNs of roles and idempotency tokens.
 shown: [credentials, authorizer_credentials, client_token]
 
+dataSources:
+  - names:
+      - aws_arn
+      - aws_billing_service_account
+      - aws_caller_identity
+      - aws_canonical_user_id
+      - aws_cloudfront_*
+      - aws_default_tags
+      - aws_iam_*
+      - aws_ip_ranges
+      - aws_organizations_*
+      - aws_partition
+      - aws_regions
+      - aws_route53_zone
+      - aws_route53_zones
+    global: true
+
 types:
   aws_s3_bucket:
     apiVersion: s3.aws.upbound.io/v1beta1

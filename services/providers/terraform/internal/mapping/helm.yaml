@@ -5,3 +5,6 @@ config: {singleTenant: true}
 types:
   helm_release:
     masked: [values, value, manifest, resources, notes, args]
+dataSources:
+  - names: [helm_template]
+    masked: [values, value, manifest, manifests, notes, args]

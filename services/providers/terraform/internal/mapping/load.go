@@ -91,6 +91,7 @@ func overlay(mappings map[string]*Mapping, text []byte) (plugin string, err erro
 		return "", err
 	}
 	m.Overwrites = slices.Concat(below.Overwrites, file.Overwrites)
+	m.DataSources = slices.Concat(below.DataSources, file.DataSources)
 	m.Masked = slices.Concat(below.Masked, file.Masked)
 	m.Shown = slices.Concat(below.Shown, file.Shown)
 	for name, t := range file.Types {

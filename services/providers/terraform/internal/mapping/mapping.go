@@ -32,6 +32,19 @@ type Mapping struct {
 	Masked []string        `yaml:"masked"`
 	Shown  []string        `yaml:"shown"`
 	Types  map[string]Type `yaml:"types"`
+
+	DataSources []DataSources `yaml:"dataSources"`
+}
+
+// DataSources is the mapping of some data sources.
+type DataSources struct {
+	// Names has patterns of their names.
+	Names []string `yaml:"names"`
+	// Global says that they can be read without a value for the lifted settings.
+	Global bool `yaml:"global"`
+	// Masked and Shown are as in Type.
+	Masked []string `yaml:"masked"`
+	Shown  []string `yaml:"shown"`
 }
 
 // Config describes the plugin's own configuration.

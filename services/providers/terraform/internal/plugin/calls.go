@@ -34,6 +34,8 @@ type Type struct {
 	*tfschema.Node
 	Name    string
 	Version int64
+	// Data is set for a data source that is served as a kind.
+	Data bool
 	// Identity is nil unless the type has a resource identity, by which it can also be imported.
 	Identity        *tfschema.Node
 	IdentityVersion int64
@@ -108,12 +110,16 @@ func (p *Process) meta() *pluginv1.Value {
 	return (&codec{root: p.schema.Meta}).encode(cty.NullVal(p.schema.Meta.Type))
 }
 
-// Validate checks the configuration of one resource.
+// Validate checks the configuration of one resource, or the arguments of a data source.
 func (p *Process) Validate(ctx context.Context, t *Type, config cty.Value) error {
 	if path := t.MissingRequired("", config); path != "" {
 		return &DiagnosticError{text: path + ": is required"}
 	}
 	c := &codec{root: t.Node}
+	if t.Data {
+		return p.request(ctx, c, method{"ValidateDataResourceConfig", "ValidateDataSourceConfig"},
+			&pluginv1.ValidateQueryRequest{Type: t.Name, Config: c.encode(config)}, &pluginv1.Diagnostics{})
+	}
 	request := &pluginv1.ValidateRequest{Type: t.Name, Config: c.encode(config), ClientCapabilities: clientCapabilities()}
 	return p.request(ctx, c, method{"ValidateResourceConfig", "ValidateResourceTypeConfig"},
 		request, &pluginv1.Diagnostics{})

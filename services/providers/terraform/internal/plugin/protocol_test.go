@@ -32,6 +32,7 @@ func TestMessagesMatchTheFieldNumbersOfBothProtocols(t *testing.T) {
 		{"PlanResourceChange", "PlanResourceChange", &pluginv1.PlanRequest{}, &pluginv1.PlanResponse{}},
 		{"ApplyResourceChange", "ApplyResourceChange", &pluginv1.ApplyRequest{}, &pluginv1.ApplyResponse{}},
 		{"ImportResourceState", "ImportResourceState", &pluginv1.ImportRequest{}, &pluginv1.ImportResponse{}},
+		{"ValidateDataResourceConfig", "ValidateDataSourceConfig", &pluginv1.ValidateQueryRequest{}, &pluginv1.Diagnostics{}},
 		{"ReadDataSource", "ReadDataSource", &pluginv1.ReadDataRequest{}, &pluginv1.StateResponse{}},
 	} {
 		for protocol, name := range map[int]protoreflect.Name{5: c.five, 6: c.six} {

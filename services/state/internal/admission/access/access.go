@@ -205,6 +205,10 @@ func (a Rules) references(next *store.Record) *fault.Violation {
 			return a.deny("refer to %s", key.Short(ref.GetKey()))
 		}
 	}
+	// What a read-only kind reads belongs to no resource, so it may be a secret of the config's other users.
+	if kind.ReadOnly() && references.IsForeign(next, next.ConfigKey()) {
+		return a.Need(apiv1.Right_RIGHT_CONFIGS, next.Key(), "read a data source through a shared ProviderConfig")
+	}
 	return a.AmbientCredentials(kind, next.Key(), next.ConfigKey())
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -24,6 +25,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -44,7 +46,9 @@ type managedNode struct {
 	m       *workerv1.Managed
 	unknown inputs.Unknown
 	frozen  string
-	preview *workerv1.Preview
+	// readsAfter names a new resource that a read-only one depends on, and before which it cannot be read.
+	readsAfter string
+	preview    *workerv1.Preview
 	// intent describes its first external write, if it would make one.
 	intent *workerv1.Intent
 }
@@ -73,6 +77,11 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 		s.frozen = s.m.GetFrozen()
 		s.m.Frozen = ""
 		s.m.Unknown = slices.Sorted(maps.Keys(s.unknown.Fields))
+		if s.kind.ReadOnly() {
+			s.readsAfter = p.newDependency(s.record)
+			s.newQuestion = s.before.Generation() != s.record.Generation() ||
+				!bytes.Equal(s.m.GetReferenced(), s.record.GetLedger().GetConvergedReferenced())
+		}
 		s.preview = s.previewWithoutObserving()
 		if s.preview == nil {
 			asked = append(asked, s)
@@ -117,13 +126,17 @@ func (s *managedNode) previewWithoutObserving() *workerv1.Preview {
 		}
 		return blocked(status.WaitingForDependency, s.m.GetWaiting())
 	}
+	if s.kind.ReadOnly() && s.pruned() {
+		return nil
+	}
 	from := s.unknown.Config
 	shape := s.kind.ForProvider()
 	for _, name := range slices.Sorted(maps.Keys(s.unknown.Fields)) {
-		if !s.record.HasExternal() && (shape.Requires(name) || shape.Member(name).Identity()) {
+		if s.kind.ReadOnly() || !s.record.HasExternal() && (shape.Requires(name) || shape.Member(name).Identity()) {
 			from = cmp.Or(from, s.unknown.Fields[name])
 		}
 	}
+	from = cmp.Or(from, s.readsAfter)
 	switch {
 	case from == "" || s.m.GetProblem() != "":
 		return nil
@@ -131,6 +144,11 @@ func (s *managedNode) previewWithoutObserving() *workerv1.Preview {
 		return &workerv1.Preview{
 			Action:  apiv1.PlanAction_PLAN_ACTION_UNKNOWN,
 			Message: "its ProviderConfig takes a value from " + from + ", which is known after apply",
+		}
+	case s.kind.ReadOnly():
+		s.notYetObservable = true
+		return &workerv1.Preview{
+			Action: apiv1.PlanAction_PLAN_ACTION_NONE, Message: "it is read during the apply, after " + from,
 		}
 	case s.m.GetPolicy().GetNoCreate():
 		s.notYetObservable = true
@@ -241,6 +259,23 @@ func (n *node) proceeds() bool {
 	return action != apiv1.PlanAction_PLAN_ACTION_BLOCKED && action != apiv1.PlanAction_PLAN_ACTION_UNKNOWN
 }
 
+// fresh reports whether all of the node's status is known only after the apply.
+func (n *node) fresh() bool {
+	action := n.step.GetAction()
+	return action == apiv1.PlanAction_PLAN_ACTION_CREATE || action == apiv1.PlanAction_PLAN_ACTION_REPLACE ||
+		n.notYetObservable
+}
+
+// newDependency returns the name of a resource that r refers to and whose external resource is yet to be made, or "".
+func (p *planner) newDependency(r *store.Record) string {
+	for _, k := range r.ReferenceKeys() {
+		if n := p.nodes[k]; n != nil && n.fresh() {
+			return key.Short(k)
+		}
+	}
+	return ""
+}
+
 // isUnknown reports whether the value at a path of a resource is known only after a planned step has run.
 func (p *planner) isUnknown(k, path string) bool {
 	n, isSecret := p.nodes[k], false
@@ -250,15 +285,14 @@ func (p *planner) isUnknown(k, path string) bool {
 	if n == nil || !n.proceeds() {
 		return false
 	}
-	action := n.step.GetAction()
-	fresh := action == apiv1.PlanAction_PLAN_ACTION_CREATE ||
-		action == apiv1.PlanAction_PLAN_ACTION_REPLACE || n.notYetObservable
+	fresh := n.fresh()
 	changes := n.step.GetChanges()
-	if action != apiv1.PlanAction_PLAN_ACTION_UPDATE {
+	if n.step.GetAction() != apiv1.PlanAction_PLAN_ACTION_UPDATE {
 		changes = nil
 	}
 	if isSecret {
-		return fresh || p.tx.Get(k) == nil || slices.ContainsFunc(changes, (*apiv1.FieldChange).GetSensitive)
+		return fresh || n.newQuestion || p.tx.Get(k) == nil ||
+			slices.ContainsFunc(changes, (*apiv1.FieldChange).GetSensitive)
 	}
 	if path == "metadata.uid" {
 		return n.before == nil

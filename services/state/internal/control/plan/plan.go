@@ -67,6 +67,8 @@ type node struct {
 	observed []byte
 	// notYetObservable says that the external resource is expected to exist, but cannot be observed before the apply.
 	notYetObservable bool
+	// newQuestion says that a read-only resource has new arguments, so that its connection secret may change.
+	newQuestion bool
 	// insideReplaced says that the external resource is contained in one that would be replaced.
 	insideReplaced bool
 	// waiting says that it is a child whose parent cannot render its spec yet.

@@ -53,7 +53,7 @@ func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (b
 	if m.ConnectionSecret != "" {
 		next.Topics = []string{key.WrittenBy(references.SecretKey(next, m.ConnectionSecret))}
 	}
-	next.Adopt = next.GetAdopt() || edit.Adopt && canAdopt(live)
+	next.Adopt = next.GetAdopt() || edit.Adopt && canAdopt(live) && !m.Kind.ReadOnly()
 	if err := importPrivateState(w, edit, next); err != nil {
 		return false, err
 	}

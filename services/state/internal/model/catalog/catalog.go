@@ -21,8 +21,11 @@ import (
 // Catalog is the set of kinds at one moment. It is immutable.
 type Catalog struct {
 	byName map[string]*Kind
-	// byWord indexes the kinds by their singular and plural, in lower case.
+	// byWord indexes the kinds by their singular and plural, in lower case. Those that yield come last.
 	byWord map[string][]*Kind
+	// yielding has the full names of the read-only kinds, and of the ProviderConfig kinds that only they use. They leave
+	// a short name to any other kind that has it.
+	yielding map[string]bool
 	// followed has the full names of the kinds whose changes wake resources that do not refer to them.
 	followed map[string]bool
 }
@@ -71,12 +74,43 @@ func index(all []*Kind) *Catalog {
 			c.followed[NameOf(related)] = true
 		}
 	}
-	for _, k := range c.All() {
+	c.yielding = yieldingKinds(all)
+	ordered := c.All()
+	slices.SortStableFunc(ordered, func(a, b *Kind) int { return c.rank(a, "") - c.rank(b, "") })
+	for _, k := range ordered {
 		for _, word := range slices.Compact([]string{strings.ToLower(k.Title()), k.Record.GetKind().GetPlural()}) {
 			c.byWord[word] = append(c.byWord[word], k)
 		}
 	}
 	return c
+}
+
+func yieldingKinds(all []*Kind) map[string]bool {
+	yielding := map[string]bool{}
+	for _, k := range all {
+		if k.ReadOnly() {
+			yielding[k.Name], yielding[k.Config()] = true, true
+		}
+	}
+	for _, k := range all {
+		if k.Managed() && !k.ReadOnly() {
+			delete(yielding, k.Config())
+		}
+	}
+	return yielding
+}
+
+// rank orders the kinds that a word may stand for. The lowest wins. Among those that yield, a singular wins over a
+// plural, because data sources come in pairs such as Subnet and Subnets.
+func (c *Catalog) rank(k *Kind, word string) int {
+	switch {
+	case !c.yielding[k.Name]:
+		return 0
+	case strings.EqualFold(k.Title(), word):
+		return 1
+	default:
+		return 2
+	}
 }
 
 // Get returns the kind with exactly that full name, or nil.
@@ -121,13 +155,17 @@ func (c *Catalog) WithDescendants(kind *Kind) []*Kind {
 func (c *Catalog) Followed(name string) bool { return c.followed[name] }
 
 // Resolve finds a kind by a name that a person has typed. If several kinds match, it takes the one in the first
-// preferred group that has a match.
+// preferred group that has a match. A read-only kind counts only if no other kind matches.
 func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	word, group, _ := strings.Cut(strings.ToLower(spelling), ".")
 	matches := c.Candidates(spelling)
 	// An exact name wins, because one kind's plural may be the name of another kind in its group.
 	if exact := c.byName[word+"."+group]; exact != nil {
 		return exact, nil
+	}
+	if len(matches) > 1 {
+		best := slices.MinFunc(matches, func(a, b *Kind) int { return c.rank(a, word) - c.rank(b, word) })
+		matches = slices.DeleteFunc(slices.Clone(matches), func(k *Kind) bool { return c.rank(k, word) > c.rank(best, word) })
 	}
 	switch len(matches) {
 	case 0:

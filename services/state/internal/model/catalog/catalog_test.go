@@ -17,6 +17,12 @@ func kind(apiVersion, name string) *providerv1.Kind {
 	return &providerv1.Kind{ApiVersion: apiVersion, Kind: name, Traits: traits}
 }
 
+func readOnly(apiVersion, config, name string) *providerv1.Kind {
+	k := kind(apiVersion, name)
+	k.Config, k.Traits.ReadOnly = config, true
+	return k
+}
+
 func testCatalog(t *testing.T) *catalog.Catalog {
 	t.Helper()
 	described, err := catalog.FromDescription("p", &providerv1.DescribeResponse{Kinds: []*providerv1.Kind{
@@ -63,6 +69,44 @@ func TestResolve(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestReadOnlyKindsMakeNoNameAmbiguous(t *testing.T) {
+	const config, data = "zone.example/v1", "data.zone.example/v1"
+	bucket := kind(config, "Bucket")
+	bucket.Config = config
+	described, err := catalog.FromDescription("p", &providerv1.DescribeResponse{
+		Configs: []*providerv1.Config{{ApiVersion: config}, {ApiVersion: "http.example/v1"}},
+		Kinds: []*providerv1.Kind{
+			bucket, readOnly(data, config, "Bucket"), readOnly(data, config, "Buckets"), readOnly(data, config, "Secret"),
+			readOnly(data, config, "Caller"), readOnly("data.http.example/v1", "http.example/v1", "Caller"),
+			readOnly("data.http.example/v1", "http.example/v1", "Http"),
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := write.Builtins(kinds.All()).With("provider", described...)
+	for spelling, want := range map[string]string{
+		"bucket":              "bucket.zone.example",
+		"buckets":             "bucket.zone.example",
+		"bucket.zone":         "bucket.zone.example",
+		"secret":              "secret",
+		"providerconfig":      "providerconfig.zone.example",
+		"providerconfig.http": "providerconfig.http.example",
+		"http":                "http.data.http.example",
+		"bucket.data":         "bucket.data.zone.example",
+		"buckets.data.zone":   "buckets.data.zone.example",
+		"caller":              "caller.data.zone.example",
+	} {
+		// This is how a reference in a read-only resource is resolved.
+		if k, err := all.Resolve(spelling, "data.zone.example", ""); err != nil || k.Name != want {
+			t.Errorf("%s: got %v (%v), want %s", spelling, k, err, want)
+		}
+	}
+	if _, _, problem := all.Exact("other.example/v1", "Bucket"); !strings.Contains(problem, "did you mean "+config) {
+		t.Errorf("the hint is %q", problem)
 	}
 }
 

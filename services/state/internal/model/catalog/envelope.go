@@ -38,6 +38,12 @@ const (
 	LateInitialize = "LateInitialize"
 )
 
+// WriteFields returns the fields of a spec that say how an external resource is written. A read-only kind has none of
+// them.
+func WriteFields() []string {
+	return []string{"deletionPolicy", "ifMissing", "ignoreFields", "managementPolicies", "replacePolicy"}
+}
+
 // NameRef names a resource in the same namespace.
 type NameRef struct {
 	Name string `json:"name"`

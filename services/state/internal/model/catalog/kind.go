@@ -77,6 +77,9 @@ func (k *Kind) Traits() *providerv1.Traits { return k.Record.GetTraits() }
 // HoldsData reports whether the kind's external resources store data.
 func (k *Kind) HoldsData() bool { return k.Record.GetKind().GetHoldsData() }
 
+// ReadOnly reports whether the resources of a managed kind only read what their specs ask for, and own nothing.
+func (k *Kind) ReadOnly() bool { return k.Traits().GetReadOnly() }
+
 // Group returns the kind's API group.
 func (k *Kind) Group() string { return k.Record.GetKind().GetGroup() }
 

@@ -54,7 +54,7 @@ func (k *Kind) specSchema() (string, error) {
 	}
 	text, err := unpack(k.Record.GetForProviderSchema())
 	if err == nil {
-		text, err = managedSpecSchema(text)
+		text, err = managedSpecSchema(text, k.ReadOnly())
 	}
 	if err != nil {
 		return "", fmt.Errorf("its forProvider schema: %w", err)
@@ -62,7 +62,7 @@ func (k *Kind) specSchema() (string, error) {
 	return text, nil
 }
 
-func managedSpecSchema(forProviderSchema string) (string, error) {
+func managedSpecSchema(forProviderSchema string, readOnly bool) (string, error) {
 	parsed, err := jsondoc.ParseDepth(forProviderSchema, schema.MaxDepth-2)
 	if err != nil {
 		return "", err
@@ -79,5 +79,10 @@ func managedSpecSchema(forProviderSchema string) (string, error) {
 	}
 	properties, _ := spec["properties"].(map[string]any)
 	properties["forProvider"] = forProvider
+	if readOnly {
+		for _, name := range WriteFields() {
+			delete(properties, name)
+		}
+	}
 	return jsondoc.Encode(spec), nil
 }

@@ -134,6 +134,9 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	if err != nil {
 		return Unknown{}, err
 	}
+	if kind.ReadOnly() {
+		envelope.ManagementPolicies = []string{catalog.Observe}
+	}
 	m.Policy = policy(kind, envelope)
 	m.Orphan = envelope.Orphan()
 	m.ReplaceData = consent.HasUnusedDeleteData(r)

@@ -1388,7 +1388,7 @@ func (x *ConfigureRequest) GetClientCapabilities() *ClientCapabilities {
 	return nil
 }
 
-// Diagnostics answers a ConfigureRequest or a ValidateRequest.
+// Diagnostics answers a ConfigureRequest, a ValidateRequest or a ValidateQueryRequest.
 type Diagnostics struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Diagnostics   []*Diagnostic          `protobuf:"bytes,1,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
@@ -1493,6 +1493,59 @@ func (x *ValidateRequest) GetClientCapabilities() *ClientCapabilities {
 	return nil
 }
 
+// ValidateQueryRequest has the arguments of a data source or of a list.
+type ValidateQueryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Config        *Value                 `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValidateQueryRequest) Reset() {
+	*x = ValidateQueryRequest{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValidateQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValidateQueryRequest) ProtoMessage() {}
+
+func (x *ValidateQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValidateQueryRequest.ProtoReflect.Descriptor instead.
+func (*ValidateQueryRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ValidateQueryRequest) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *ValidateQueryRequest) GetConfig() *Value {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
 // UpgradeRequest asks the plugin to upgrade a state or an identity to its current schema version.
 type UpgradeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1505,7 +1558,7 @@ type UpgradeRequest struct {
 
 func (x *UpgradeRequest) Reset() {
 	*x = UpgradeRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +1570,7 @@ func (x *UpgradeRequest) String() string {
 func (*UpgradeRequest) ProtoMessage() {}
 
 func (x *UpgradeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +1583,7 @@ func (x *UpgradeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeRequest.ProtoReflect.Descriptor instead.
 func (*UpgradeRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *UpgradeRequest) GetType() string {
@@ -1564,7 +1617,7 @@ type UpgradeIdentityResponse struct {
 
 func (x *UpgradeIdentityResponse) Reset() {
 	*x = UpgradeIdentityResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1629,7 @@ func (x *UpgradeIdentityResponse) String() string {
 func (*UpgradeIdentityResponse) ProtoMessage() {}
 
 func (x *UpgradeIdentityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1642,7 @@ func (x *UpgradeIdentityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeIdentityResponse.ProtoReflect.Descriptor instead.
 func (*UpgradeIdentityResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *UpgradeIdentityResponse) GetIdentity() *Identity {
@@ -1615,7 +1668,7 @@ type RawState struct {
 
 func (x *RawState) Reset() {
 	*x = RawState{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1627,7 +1680,7 @@ func (x *RawState) String() string {
 func (*RawState) ProtoMessage() {}
 
 func (x *RawState) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1640,7 +1693,7 @@ func (x *RawState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RawState.ProtoReflect.Descriptor instead.
 func (*RawState) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RawState) GetJson() []byte {
@@ -1661,7 +1714,7 @@ type StateResponse struct {
 
 func (x *StateResponse) Reset() {
 	*x = StateResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1673,7 +1726,7 @@ func (x *StateResponse) String() string {
 func (*StateResponse) ProtoMessage() {}
 
 func (x *StateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1686,7 +1739,7 @@ func (x *StateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StateResponse.ProtoReflect.Descriptor instead.
 func (*StateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StateResponse) GetState() *Value {
@@ -1717,7 +1770,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1782,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1795,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadRequest) GetType() string {
@@ -1799,7 +1852,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +1864,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +1877,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReadResponse) GetState() *Value {
@@ -1871,7 +1924,7 @@ type PlanRequest struct {
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +1936,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +1949,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PlanRequest) GetType() string {
@@ -1970,7 +2023,7 @@ type PlanResponse struct {
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1982,7 +2035,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1995,7 +2048,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PlanResponse) GetPlanned() *Value {
@@ -2055,7 +2108,7 @@ type ApplyRequest struct {
 
 func (x *ApplyRequest) Reset() {
 	*x = ApplyRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2067,7 +2120,7 @@ func (x *ApplyRequest) String() string {
 func (*ApplyRequest) ProtoMessage() {}
 
 func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2080,7 +2133,7 @@ func (x *ApplyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ApplyRequest) GetType() string {
@@ -2144,7 +2197,7 @@ type ApplyResponse struct {
 
 func (x *ApplyResponse) Reset() {
 	*x = ApplyResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2156,7 +2209,7 @@ func (x *ApplyResponse) String() string {
 func (*ApplyResponse) ProtoMessage() {}
 
 func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[32]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2169,7 +2222,7 @@ func (x *ApplyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyResponse.ProtoReflect.Descriptor instead.
 func (*ApplyResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{32}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ApplyResponse) GetState() *Value {
@@ -2213,7 +2266,7 @@ type ImportRequest struct {
 
 func (x *ImportRequest) Reset() {
 	*x = ImportRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2278,7 @@ func (x *ImportRequest) String() string {
 func (*ImportRequest) ProtoMessage() {}
 
 func (x *ImportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[33]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2291,7 @@ func (x *ImportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportRequest.ProtoReflect.Descriptor instead.
 func (*ImportRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{33}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ImportRequest) GetType() string {
@@ -2279,7 +2332,7 @@ type ImportResponse struct {
 
 func (x *ImportResponse) Reset() {
 	*x = ImportResponse{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2344,7 @@ func (x *ImportResponse) String() string {
 func (*ImportResponse) ProtoMessage() {}
 
 func (x *ImportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[34]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2357,7 @@ func (x *ImportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportResponse.ProtoReflect.Descriptor instead.
 func (*ImportResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{34}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ImportResponse) GetImported() []*Imported {
@@ -2333,7 +2386,7 @@ type Imported struct {
 
 func (x *Imported) Reset() {
 	*x = Imported{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2345,7 +2398,7 @@ func (x *Imported) String() string {
 func (*Imported) ProtoMessage() {}
 
 func (x *Imported) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[35]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2358,7 +2411,7 @@ func (x *Imported) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Imported.ProtoReflect.Descriptor instead.
 func (*Imported) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{35}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Imported) GetType() string {
@@ -2400,7 +2453,7 @@ type ReadDataRequest struct {
 
 func (x *ReadDataRequest) Reset() {
 	*x = ReadDataRequest{}
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[36]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2465,7 @@ func (x *ReadDataRequest) String() string {
 func (*ReadDataRequest) ProtoMessage() {}
 
 func (x *ReadDataRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[36]
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2478,7 @@ func (x *ReadDataRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadDataRequest.ProtoReflect.Descriptor instead.
 func (*ReadDataRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{36}
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ReadDataRequest) GetType() string {
@@ -2567,7 +2620,10 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x0fValidateRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x121\n" +
 	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12W\n" +
-	"\x13client_capabilities\x18\x03 \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\"r\n" +
+	"\x13client_capabilities\x18\x03 \x01(\v2&.setpoint.plugin.v1.ClientCapabilitiesR\x12clientCapabilities\"]\n" +
+	"\x14ValidateQueryRequest\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x121\n" +
+	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\"r\n" +
 	"\x0eUpgradeRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x03R\aversion\x122\n" +
@@ -2663,7 +2719,7 @@ func file_setpoint_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_plugin_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(Severity)(0),                   // 0: setpoint.plugin.v1.Severity
 	(Nesting)(0),                    // 1: setpoint.plugin.v1.Nesting
@@ -2690,23 +2746,24 @@ var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(*ConfigureRequest)(nil),        // 22: setpoint.plugin.v1.ConfigureRequest
 	(*Diagnostics)(nil),             // 23: setpoint.plugin.v1.Diagnostics
 	(*ValidateRequest)(nil),         // 24: setpoint.plugin.v1.ValidateRequest
-	(*UpgradeRequest)(nil),          // 25: setpoint.plugin.v1.UpgradeRequest
-	(*UpgradeIdentityResponse)(nil), // 26: setpoint.plugin.v1.UpgradeIdentityResponse
-	(*RawState)(nil),                // 27: setpoint.plugin.v1.RawState
-	(*StateResponse)(nil),           // 28: setpoint.plugin.v1.StateResponse
-	(*ReadRequest)(nil),             // 29: setpoint.plugin.v1.ReadRequest
-	(*ReadResponse)(nil),            // 30: setpoint.plugin.v1.ReadResponse
-	(*PlanRequest)(nil),             // 31: setpoint.plugin.v1.PlanRequest
-	(*PlanResponse)(nil),            // 32: setpoint.plugin.v1.PlanResponse
-	(*ApplyRequest)(nil),            // 33: setpoint.plugin.v1.ApplyRequest
-	(*ApplyResponse)(nil),           // 34: setpoint.plugin.v1.ApplyResponse
-	(*ImportRequest)(nil),           // 35: setpoint.plugin.v1.ImportRequest
-	(*ImportResponse)(nil),          // 36: setpoint.plugin.v1.ImportResponse
-	(*Imported)(nil),                // 37: setpoint.plugin.v1.Imported
-	(*ReadDataRequest)(nil),         // 38: setpoint.plugin.v1.ReadDataRequest
-	nil,                             // 39: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	nil,                             // 40: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
-	nil,                             // 41: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	(*ValidateQueryRequest)(nil),    // 25: setpoint.plugin.v1.ValidateQueryRequest
+	(*UpgradeRequest)(nil),          // 26: setpoint.plugin.v1.UpgradeRequest
+	(*UpgradeIdentityResponse)(nil), // 27: setpoint.plugin.v1.UpgradeIdentityResponse
+	(*RawState)(nil),                // 28: setpoint.plugin.v1.RawState
+	(*StateResponse)(nil),           // 29: setpoint.plugin.v1.StateResponse
+	(*ReadRequest)(nil),             // 30: setpoint.plugin.v1.ReadRequest
+	(*ReadResponse)(nil),            // 31: setpoint.plugin.v1.ReadResponse
+	(*PlanRequest)(nil),             // 32: setpoint.plugin.v1.PlanRequest
+	(*PlanResponse)(nil),            // 33: setpoint.plugin.v1.PlanResponse
+	(*ApplyRequest)(nil),            // 34: setpoint.plugin.v1.ApplyRequest
+	(*ApplyResponse)(nil),           // 35: setpoint.plugin.v1.ApplyResponse
+	(*ImportRequest)(nil),           // 36: setpoint.plugin.v1.ImportRequest
+	(*ImportResponse)(nil),          // 37: setpoint.plugin.v1.ImportResponse
+	(*Imported)(nil),                // 38: setpoint.plugin.v1.Imported
+	(*ReadDataRequest)(nil),         // 39: setpoint.plugin.v1.ReadDataRequest
+	nil,                             // 40: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	nil,                             // 41: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	nil,                             // 42: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 }
 var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	0,  // 0: setpoint.plugin.v1.Diagnostic.severity:type_name -> setpoint.plugin.v1.Severity
@@ -2721,12 +2778,12 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	7,  // 9: setpoint.plugin.v1.NestedBlock.block:type_name -> setpoint.plugin.v1.Block
 	1,  // 10: setpoint.plugin.v1.NestedBlock.nesting:type_name -> setpoint.plugin.v1.Nesting
 	6,  // 11: setpoint.plugin.v1.SchemaResponse.provider:type_name -> setpoint.plugin.v1.Schema
-	39, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	40, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	40, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	41, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
 	3,  // 14: setpoint.plugin.v1.SchemaResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	6,  // 15: setpoint.plugin.v1.SchemaResponse.provider_meta:type_name -> setpoint.plugin.v1.Schema
 	12, // 16: setpoint.plugin.v1.SchemaResponse.server_capabilities:type_name -> setpoint.plugin.v1.ServerCapabilities
-	41, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	42, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 	3,  // 18: setpoint.plugin.v1.IdentitiesResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	18, // 19: setpoint.plugin.v1.IdentitySchema.attributes:type_name -> setpoint.plugin.v1.IdentityAttribute
 	2,  // 20: setpoint.plugin.v1.Identity.value:type_name -> setpoint.plugin.v1.Value
@@ -2737,52 +2794,53 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	3,  // 25: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	2,  // 26: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
 	13, // 27: setpoint.plugin.v1.ValidateRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	27, // 28: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
-	19, // 29: setpoint.plugin.v1.UpgradeIdentityResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	3,  // 30: setpoint.plugin.v1.UpgradeIdentityResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 31: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 32: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 33: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
-	2,  // 34: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 35: setpoint.plugin.v1.ReadRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	19, // 36: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 37: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 38: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	19, // 39: setpoint.plugin.v1.ReadResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 40: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 41: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
-	2,  // 42: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 43: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 44: setpoint.plugin.v1.PlanRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	19, // 45: setpoint.plugin.v1.PlanRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 46: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
-	4,  // 47: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
-	3,  // 48: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	19, // 49: setpoint.plugin.v1.PlanResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 50: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 51: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
-	2,  // 52: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 53: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	19, // 54: setpoint.plugin.v1.ApplyRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 55: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 56: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	19, // 57: setpoint.plugin.v1.ApplyResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	13, // 58: setpoint.plugin.v1.ImportRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	19, // 59: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	37, // 60: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
-	3,  // 61: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 62: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
-	19, // 63: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 64: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 65: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	6,  // 66: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	6,  // 67: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	17, // 68: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	2,  // 28: setpoint.plugin.v1.ValidateQueryRequest.config:type_name -> setpoint.plugin.v1.Value
+	28, // 29: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
+	19, // 30: setpoint.plugin.v1.UpgradeIdentityResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	3,  // 31: setpoint.plugin.v1.UpgradeIdentityResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 32: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 33: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 34: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
+	2,  // 35: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 36: setpoint.plugin.v1.ReadRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	19, // 37: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 38: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 39: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 40: setpoint.plugin.v1.ReadResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 41: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 42: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
+	2,  // 43: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 44: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 45: setpoint.plugin.v1.PlanRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	19, // 46: setpoint.plugin.v1.PlanRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 47: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
+	4,  // 48: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
+	3,  // 49: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 50: setpoint.plugin.v1.PlanResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 51: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 52: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
+	2,  // 53: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 54: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	19, // 55: setpoint.plugin.v1.ApplyRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 56: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 57: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 58: setpoint.plugin.v1.ApplyResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	13, // 59: setpoint.plugin.v1.ImportRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	19, // 60: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	38, // 61: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
+	3,  // 62: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 63: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
+	19, // 64: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 65: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 66: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	6,  // 67: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	6,  // 68: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	17, // 69: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_plugin_v1_plugin_proto_init() }
@@ -2801,7 +2859,7 @@ func file_setpoint_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_plugin_v1_plugin_proto_rawDesc), len(file_setpoint_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
