@@ -7,6 +7,13 @@ import (
 // applyToPending applies a request to the changes that were already pending when it was made.
 func (o *Oracle) applyToPending(q *Request, r *resource) {
 	named := slices.ContainsFunc(r.selfAndAncestors(), func(a *resource) bool { return slices.Contains(q.Names, a.id) })
+	// The approval of a drop is for the parent as it was. After an edit, Setpoint may ask again.
+	dropEdited := r.parent != nil && r.unwanted() && (q.Edited == r.root().id || q.Definition != "")
+	if dropEdited {
+		for _, c := range r.consents {
+			c.binding = c.binding && !c.approval
+		}
+	}
 	switch {
 	case q.Verb == Rebind:
 		if named {
@@ -25,6 +32,7 @@ func (o *Oracle) applyToPending(q *Request, r *resource) {
 		}
 		r.withdraw(q.End, func(c *consent) bool { return c.unsynced && c.effect != Delete })
 	}
+	r.changed = r.changed || dropEdited
 	// Its limit applies to all that the next Sync drops.
 	if q.MaxDeletes > 0 && (named || q.Definition != "") && r.held != Delete && r.parent != nil {
 		r.relax(Delete)

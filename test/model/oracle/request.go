@@ -52,6 +52,12 @@ func (o *Oracle) relaxReferences(q *Request) {
 			if source := o.resources[f.latest().source()]; source != nil && source.editedWithoutFlag && !f.latest().arrived {
 				r.relax(f.effect)
 			}
+			// After a rebind, or before a parent's Sync, it cannot tell whether an edit of the source has changed the value.
+			for _, c := range r.consents {
+				if q.Edited != "" && f.latest().source() == q.Edited && c.effect == f.effect && c.by != nil && c.by != q {
+					c.binding = c.binding && c.cause != byRebind && (r.parent == nil || f.latest().arrived)
+				}
+			}
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package consent
 
 import (
-	"bytes"
 	"maps"
 	"slices"
 
@@ -115,8 +114,7 @@ func trace(get Lookup, r *store.Record, intent *workerv1.Intent) (cause *Cause, 
 			return unlistedCause(get, r, references[field], intent), ""
 		}
 		for _, change := range changes {
-			pinned := change.GetReferenced()[field]
-			if pinned != nil && !bytes.Equal(pinned, digestOf(get, references[field])) {
+			if hasOtherValues(get, change, field, references[field]) {
 				return referenceCause(get, r, references[field]), ""
 			}
 			cause = change.GetCause()

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"google.golang.org/protobuf/proto"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -40,6 +42,11 @@ func (r *resource) sourceGives(limit int) {
 	r.source = &store.Record{
 		Resource: &apiv1.Resource{Metadata: &apiv1.Metadata{}, Spec: fmt.Sprintf(`{"limit":%d}`, limit)},
 	}
+}
+
+func (r *resource) sourceIsEditedLater() {
+	r.sourceGives(2)
+	r.source.WriteCause = &Cause{Action: "patch", Actor: "bob", Time: timestamppb.Now()}
 }
 
 func (r *resource) get(string) *store.Record { return r.source }
@@ -123,6 +130,20 @@ func TestWhatConsentsToATrim(t *testing.T) {
 			r.edit(withDeleteData(apply()), specOf("", referred, 1))
 			r.sourceGives(2)
 		}, "", ""},
+		"a parent's flag does not cover a value that changed before the Sync": {func(r *resource) {
+			r.sourceIsEditedLater()
+			r.edit(withDeleteData(fromParent()), specOf("", referred, 1))
+		}, "", "patch"},
+		"nor does the flag of a rebind cover one that changed after it": {func(r *resource) {
+			r.edit(apply(), specOf("", referred, 1))
+			NoteWhole(r.Record, withDeleteData(apply()))
+			r.sourceIsEditedLater()
+		}, "", "patch"},
+		"nor does a flag cover one that changed after the same request had set it": {func(r *resource) {
+			r.source.Pending = []*storev1.PendingChange{{Cause: withDeleteData(apply())}}
+			r.edit(withDeleteData(apply()), specOf("", referred, 1))
+			r.sourceIsEditedLater()
+		}, "", "patch"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newResource(t, specOf("", 100, 1))

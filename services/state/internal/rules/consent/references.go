@@ -96,8 +96,8 @@ func Affected(get Lookup, user, old *store.Record) (fields []string) {
 }
 
 // Pin ties the consent of r's newest change to the values that its references resolve to now, so that it does not
-// cover later values. A value that another change of the same request is about to replace is not pinned. Pin
-// reports whether it has changed r.
+// cover later values. A value that another change of the same request is about to replace is not pinned, and neither is
+// one that a later request may have replaced before the change reached r. Pin reports whether it has changed r.
 func Pin(get Lookup, r *store.Record) bool {
 	if len(r.GetPending()) == 0 {
 		return false
@@ -110,12 +110,13 @@ func Pin(get Lookup, r *store.Record) bool {
 	sameRequest := func(other *storev1.PendingChange) bool {
 		return proto.Equal(other.GetCause().GetTime(), cause.GetTime()) && other.GetCause().GetActor() == cause.GetActor()
 	}
-	awaited := func(s source) bool {
-		return s.key != cause.GetVia() && slices.ContainsFunc(get(s.key).GetPending(), sameRequest)
+	uncertain := func(s source) bool {
+		return s.key != cause.GetVia() &&
+			(slices.ContainsFunc(get(s.key).GetPending(), sameRequest) || s.editedAfter(get, cause))
 	}
 	pinned := map[string][]byte{}
 	for field, references := range sources(r) {
-		if slices.Contains(change.GetFields(), field) && !slices.ContainsFunc(references, awaited) {
+		if slices.Contains(change.GetFields(), field) && !slices.ContainsFunc(references, uncertain) {
 			pinned[field] = digestOf(get, references)
 		}
 	}
@@ -124,6 +125,27 @@ func Pin(get Lookup, r *store.Record) bool {
 	}
 	change.Referenced = pinned
 	return true
+}
+
+// editedAfter reports whether a request after the one of a cause has changed the resource that gives a value.
+func (s source) editedAfter(get Lookup, cause *Cause) bool {
+	r := get(s.key)
+	if r == nil || s.path == "" {
+		return false
+	}
+	// An edit that needed no write is only in the authorship. That of a child has the time of a Sync, not of a request.
+	direct := r.GetParent() == "" && r.GetAuthorship().GetActor() != store.SystemActor
+	since := cause.GetTime().AsTime()
+	return Latest(r).GetTime().AsTime().After(since) || direct && r.GetAuthorship().GetTime().AsTime().After(since)
+}
+
+// hasOtherValues reports whether the references of a field may give other values than a change was consented for.
+func hasOtherValues(get Lookup, change *storev1.PendingChange, field string, references []source) bool {
+	if pinned := change.GetReferenced()[field]; pinned != nil {
+		return !bytes.Equal(pinned, digestOf(get, references))
+	}
+	return (HasDeleteData(change.GetCause()) || change.GetPolicyConsents()) &&
+		slices.ContainsFunc(references, func(s source) bool { return s.editedAfter(get, change.GetCause()) })
 }
 
 // Expire permanently ends the consent for the fields of r whose references no longer resolve to the pinned values.
