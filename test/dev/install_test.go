@@ -8,13 +8,17 @@ import (
 	"testing"
 )
 
-const module = "github.com/setpoint/setpoint"
+const (
+	module = "github.com/setpoint/setpoint"
+	// snapshotVersion is always the same, since a new version would have every package of the module compiled anew.
+	snapshotVersion = "v0.0.0-snapshot"
+)
 
 func TestAnInstalledBinaryNeedsNothingFromTheCheckout(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
 	u.setpoint = install(t)
-	if version := u.run("version"); !strings.Contains(version, "v0.0.0-") {
+	if version := u.run("version"); !strings.Contains(version, snapshotVersion) {
 		t.Errorf("the version is %q", version)
 	}
 	u.dev("-f", u.quickstart())
@@ -58,6 +62,7 @@ func install(t *testing.T) string {
 	run("git", "-C", tree, "--git-dir", repository, "--work-tree", tree, "add", "--all")
 	run("git", "-C", tree, "--git-dir", repository, "--work-tree", tree, "-c", "user.name=test",
 		"-c", "user.email=test@example.com", "commit", "--quiet", "--message", "Snapshot")
+	run("git", "--git-dir", repository, "tag", snapshotVersion)
 	run("go", "install", module+"/cmd/setpoint@latest")
 	return filepath.Join(bin, "setpoint")
 }
