@@ -265,7 +265,7 @@ generate: tool-buf tool-generators
 
 # docs/reference/performance.md says what each scenario measures. The peer and OpenTofu need micromamba.
 SCENARIOS ?= compare
-bench: $(if $(filter tofu bridged,$(SCENARIOS)),tool-plugins)
+bench: $(if $(filter tofu bridged import,$(SCENARIOS)),tool-plugins)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/setpoint
 	go build -o bin/nats-server github.com/nats-io/nats-server/v2
 	$(if $(filter shapes,$(SCENARIOS)),go build -o bin/terraform-provider-yard_v1.0.0 ./test/testplugin)

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-var bridgedPlugins = flag.String("plugin", "random,local,postgresql", "the plugins that bridged measures")
+var bridgedPlugins = flag.String("plugin", "random,local,postgresql", "the plugins that bridged and import measure")
 
 const setpointPet = `---
 apiVersion: random.terraform.setpoint.dev/v1
@@ -56,13 +56,34 @@ func bridgedWorkloads() map[string]workload {
 			verify:    verifyFiles,
 		},
 		"postgresql": {
-			manifests: func(at destination) string {
-				return at.postgresConfig("postgresql.terraform", "sslmode") + repeated(setpointBridgedRole)
-			},
-			project: func(at destination) string { return at.postgresHeader() + repeated(tofuRole) },
-			verify:  disturbRole(countRoles), drift: "1 -> 5",
+			config:    postgresqlConfig,
+			manifests: func(at destination) string { return postgresqlConfig(at) + repeated(setpointBridgedRole) },
+			project:   func(at destination) string { return at.postgresHeader() + repeated(tofuRole) },
+			verify:    disturbRole(countRoles), drift: "1 -> 5",
 		},
 	}
+}
+
+func postgresqlConfig(at destination) string {
+	return at.postgresConfig("postgresql.terraform", "sslmode")
+}
+
+// eachBridgedWorkload calls measure for each plugin of -plugin, with the path of its program.
+func eachBridgedWorkload(s settings, measure func(plugin, file string, w workload) error) error {
+	for plugin := range strings.SplitSeq(*bridgedPlugins, ",") {
+		w, known := bridgedWorkloads()[plugin]
+		if !known {
+			return fmt.Errorf("-plugin takes random, local and postgresql, and not %q", plugin)
+		}
+		files, _ := filepath.Glob(filepath.Join(s.plugins, "plugins", "*", "*", plugin, "*", "*", "terraform-provider-*"))
+		if len(files) != 1 {
+			return fmt.Errorf("%s has %d versions of the plugin %s; run make tool-plugins", s.plugins, len(files), plugin)
+		}
+		if err := measure(plugin, files[0], w); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func verifyFiles(_ context.Context, at destination) error {
@@ -81,14 +102,10 @@ func verifyFiles(_ context.Context, at destination) error {
 // bridged compares the bridge with OpenTofu on the same plugins.
 func bridged(ctx context.Context, s settings) error {
 	rows := [][]string{{fmt.Sprint(*resourceCount, " RESOURCES"), "SETPOINT", "TOFU", "TIMES AS FAST", "TARGET"}}
-	for plugin := range strings.SplitSeq(*bridgedPlugins, ",") {
-		w, known := bridgedWorkloads()[plugin]
-		if !known {
-			return fmt.Errorf("-plugin takes random, local and postgresql, and not %q", plugin)
-		}
+	err := eachBridgedWorkload(s, func(plugin, file string, w workload) error {
 		var ours, theirs timings
 		for range s.rounds {
-			if err := ours.measureBridge(ctx, s, plugin, w); err != nil {
+			if err := ours.measureBridge(ctx, s, file, w); err != nil {
 				return err
 			}
 			if err := theirs.measureTofu(ctx, s, w); err != nil {
@@ -98,18 +115,18 @@ func bridged(ctx context.Context, s settings) error {
 		rows = append(rows, speedup(plugin+": apply, s", ours.apply, theirs.apply, 2),
 			speedup(plugin+": plan, s", ours.plan, theirs.plan, 3),
 			speedup(plugin+": drift check, s", ours.check, theirs.check, 0))
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	return printTable(rows...)
 }
 
 // measureBridge takes the time of a drift check from sweeps that follow each other without a pause.
-func (all *timings) measureBridge(ctx context.Context, s settings, plugin string, w workload) error {
+func (all *timings) measureBridge(ctx context.Context, s settings, file string, w workload) error {
 	const sweeps = 3
-	files, _ := filepath.Glob(filepath.Join(s.plugins, "plugins", "*", "*", plugin, "*", "*", "terraform-provider-*"))
-	if len(files) != 1 {
-		return fmt.Errorf("%s has %d versions of the plugin %s; run make tool-plugins", s.plugins, len(files), plugin)
-	}
-	return withQuietRig(ctx, s, []string{"terraform", "--plugin", files[0]}, func(r *rig, at destination) error {
+	return withQuietRig(ctx, s, []string{"terraform", "--plugin", file}, func(r *rig, at destination) error {
 		if err := all.measureSetpoint(ctx, r, w, at); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/setpoint/setpoint/internal/testkit/stack"
 )
 
-var resourceCount = flag.Int("resources", 1000, "roles in tofu, and resources in bridged")
+var resourceCount = flag.Int("resources", 1000, "roles in tofu, and resources in bridged and import")
 
 // destination is where one run makes its external resources: an empty folder, and a Postgres with the database shop.
 type destination struct {
@@ -27,6 +27,8 @@ type destination struct {
 // workload is the same work as Setpoint and OpenTofu declare it.
 type workload struct {
 	manifests, project func(destination) string
+	// config is the part of the manifests with the ProviderConfig. It is nil if there is none.
+	config func(destination) string
 	// verify checks that every external resource was made. It is nil for those that exist only in a tool's state.
 	verify func(context.Context, destination) error
 	// drift is what a plan must print, if verify also changes an external resource.

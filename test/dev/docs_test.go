@@ -22,15 +22,16 @@ type typed struct {
 	shown   []string
 }
 
-// session returns what a reader of a page would type. A YAML block whose first line
+// session returns what a reader of a page would type. A YAML or HCL block whose first line
 // names a file is written to it. A console block has commands after "$ ", each followed
 // by parts of some of its output lines, in order. An sh block has only commands.
 func session(page, text string) []typed {
 	var all []typed
 	for _, block := range regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```").FindAllStringSubmatch(text, -1) {
 		language, body := block[1], strings.ReplaceAll(block[2], "\\\n", "")
-		if file := regexp.MustCompile(`^# (\S+\.yaml)\n`).FindStringSubmatch(body); language == "yaml" && file != nil {
-			all = append(all, typed{command: "cat >" + file[1] + " <<'EOF'\n" + body + "EOF"})
+		if file := regexp.MustCompile(`^# (\S+\.(yaml|tf))\n`).FindStringSubmatch(body); file != nil {
+			write := fmt.Sprintf("mkdir -p %s; cat >%s <<'EOF'\n%sEOF", filepath.Dir(file[1]), file[1], body)
+			all = append(all, typed{command: write})
 		}
 		if language == "sh" && !runElsewhere(page, body) {
 			all = append(all, typed{command: "set -e\n" + body + "set +e"})
@@ -48,8 +49,8 @@ func session(page, text string) []typed {
 
 func TestCommandsInTheDocsWork(t *testing.T) {
 	for _, page := range markdownPages(t) {
-		// That page needs plugins, and has a test of its own.
-		if commands := session(page, read(t, page)); len(commands) > 0 && filepath.Base(page) != "terraform.md" {
+		// The pages on Terraform need plugins, and have tests of their own.
+		if commands := session(page, read(t, page)); len(commands) > 0 && !strings.HasSuffix(page, "terraform.md") {
 			t.Run(strings.TrimPrefix(page, checkout+"/"), func(t *testing.T) {
 				t.Parallel()
 				follow(t, commands)

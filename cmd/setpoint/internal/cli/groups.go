@@ -11,6 +11,7 @@ const (
 	changeGroup  Group = "Commands to Change Resources:"
 	inspectGroup Group = "Inspection and Troubleshooting Commands:"
 	safetyGroup  Group = "Approval and Incident Commands:"
+	migrateGroup Group = "Commands to Move from and to Other Tools:"
 	accessGroup  Group = "Access Commands:"
 	ServerGroup  Group = "Commands to Run and Maintain Setpoint:"
 	OtherGroup   Group = "Other Commands:"
@@ -25,6 +26,7 @@ func addCommands(root *cobra.Command) {
 		newDescribe(), newEvents(), newLogs(), newTree(), newDrift(), newHistory(), newTrace(), newDiscover(), newStatus())
 	AddToGroup(root, safetyGroup,
 		newApprovals(), newApprove(), newResolve(), newReconcile(), newPause(), newResume(), newFreeze(), newUnfreeze())
+	AddToGroup(root, migrateGroup, newImport(), newExport())
 	AddToGroup(root, accessGroup, newContext(), newToken(), newAudit())
 	AddToGroup(root, ServerGroup) // The main package adds these commands. This reserves the group's position.
 	AddToGroup(root, OtherGroup, newVersion())

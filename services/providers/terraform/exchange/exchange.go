@@ -2,7 +2,10 @@
 // send each other through ConvertRecords and ExportRecords. Values in them have the plugin's own names and forms.
 package exchange
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 // Description describes a kind.
 type Description struct {
@@ -30,6 +33,26 @@ type Node struct {
 	// Set says that the elements have no order. Dynamic says that a state has the value together with its type.
 	Set     bool `json:"set,omitempty"`
 	Dynamic bool `json:"dynamic,omitempty"`
+	// Primitive is "string", "number" or "bool" for a value of such a type.
+	Primitive string `json:"primitive,omitempty"`
+}
+
+// Coerce converts a string, a json.Number or a bool to the node's primitive type, as Terraform does with what a
+// configuration sets. It returns any other value unchanged.
+func (n *Node) Coerce(v any) any {
+	text, isText := v.(string)
+	switch {
+	case v == nil:
+		return nil
+	case n.Primitive == "string":
+		return fmt.Sprint(v)
+	case n.Primitive == "bool" && (text == "true" || text == "false"):
+		return text == "true"
+	case n.Primitive == "number" && isText && json.Unmarshal([]byte(text), new(float64)) == nil:
+		return json.Number(text)
+	default:
+		return v
+	}
 }
 
 // Member is an attribute or a block.

@@ -85,6 +85,9 @@ const describedDepth = 4
 // describeNode describes a node, which has the given values in the states.
 func describeNode(n *tfschema.Node, values []gjson.Result, depth int) *exchange.Node {
 	described := &exchange.Node{Set: n.Type.IsSetType(), Dynamic: n.Type == cty.DynamicPseudoType}
+	if n.Type.IsPrimitiveType() {
+		described.Primitive = n.Type.FriendlyName()
+	}
 	if depth >= describedDepth && len(values) == 0 {
 		return described
 	}

@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/importer"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfconfig"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
+)
+
+type importTerraformCommand struct {
+	state, config, out string
+	variables          tfconfig.Variables
+	timeout            time.Duration
+}
+
+func newImport() *cobra.Command {
+	var c importTerraformCommand
+	terraform := withServer(&cobra.Command{
+		Use:   "terraform --state FILE|- [--config DIR] --out DIR",
+		Short: "Observe the resources of a Terraform state, and write the manifests that take them over",
+		Long: `Register the resources of a Terraform or OpenTofu state as observers, and write the manifests that take
+them over. No external resource is changed, and the command can be repeated.
+
+The folder of --out also gets removed.tf, which makes Terraform forget the resources, and NOTES.txt, which
+lists what you have to supply or decide. Sensitive values go into Secrets, and not into the files.`,
+		Example: `  tofu state pull | setpoint import terraform --state - --config . --out manifests
+  setpoint plan -f manifests
+  setpoint apply -f manifests --wait`,
+		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+	}, c.run)
+	flags := terraform.Flags()
+	flags.StringVar(&c.state, "state", "", "the `FILE` with what \"state pull\" prints, or - for standard input")
+	flags.StringVar(&c.config, "config", "",
+		"the `DIR` of the root module, which shows what to declare and which values are references")
+	flags.StringVar(&c.out, "out", "", "the `DIR` to write the manifests to")
+	flags.StringArrayVar(&c.variables.Files, "var-file", nil, "a `FILE` of values for its variables; may be repeated")
+	flags.StringArrayVar(&c.variables.Assignments, "var", nil, "one of its variables, as `NAME=VALUE`; may be repeated")
+	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute,
+		"how long to wait until the resources have been observed; 0 means not at all")
+	return parentOf(&cobra.Command{Use: "import", Short: "Take over the resources that another tool manages"}, terraform)
+}
+
+// parentOf makes a command that only groups the commands for other tools.
+func parentOf(parent *cobra.Command, tools ...*cobra.Command) *cobra.Command {
+	parent.Args = cobra.NoArgs
+	parent.RunE = func(*cobra.Command, []string) error {
+		return fmt.Errorf("name the other tool, as in `setpoint %s %s`", parent.Name(), tools[0].Name())
+	}
+	parent.AddCommand(tools...)
+	return parent
+}
+
+func (c *importTerraformCommand) run(ctx context.Context, in *invocation, _ []string) error {
+	switch {
+	case c.state == "" || c.out == "":
+		return errors.New("give the state with --state, and a folder for the manifests with --out")
+	case c.config == "" && in.firstGiven("config", "var", "var-file") != "":
+		return fmt.Errorf("%s needs the folder of the root module in --config", in.firstGiven("config", "var", "var-file"))
+	case c.config != "" && sameFolder(c.config, c.out):
+		return errors.New("--out must be another folder than --config, where removed.tf would take effect too early")
+	}
+	state, err := c.readState(in)
+	if err != nil {
+		return fmt.Errorf("read the state: %w", err)
+	}
+	var config *tfconfig.Config
+	if c.config != "" {
+		c.variables.Environment = os.Environ()
+		if config, err = tfconfig.Load(c.config, c.variables); err != nil {
+			return fmt.Errorf("read the configuration: %w", err)
+		}
+	}
+	if err := in.connect(); err != nil {
+		return err
+	}
+	result, err := importer.Import(ctx, in.client, in.namespaceOrDefault(), state, config)
+	if err != nil {
+		return err
+	}
+	if err := c.writeManifests(result); err != nil {
+		return fmt.Errorf("%w; the observers are stored, and the import can be repeated", err)
+	}
+	if c.timeout > 0 {
+		if err := result.Await(ctx, in.client, c.timeout); err != nil {
+			return err
+		}
+	}
+	if err := c.write(result, "NOTES.txt", strings.Join(append(slices.Clip(result.Notes), ""), "\n")); err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		in.printNote("note: %s", output.Clean(note))
+	}
+	in.printResult("%d resources are observed, and %d were taken over before. Nothing was changed.",
+		len(result.Observers), result.TakenOver)
+	in.printResult("To take them over, run:\n  setpoint plan -f %[1]s\n  setpoint apply -f %[1]s --wait", c.out)
+	return nil
+}
+
+func sameFolder(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (c *importTerraformCommand) readState(in *invocation) (*tfstate.File, error) {
+	if c.state == "-" {
+		return tfstate.Read(in.stdin)
+	}
+	file, err := os.Open(c.state)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	return tfstate.Read(file)
+}
+
+func (c *importTerraformCommand) writeManifests(result *importer.Result) error {
+	if err := os.MkdirAll(c.out, 0o755); err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(result.Files)) {
+		encode, err := output.NewEncoder("yaml")
+		var text strings.Builder
+		for _, doc := range result.Files[name] {
+			err = errors.Join(err, encode(&text, doc))
+		}
+		if err == nil {
+			err = c.write(result, name, text.String())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.write(result, "removed.tf", result.Removed)
+}
+
+// write writes a file, unless it exists and is not as an import has left it. Its first line has the digest of the
+// rest, which shows that.
+func (c *importTerraformCommand) write(result *importer.Result, name, content string) error {
+	header := func(content []byte) string {
+		sum := sha256.Sum256(content)
+		return fmt.Sprintf("# `setpoint import terraform` replaces this file unless it is edited (%x).\n", sum[:6])
+	}
+	path := filepath.Join(c.out, name)
+	earlier, err := os.ReadFile(path)
+	first, rest, _ := bytes.Cut(earlier, []byte("\n"))
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return err
+	case err == nil && string(first)+"\n" != header(rest):
+		result.Notes = append(result.Notes, path+": it has been edited, so it was left as it is")
+		return nil
+	}
+	return renameio.WriteFile(path, []byte(header([]byte(content))+content), 0o644)
+}
