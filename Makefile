@@ -166,6 +166,7 @@ tool-vault:
 
 tool-aws:
 	$(call conda,aws,terraform-provider-aws=5.100.0)
+	$(call conda,aws6,terraform-provider-aws=6.46.0)
 
 test-terraform: tool-plugins tool-vault
 	go run ./internal/devstack/localpg/cmd/findpg

@@ -30,6 +30,17 @@ type Adapter interface {
 	Delete(ctx context.Context, scope *providerv1.Scope, m *providerv1.Mutation) (*providerv1.Done, error)
 }
 
+// Lister is an Adapter that can also find the external resources of some kinds, for setpoint discover.
+type Lister interface {
+	// List returns a NotListableError for a kind that it can never list.
+	List(ctx context.Context, scope *providerv1.Scope) ([]*providerv1.Found, error)
+}
+
+// NotListableError says why a kind cannot be listed.
+type NotListableError string
+
+func (e NotListableError) Error() string { return string(e) }
+
 // Adapt returns a provider that serves the managed kinds in description with an Adapter.
 func Adapt(description *providerv1.DescribeResponse, adapter Adapter) (*Provider, error) {
 	if len(description.GetKinds()) == 0 || len(description.GetCompositeKinds()) > 0 ||
@@ -59,8 +70,19 @@ type adaptedKind struct {
 
 func (k adaptedKind) describe() *providerv1.Kind { return k.description }
 
-func (k adaptedKind) list(context.Context, *call) ([]*providerv1.Found, error) {
-	return nil, status.Errorf(codes.Unimplemented, "the kind %s cannot be listed", k.description.GetKind())
+func (k adaptedKind) list(ctx context.Context, c *call) (found []*providerv1.Found, err error) {
+	lister, lists := k.Adapter.(Lister)
+	if !lists {
+		return nil, status.Error(codes.Unimplemented, "it has no List function")
+	}
+	err = recovering(func() (err error) {
+		found, err = lister.List(ctx, c.scope)
+		return err
+	})
+	if reason, never := errors.AsType[NotListableError](err); never {
+		return nil, status.Error(codes.Unimplemented, reason.Error())
+	}
+	return found, c.streamError(err)
 }
 
 func (k adaptedKind) observe(

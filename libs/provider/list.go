@@ -31,7 +31,7 @@ func (s *service) List(request *providerv1.ListRequest, stream providerv1.Provid
 
 func (k *compiledKind[C, Spec, Observed]) list(ctx context.Context, c *call) ([]*providerv1.Found, error) {
 	if k.List == nil {
-		return nil, status.Errorf(codes.Unimplemented, "the kind %s cannot be listed", k.Name)
+		return nil, status.Error(codes.Unimplemented, "it has no List function")
 	}
 	var found []*providerv1.Found
 	err := c.clients.read(ctx, c.scope.GetConfig(), func(conn *connection) error {

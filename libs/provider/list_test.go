@@ -50,7 +50,7 @@ func TestListSendsSpecsInMessagesOfABoundedSize(t *testing.T) {
 
 func TestAListThatFailsSendsNothingAndNoSecret(t *testing.T) {
 	for words, list := range map[string]func(context.Context, *gadgetClient) ([]observation, error){
-		"cannot be listed": nil,
+		"has no List function": nil,
 		"denied for [redacted]": func(_ context.Context, c *gadgetClient) ([]observation, error) {
 			return []observation{{ExternalName: "a"}}, errors.New("denied for " + c.config.Key.Reveal())
 		},

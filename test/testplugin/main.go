@@ -6,7 +6,8 @@
 // import, yard_poster by a data source, and yard_sign by its resource identity. yard_ticket needs its stored resource
 // identity.
 //
-// The data source yard_label reads a file, and yard_site takes no arguments.
+// The data source yard_label reads a file, and yard_site takes no arguments. Signs can be listed, and tickets only for
+// a given paper.
 //
 // Tests control the plugin through other files in that folder:
 //   - While "hold" exists, a create does not return.

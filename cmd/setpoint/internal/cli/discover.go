@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -53,7 +54,10 @@ func (d *discoverCommand) run(ctx context.Context, in *invocation, args []string
 	if err != nil {
 		return err
 	}
-	if len(response.GetResources()) == 0 {
+	for _, skipped := range response.GetSkipped() {
+		in.printNote("warning: left out %s", output.Clean(skipped))
+	}
+	if len(response.GetResources())+len(response.GetSkipped()) == 0 {
 		in.printNote("Nothing found that is not managed already.")
 	}
 	p := printer{in: in, encode: encode}

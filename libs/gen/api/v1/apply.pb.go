@@ -841,7 +841,9 @@ func (x *DiscoverRequest) GetProviderConfig() string {
 type DiscoverResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Observe-only manifests that can be passed to Apply, ordered by name.
-	Resources     []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	Resources []*Resource `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
+	// For each external resource that was found and has no manifest, its name and the reason.
+	Skipped       []string `protobuf:"bytes,2,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -879,6 +881,13 @@ func (*DiscoverResponse) Descriptor() ([]byte, []int) {
 func (x *DiscoverResponse) GetResources() []*Resource {
 	if x != nil {
 		return x.Resources
+	}
+	return nil
+}
+
+func (x *DiscoverResponse) GetSkipped() []string {
+	if x != nil {
+		return x.Skipped
 	}
 	return nil
 }
@@ -948,9 +957,10 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\x0fDiscoverRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12'\n" +
-	"\x0fprovider_config\x18\x03 \x01(\tR\x0eproviderConfig\"K\n" +
+	"\x0fprovider_config\x18\x03 \x01(\tR\x0eproviderConfig\"e\n" +
 	"\x10DiscoverResponse\x127\n" +
-	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources*\xea\x01\n" +
+	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ResourceR\tresources\x12\x18\n" +
+	"\askipped\x18\x02 \x03(\tR\askipped*\xea\x01\n" +
 	"\n" +
 	"PlanAction\x12\x1b\n" +
 	"\x17PLAN_ACTION_UNSPECIFIED\x10\x00\x12\x14\n" +

@@ -2527,7 +2527,9 @@ type Found struct {
 	// The external resource's name or id. If it has none, the provider gives a descriptive name.
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
 	// A forProvider that matches the external resource, as JSON text, without sensitive fields.
-	ForProvider   string `protobuf:"bytes,5,opt,name=for_provider,json=forProvider,proto3" json:"for_provider,omitempty"`
+	ForProvider string `protobuf:"bytes,5,opt,name=for_provider,json=forProvider,proto3" json:"for_provider,omitempty"`
+	// Why no manifest can be given for it. Only external_name is then required. The text must not contain secrets.
+	Problem       string `protobuf:"bytes,6,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2593,6 +2595,13 @@ func (x *Found) GetExternalName() string {
 func (x *Found) GetForProvider() string {
 	if x != nil {
 		return x.ForProvider
+	}
+	return ""
+}
+
+func (x *Found) GetProblem() string {
+	if x != nil {
+		return x.Problem
 	}
 	return ""
 }
@@ -3967,13 +3976,14 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vListRequest\x121\n" +
 	"\x05scope\x18\x01 \x01(\v2\x1b.setpoint.provider.v1.ScopeR\x05scope\"C\n" +
 	"\fListResponse\x123\n" +
-	"\x06things\x18\x01 \x03(\v2\x1b.setpoint.provider.v1.FoundR\x06things\"\x99\x01\n" +
+	"\x06things\x18\x01 \x03(\v2\x1b.setpoint.provider.v1.FoundR\x06things\"\xb3\x01\n" +
 	"\x05Found\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x14\n" +
 	"\x05parts\x18\x03 \x03(\tR\x05parts\x12#\n" +
 	"\rexternal_name\x18\x04 \x01(\tR\fexternalName\x12!\n" +
-	"\ffor_provider\x18\x05 \x01(\tR\vforProvider\"\x97\x01\n" +
+	"\ffor_provider\x18\x05 \x01(\tR\vforProvider\x12\x18\n" +
+	"\aproblem\x18\x06 \x01(\tR\aproblem\"\x97\x01\n" +
 	"\x0eConvertRequest\x121\n" +
 	"\x05scope\x18\x01 \x01(\v2\x1b.setpoint.provider.v1.ScopeR\x05scope\x12\x18\n" +
 	"\aimports\x18\x02 \x03(\tR\aimports\x128\n" +

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -66,6 +67,10 @@ func (s *Service) Discover(
 			}
 		}
 		for _, external := range unmanaged(tx, kind, externals, watched) {
+			if problem := external.GetProblem(); problem != "" {
+				response.Skipped = append(response.Skipped, strconv.Quote(external.GetExternalName())+": "+problem)
+				continue
+			}
 			r := observeOnlyManifest(kind, config, external)
 			r.Metadata.Namespace, r.Metadata.Name = namespace, reserveName(external, taken)
 			response.Resources = append(response.Resources, r)

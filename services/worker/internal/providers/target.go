@@ -29,7 +29,7 @@ func (p *Pool) List(ctx context.Context, scope Scope) ([]*providerv1.Found, erro
 	case errors.Is(err, io.EOF):
 		return found, nil
 	case unimplemented(err):
-		return nil, fmt.Errorf("its provider cannot list the kind %s", scope.kind)
+		return nil, fmt.Errorf("its provider cannot list the kind %s: %s", scope.kind, status.Convert(err).Message())
 	case status.Code(err) == codes.FailedPrecondition:
 		return nil, errors.New(status.Convert(err).Message())
 	default:

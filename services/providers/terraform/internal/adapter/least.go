@@ -3,54 +3,43 @@ package adapter
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
-	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
 
 // leastConfig returns the least configuration that the plugin accepts for an external resource and plans as unchanged.
 // It also has the external resource's name, without which a create would give it another.
 //
-// It starts from the required attributes, and adds those that validation asks for or that a plan would change. One that
-// cannot be declared as it is stays undeclared, so that Setpoint leaves it alone.
+// It starts from the required attributes, and adds those that the plugin asks for or that a plan would change. One that
+// cannot be declared as it is stays undeclared, so that Setpoint leaves it alone. If the plugin accepts no
+// configuration, the error is a *plugin.DiagnosticError, and comes with the configuration that was closest.
 func (c *call) leastConfig(ctx context.Context, ext externalResource) (cty.Value, error) {
-	l := least{call: c, state: ext.State, chosen: map[string]bool{}, tried: map[string]bool{}}
+	l := &least{call: c, state: ext.State}
+	selection := change.Selection{}
 	for _, m := range c.typ.Members {
-		l.chosen[m.Name] = m.Required || m.Name == c.kind.Rule.Name || slices.Contains(c.kind.IDAttributes(), m.Name)
+		named := m.Computed && (m.Name == "name" || m.Name == c.kind.Rule.DefaultName)
+		selection[m.Name] = l.isFixed(m.Name) || named && c.text(ext, m.Name) != ""
 	}
-	if err := l.makeValid(ctx); err != nil {
-		return cty.NilVal, err
+	l.best = l.try(ctx, selection)
+	added := l.makeValid(ctx)
+	if l.best.refusal == nil {
+		l.addChanged(ctx)
+		l.dropUnneeded(ctx, added)
+		l.fillEmptyBlocks(ctx)
 	}
-	for _, m := range c.typ.Members {
-		if catalog.IsNameAttribute(m) && m.Computed && (m.Name == "name" || m.Name == c.kind.Rule.DefaultName) {
-			if err := l.tryAdding(ctx, m); err != nil {
-				return cty.NilVal, err
-			}
-		}
-	}
-	for {
-		changed, err := l.changed(ctx)
-		if err != nil {
-			return cty.NilVal, err
-		}
-		for _, m := range changed {
-			if l.chosen[m.Name] && l.tried[m.Name] && !m.Required {
-				// The state has it in another form than a configuration does, as a hash for example.
-				l.chosen[m.Name] = false
-			}
-		}
-		untried := slices.DeleteFunc(changed, func(m *tfschema.Member) bool { return !l.isCandidate(m) })
-		if len(untried) == 0 {
-			return l.config(), nil
-		}
-		if err := l.tryAdding(ctx, untried...); err != nil {
-			return cty.NilVal, err
-		}
+	switch {
+	case l.failure != nil:
+		return cty.NilVal, l.failure
+	case l.best.refusal != nil:
+		return l.best.config, l.best.refusal
+	default:
+		return l.best.config, nil
 	}
 }
 
@@ -58,88 +47,174 @@ func (c *call) leastConfig(ctx context.Context, ext externalResource) (cty.Value
 type least struct {
 	*call
 	state plugin.State
-	// chosen has the attributes that the configuration has now, and tried those that have been added to it once.
-	chosen, tried map[string]bool
+	best  trial
+	// failure is the error of a call that the plugin has not answered. No further call is made after one.
+	failure error
 }
 
-func (l *least) config() cty.Value {
-	return l.typ.Build(func(m *tfschema.Member) cty.Value {
-		if !l.chosen[m.Name] || !m.Settable() {
-			return m.Absent()
-		}
-		return change.Preserve(m, l.state.Value)
-	})
+// trial is a configuration with the plugin's verdict on it.
+type trial struct {
+	selection change.Selection
+	config    cty.Value
+	// refusal is nil if the plugin has planned it. valid says that it has at least passed validation.
+	refusal *plugin.DiagnosticError
+	valid   bool
+	// changed has the top-level attributes that the plan would change, and wanted the paths that might prevent that.
+	changed, wanted []string
 }
 
-func (l *least) isCandidate(m *tfschema.Member) bool {
-	return m.Settable() && !l.chosen[m.Name] && !l.tried[m.Name] && !l.state.Value.GetAttr(m.Name).IsNull()
-}
-
-// refusal returns why the plugin refuses the configuration, or nil. The error is for a call that has failed.
-func (l *least) refusal(ctx context.Context) (*plugin.DiagnosticError, error) {
-	err := l.validate(ctx, l.config())
-	if problem, refused := errors.AsType[*plugin.DiagnosticError](err); refused {
-		return problem, nil
+// isCloserThan reports whether the plugin finds less fault with t than with another trial.
+func (t trial) isCloserThan(other trial) bool {
+	switch {
+	case t.refusal == nil || other.refusal == nil:
+		return other.refusal != nil
+	case t.valid != other.valid:
+		return t.valid
+	default:
+		return len(t.refusal.Error()) < len(other.refusal.Error())
 	}
-	return nil, err
 }
 
-// makeValid adds attributes until the plugin accepts the configuration, as it does once it has one of several
-// alternatives. It keeps an attribute only if the plugin then finds fault with fewer.
-func (l *least) makeValid(ctx context.Context) error {
-	problem, err := l.refusal(ctx)
+// isFixed reports whether a top-level attribute is in every configuration.
+func (l *least) isFixed(name string) bool {
+	return l.typ.Member(name).Required || slices.Contains(l.kind.IDAttributes(), name)
+}
+
+// try has the plugin validate and plan a selection of the state.
+func (l *least) try(ctx context.Context, selection change.Selection) trial {
+	t := trial{selection: selection, config: selection.Config(l.typ.Node, l.state.Value)}
+	if l.failure != nil {
+		return t
+	}
+	var plan *plugin.Plan
+	err := l.validate(ctx, t.config)
+	if t.valid = err == nil; t.valid {
+		plan, err = l.plan(ctx, l.state, t.config)
+	}
+	if err != nil {
+		if t.refusal, _ = errors.AsType[*plugin.DiagnosticError](err); t.refusal == nil {
+			l.failure = err
+		}
+		return t
+	}
+	known := func(d *providerv1.Difference) bool { return !d.GetUnknown() }
 	for _, m := range l.typ.Members {
-		if problem == nil || err != nil {
-			return err
-		}
-		if v := l.state.Value.GetAttr(m.Name); !l.isCandidate(m) || l.partText(m, v) == "" || v.RawEquals(cty.False) {
-			continue
-		}
-		l.chosen[m.Name] = true
-		var next *plugin.DiagnosticError
-		if next, err = l.refusal(ctx); next == nil || len(next.Error()) < len(problem.Error()) {
-			problem = next
-		} else {
-			l.chosen[m.Name] = false
+		if m.Settable() && slices.ContainsFunc(change.Changes(l.typ.Node, m, plan), known) {
+			t.changed = append(t.changed, m.Name)
+			t.wanted = append(t.wanted, selection.Wanted(m, plan)...)
 		}
 	}
-	if problem != nil && err == nil {
-		return problem
-	}
-	return err
+	return t
 }
 
-// tryAdding adds those of some attributes that the plugin accepts.
-func (l *least) tryAdding(ctx context.Context, members ...*tfschema.Member) error {
-	members = slices.DeleteFunc(slices.Clone(members), func(m *tfschema.Member) bool { return !l.isCandidate(m) })
-	if len(members) == 0 {
+// tryWith tries the best selection with some paths added or taken out.
+func (l *least) tryWith(ctx context.Context, declared bool, paths ...string) trial {
+	selection := maps.Clone(l.best.selection)
+	for _, path := range paths {
+		selection[path] = declared
+	}
+	return l.try(ctx, selection)
+}
+
+// makeValid changes the selection until the plugin accepts it, and returns the paths that it has added.
+func (l *least) makeValid(ctx context.Context) (added []string) {
+	if l.best.refusal == nil {
 		return nil
 	}
-	for _, m := range members {
-		l.chosen[m.Name] = true
+	options := change.Options(l.typ.Node, l.state.Value)
+	before := l.best.selection
+	// This finds one of several alternatives, such as an image or a launch template.
+	l.toggleEach(ctx, options)
+	if l.best.refusal != nil {
+		// Some attributes are needed together, as a handler and a runtime are. What the plugin does not compute was
+		// most likely configured.
+		var configured []string
+		for _, o := range options {
+			if o.Configured {
+				configured = append(configured, o.Path)
+			}
+		}
+		l.best = l.tryWith(ctx, true, configured...)
+		l.toggleEach(ctx, options)
 	}
-	problem, err := l.refusal(ctx)
-	for _, m := range members {
-		l.chosen[m.Name] = problem == nil
-		l.tried[m.Name] = problem == nil || len(members) == 1
-	}
-	for i := 0; i < len(members) && err == nil; i++ {
-		err = l.tryAdding(ctx, members[i])
-	}
-	return err
-}
-
-// changed returns the attributes that a plan of the configuration would change.
-func (l *least) changed(ctx context.Context) (members []*tfschema.Member, err error) {
-	plan, err := l.plan(ctx, l.state, l.config())
-	if err != nil {
-		return nil, err
-	}
-	for _, m := range l.typ.Members {
-		known := plan.Planned.GetAttr(m.Name).IsKnown()
-		if known && len(change.Changes(l.typ.Node, m, plan)) > 0 {
-			members = append(members, m)
+	for _, o := range slices.Backward(options) {
+		if l.best.selection.Has(o) && !before.Has(o) {
+			added = append(added, o.Path)
 		}
 	}
-	return members, nil
+	return added
+}
+
+// toggleEach adds or takes out one option after the other, wherever the plugin then finds less fault.
+func (l *least) toggleEach(ctx context.Context, options []change.Option) {
+	for _, o := range options {
+		if l.best.refusal == nil {
+			return
+		}
+		if !l.best.selection[o.Top] && o.Path != o.Top || o.Path == o.Top && l.isFixed(o.Top) {
+			continue
+		}
+		if next := l.tryWith(ctx, !l.best.selection.Has(o), o.Path); next.isCloserThan(l.best) {
+			l.best = next
+		}
+	}
+}
+
+// addChanged adds what a plan would otherwise change, as far as the plugin accepts it.
+func (l *least) addChanged(ctx context.Context) {
+	tried := map[string]bool{}
+	add := func(paths ...string) bool {
+		next := l.tryWith(ctx, true, paths...)
+		if next.refusal == nil {
+			l.best = next
+		}
+		return next.refusal == nil
+	}
+	for {
+		paths := slices.DeleteFunc(slices.Clone(l.best.wanted), func(path string) bool { return tried[path] })
+		if len(paths) == 0 {
+			return
+		}
+		for _, path := range paths {
+			tried[path] = true
+		}
+		if add(paths...) || len(paths) == 1 {
+			continue
+		}
+		// Some conflict with each other, and some of those that fail alone may need each other.
+		if left := slices.DeleteFunc(paths, func(path string) bool { return add(path) }); len(left) > 1 {
+			add(left...)
+		}
+	}
+}
+
+// dropUnneeded takes out each of the added paths that turns out not to be needed. It also takes out the attributes
+// that change although they are declared, because the state has them in another form, as a hash for example.
+func (l *least) dropUnneeded(ctx context.Context, added []string) {
+	unstable := slices.DeleteFunc(slices.Clone(l.best.changed), func(name string) bool {
+		return !l.best.selection[name] || l.isFixed(name)
+	})
+	for _, path := range slices.Concat(unstable, added) {
+		l.keepIfNoWorse(l.tryWith(ctx, false, path))
+	}
+}
+
+// fillEmptyBlocks gives a block that is needed, and all of whose attributes are computed, the first of those. An empty
+// one would pass, but would not say what it stands for, such as which launch template.
+func (l *least) fillEmptyBlocks(ctx context.Context) {
+	for _, o := range change.Options(l.typ.Node, l.state.Value) {
+		m := l.typ.Member(o.Top)
+		if o.Path != o.Top && m.Single() && l.best.config.GetAttr(m.Name).RawEquals(
+			m.Collection([]cty.Value{m.Element.EmptyObject()}, nil)) {
+			l.keepIfNoWorse(l.tryWith(ctx, true, o.Path))
+		}
+	}
+}
+
+// keepIfNoWorse makes a trial the best one if the plugin accepts it, and plans no further change for it.
+func (l *least) keepIfNoWorse(t trial) {
+	isNew := func(name string) bool { return !slices.Contains(l.best.changed, name) }
+	if t.refusal == nil && !slices.ContainsFunc(t.changed, isNew) {
+		l.best = t
+	}
 }

@@ -61,6 +61,8 @@ type Kind struct {
 	// Source returns the Lookup's data source, or else the data source that has the type's name. It returns nil if there
 	// is none or none is needed.
 	Source func() (*plugin.Type, error)
+	// List returns the arguments of the type's list. It is nil if the plugin cannot list the type.
+	List func() (*plugin.Type, error)
 	// Overwrites says that a create may overwrite something, even if its spec seems to name nothing.
 	Overwrites bool
 	// Expiries are the sorts of rule by which the type makes its target discard data.
@@ -112,6 +114,9 @@ func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind,
 			k.Lifted = append(k.Lifted, p.Schema.Config.Member(setting))
 		}
 	}
+	if list := schemas.GetLists()[name]; list != nil && identity != nil {
+		k.List = lazyArguments(name, list)
+	}
 	k.describe(t, schema.GetBlock())
 	return k, k.prepareLookup(t, schemas.GetDataSources())
 }
@@ -125,6 +130,14 @@ func lazyType(schema *pluginv1.Schema, read func(*pluginv1.Schema) (*plugin.Type
 			return nil, err
 		}
 		return read(&schema)
+	})
+}
+
+// lazyArguments is lazyType for a data source or a list, to which no mapping applies.
+func lazyArguments(name string, schema *pluginv1.Schema) func() (*plugin.Type, error) {
+	return lazyType(schema, func(schema *pluginv1.Schema) (*plugin.Type, error) {
+		root, err := tfschema.FromBlock(schema.GetBlock())
+		return &plugin.Type{Node: root, Name: name}, err
 	})
 }
 

@@ -206,13 +206,9 @@ func (k *Kind) prepareLookup(t *plugin.Type, sources map[string]*pluginv1.Schema
 }
 
 func (k *Kind) useSource(name string, sources map[string]*pluginv1.Schema) {
-	if sources[name] == nil {
-		return
+	if sources[name] != nil {
+		k.Source = lazyArguments(name, sources[name])
 	}
-	k.Source = lazyType(sources[name], func(schema *pluginv1.Schema) (*plugin.Type, error) {
-		root, err := tfschema.FromBlock(schema.GetBlock())
-		return &plugin.Type{Node: root, Name: name}, err
-	})
 }
 
 // mayOverwrite reports whether the create of a type without a lookup may overwrite something, and sets Overwrites.

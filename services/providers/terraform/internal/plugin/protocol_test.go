@@ -33,6 +33,9 @@ func TestMessagesMatchTheFieldNumbersOfBothProtocols(t *testing.T) {
 		{"ApplyResourceChange", "ApplyResourceChange", &pluginv1.ApplyRequest{}, &pluginv1.ApplyResponse{}},
 		{"ImportResourceState", "ImportResourceState", &pluginv1.ImportRequest{}, &pluginv1.ImportResponse{}},
 		{"ValidateDataResourceConfig", "ValidateDataSourceConfig", &pluginv1.ValidateQueryRequest{}, &pluginv1.Diagnostics{}},
+		{"ValidateListResourceConfig", "ValidateListResourceConfig", &pluginv1.ValidateQueryRequest{},
+			&pluginv1.Diagnostics{}},
+		{"ListResource", "ListResource", &pluginv1.ListRequest{}, &pluginv1.ListEvent{}},
 		{"ReadDataSource", "ReadDataSource", &pluginv1.ReadDataRequest{}, &pluginv1.StateResponse{}},
 	} {
 		for protocol, name := range map[int]protoreflect.Name{5: c.five, 6: c.six} {

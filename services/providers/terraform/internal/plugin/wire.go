@@ -44,7 +44,15 @@ func (p *Process) call(ctx context.Context, m method, request, response proto.Me
 	if p.protocol == 5 && m.v5 != "" {
 		name = m.v5
 	}
-	err := p.conn.Invoke(ctx, fmt.Sprintf("/tfplugin%d.Provider/%s", p.protocol, name), request, response)
+	return p.callError(ctx, name, p.conn.Invoke(ctx, p.fullName(name), request, response))
+}
+
+func (p *Process) fullName(name string) string {
+	return fmt.Sprintf("/tfplugin%d.Provider/%s", p.protocol, name)
+}
+
+// callError explains the failure of an RPC. It returns nil if err is nil.
+func (p *Process) callError(ctx context.Context, name string, err error) error {
 	if err == nil {
 		return nil
 	}

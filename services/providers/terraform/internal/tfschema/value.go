@@ -170,6 +170,33 @@ func (n *Node) show(v cty.Value, secrets bool) any {
 	return list
 }
 
+// Declare converts a configuration to a manifest's value, without the members that are absent. It includes secrets.
+func (n *Node) Declare(config cty.Value) any {
+	if !HasValue(config) || n.Element == nil && !n.Type.IsObjectType() {
+		return n.Reveal(config)
+	}
+	object, list := map[string]any{}, []any{}
+	for _, m := range n.Members {
+		if member := config.GetAttr(m.Name); !member.RawEquals(m.Absent()) {
+			object[m.Field] = m.Declare(member)
+		}
+	}
+	if n.Element == nil {
+		return object
+	}
+	for key, element := range config.Elements() {
+		if n.Type.IsMapType() {
+			object[key.AsString()] = n.Element.Declare(element)
+		} else {
+			list = append(list, n.Element.Declare(element))
+		}
+	}
+	if n.Type.IsMapType() {
+		return object
+	}
+	return list
+}
+
 // EachSecret visits the hidden members within v that have a value. The steps of a member's path are fields, map keys
 // and list indexes.
 func (n *Node) EachSecret(v cty.Value, visit func(steps []string, m *Member, value cty.Value)) {

@@ -954,8 +954,10 @@ type SchemaResponse struct {
 	Diagnostics        []*Diagnostic          `protobuf:"bytes,4,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	ProviderMeta       *Schema                `protobuf:"bytes,5,opt,name=provider_meta,json=providerMeta,proto3" json:"provider_meta,omitempty"`
 	ServerCapabilities *ServerCapabilities    `protobuf:"bytes,6,opt,name=server_capabilities,json=serverCapabilities,proto3" json:"server_capabilities,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The arguments of the list of each resource type that has one.
+	Lists         map[string]*Schema `protobuf:"bytes,9,rep,name=lists,proto3" json:"lists,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SchemaResponse) Reset() {
@@ -1026,6 +1028,13 @@ func (x *SchemaResponse) GetProviderMeta() *Schema {
 func (x *SchemaResponse) GetServerCapabilities() *ServerCapabilities {
 	if x != nil {
 		return x.ServerCapabilities
+	}
+	return nil
+}
+
+func (x *SchemaResponse) GetLists() map[string]*Schema {
+	if x != nil {
+		return x.Lists
 	}
 	return nil
 }
@@ -2502,6 +2511,127 @@ func (x *ReadDataRequest) GetProviderMeta() *Value {
 	return nil
 }
 
+type ListRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Config        *Value                 `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	Limit         int64                  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListRequest) Reset() {
+	*x = ListRequest{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListRequest) ProtoMessage() {}
+
+func (x *ListRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
+func (*ListRequest) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *ListRequest) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *ListRequest) GetConfig() *Value {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *ListRequest) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+// ListEvent is one message of the stream that answers a ListRequest. It may have only diagnostics.
+type ListEvent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Identity      *Identity              `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	DisplayName   string                 `protobuf:"bytes,2,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
+	Diagnostics   []*Diagnostic          `protobuf:"bytes,4,rep,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEvent) Reset() {
+	*x = ListEvent{}
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEvent) ProtoMessage() {}
+
+func (x *ListEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_plugin_v1_plugin_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEvent.ProtoReflect.Descriptor instead.
+func (*ListEvent) Descriptor() ([]byte, []int) {
+	return file_setpoint_plugin_v1_plugin_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *ListEvent) GetIdentity() *Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *ListEvent) GetDisplayName() string {
+	if x != nil {
+		return x.DisplayName
+	}
+	return ""
+}
+
+func (x *ListEvent) GetDiagnostics() []*Diagnostic {
+	if x != nil {
+		return x.Diagnostics
+	}
+	return nil
+}
+
 var File_setpoint_plugin_v1_plugin_proto protoreflect.FileDescriptor
 
 const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
@@ -2574,18 +2704,23 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x12ClientCapabilities\x12\x1d\n" +
 	"\n" +
 	"write_only\x18\x02 \x01(\bR\twriteOnly\"\a\n" +
-	"\x05Empty\"\x83\x05\n" +
+	"\x05Empty\"\x9e\x06\n" +
 	"\x0eSchemaResponse\x126\n" +
 	"\bprovider\x18\x01 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\bprovider\x12O\n" +
 	"\tresources\x18\x02 \x03(\v21.setpoint.plugin.v1.SchemaResponse.ResourcesEntryR\tresources\x12V\n" +
 	"\fdata_sources\x18\x03 \x03(\v23.setpoint.plugin.v1.SchemaResponse.DataSourcesEntryR\vdataSources\x12@\n" +
 	"\vdiagnostics\x18\x04 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics\x12?\n" +
 	"\rprovider_meta\x18\x05 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\fproviderMeta\x12W\n" +
-	"\x13server_capabilities\x18\x06 \x01(\v2&.setpoint.plugin.v1.ServerCapabilitiesR\x12serverCapabilities\x1aX\n" +
+	"\x13server_capabilities\x18\x06 \x01(\v2&.setpoint.plugin.v1.ServerCapabilitiesR\x12serverCapabilities\x12C\n" +
+	"\x05lists\x18\t \x03(\v2-.setpoint.plugin.v1.SchemaResponse.ListsEntryR\x05lists\x1aX\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
 	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\x1aZ\n" +
 	"\x10DataSourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\x1aT\n" +
+	"\n" +
+	"ListsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x120\n" +
 	"\x05value\x18\x02 \x01(\v2\x1a.setpoint.plugin.v1.SchemaR\x05value:\x028\x01\"\x91\x02\n" +
 	"\x12IdentitiesResponse\x12V\n" +
@@ -2693,7 +2828,15 @@ const file_setpoint_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x0fReadDataRequest\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x121\n" +
 	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12>\n" +
-	"\rprovider_meta\x18\x03 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta*N\n" +
+	"\rprovider_meta\x18\x03 \x01(\v2\x19.setpoint.plugin.v1.ValueR\fproviderMeta\"j\n" +
+	"\vListRequest\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x121\n" +
+	"\x06config\x18\x02 \x01(\v2\x19.setpoint.plugin.v1.ValueR\x06config\x12\x14\n" +
+	"\x05limit\x18\x04 \x01(\x03R\x05limit\"\xaa\x01\n" +
+	"\tListEvent\x128\n" +
+	"\bidentity\x18\x01 \x01(\v2\x1c.setpoint.plugin.v1.IdentityR\bidentity\x12!\n" +
+	"\fdisplay_name\x18\x02 \x01(\tR\vdisplayName\x12@\n" +
+	"\vdiagnostics\x18\x04 \x03(\v2\x1e.setpoint.plugin.v1.DiagnosticR\vdiagnostics*N\n" +
 	"\bSeverity\x12\x18\n" +
 	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSEVERITY_ERROR\x10\x01\x12\x14\n" +
@@ -2719,7 +2862,7 @@ func file_setpoint_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_plugin_v1_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_setpoint_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(Severity)(0),                   // 0: setpoint.plugin.v1.Severity
 	(Nesting)(0),                    // 1: setpoint.plugin.v1.Nesting
@@ -2761,9 +2904,12 @@ var file_setpoint_plugin_v1_plugin_proto_goTypes = []any{
 	(*ImportResponse)(nil),          // 37: setpoint.plugin.v1.ImportResponse
 	(*Imported)(nil),                // 38: setpoint.plugin.v1.Imported
 	(*ReadDataRequest)(nil),         // 39: setpoint.plugin.v1.ReadDataRequest
-	nil,                             // 40: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	nil,                             // 41: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
-	nil,                             // 42: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	(*ListRequest)(nil),             // 40: setpoint.plugin.v1.ListRequest
+	(*ListEvent)(nil),               // 41: setpoint.plugin.v1.ListEvent
+	nil,                             // 42: setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	nil,                             // 43: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	nil,                             // 44: setpoint.plugin.v1.SchemaResponse.ListsEntry
+	nil,                             // 45: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
 }
 var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	0,  // 0: setpoint.plugin.v1.Diagnostic.severity:type_name -> setpoint.plugin.v1.Severity
@@ -2778,69 +2924,74 @@ var file_setpoint_plugin_v1_plugin_proto_depIdxs = []int32{
 	7,  // 9: setpoint.plugin.v1.NestedBlock.block:type_name -> setpoint.plugin.v1.Block
 	1,  // 10: setpoint.plugin.v1.NestedBlock.nesting:type_name -> setpoint.plugin.v1.Nesting
 	6,  // 11: setpoint.plugin.v1.SchemaResponse.provider:type_name -> setpoint.plugin.v1.Schema
-	40, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
-	41, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
+	42, // 12: setpoint.plugin.v1.SchemaResponse.resources:type_name -> setpoint.plugin.v1.SchemaResponse.ResourcesEntry
+	43, // 13: setpoint.plugin.v1.SchemaResponse.data_sources:type_name -> setpoint.plugin.v1.SchemaResponse.DataSourcesEntry
 	3,  // 14: setpoint.plugin.v1.SchemaResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
 	6,  // 15: setpoint.plugin.v1.SchemaResponse.provider_meta:type_name -> setpoint.plugin.v1.Schema
 	12, // 16: setpoint.plugin.v1.SchemaResponse.server_capabilities:type_name -> setpoint.plugin.v1.ServerCapabilities
-	42, // 17: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
-	3,  // 18: setpoint.plugin.v1.IdentitiesResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	18, // 19: setpoint.plugin.v1.IdentitySchema.attributes:type_name -> setpoint.plugin.v1.IdentityAttribute
-	2,  // 20: setpoint.plugin.v1.Identity.value:type_name -> setpoint.plugin.v1.Value
-	2,  // 21: setpoint.plugin.v1.ValidateConfigRequest.config:type_name -> setpoint.plugin.v1.Value
-	3,  // 22: setpoint.plugin.v1.ValidateConfigResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 23: setpoint.plugin.v1.ConfigureRequest.config:type_name -> setpoint.plugin.v1.Value
-	13, // 24: setpoint.plugin.v1.ConfigureRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	3,  // 25: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 26: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
-	13, // 27: setpoint.plugin.v1.ValidateRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	2,  // 28: setpoint.plugin.v1.ValidateQueryRequest.config:type_name -> setpoint.plugin.v1.Value
-	28, // 29: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
-	19, // 30: setpoint.plugin.v1.UpgradeIdentityResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	3,  // 31: setpoint.plugin.v1.UpgradeIdentityResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 32: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 33: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 34: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
-	2,  // 35: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 36: setpoint.plugin.v1.ReadRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	19, // 37: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 38: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 39: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	19, // 40: setpoint.plugin.v1.ReadResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 41: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 42: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
-	2,  // 43: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 44: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	13, // 45: setpoint.plugin.v1.PlanRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	19, // 46: setpoint.plugin.v1.PlanRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 47: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
-	4,  // 48: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
-	3,  // 49: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	19, // 50: setpoint.plugin.v1.PlanResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 51: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
-	2,  // 52: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
-	2,  // 53: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 54: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	19, // 55: setpoint.plugin.v1.ApplyRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 56: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
-	3,  // 57: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	19, // 58: setpoint.plugin.v1.ApplyResponse.identity:type_name -> setpoint.plugin.v1.Identity
-	13, // 59: setpoint.plugin.v1.ImportRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
-	19, // 60: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
-	38, // 61: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
-	3,  // 62: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
-	2,  // 63: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
-	19, // 64: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
-	2,  // 65: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
-	2,  // 66: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
-	6,  // 67: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	6,  // 68: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
-	17, // 69: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	44, // 17: setpoint.plugin.v1.SchemaResponse.lists:type_name -> setpoint.plugin.v1.SchemaResponse.ListsEntry
+	45, // 18: setpoint.plugin.v1.IdentitiesResponse.identities:type_name -> setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry
+	3,  // 19: setpoint.plugin.v1.IdentitiesResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	18, // 20: setpoint.plugin.v1.IdentitySchema.attributes:type_name -> setpoint.plugin.v1.IdentityAttribute
+	2,  // 21: setpoint.plugin.v1.Identity.value:type_name -> setpoint.plugin.v1.Value
+	2,  // 22: setpoint.plugin.v1.ValidateConfigRequest.config:type_name -> setpoint.plugin.v1.Value
+	3,  // 23: setpoint.plugin.v1.ValidateConfigResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 24: setpoint.plugin.v1.ConfigureRequest.config:type_name -> setpoint.plugin.v1.Value
+	13, // 25: setpoint.plugin.v1.ConfigureRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	3,  // 26: setpoint.plugin.v1.Diagnostics.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 27: setpoint.plugin.v1.ValidateRequest.config:type_name -> setpoint.plugin.v1.Value
+	13, // 28: setpoint.plugin.v1.ValidateRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	2,  // 29: setpoint.plugin.v1.ValidateQueryRequest.config:type_name -> setpoint.plugin.v1.Value
+	28, // 30: setpoint.plugin.v1.UpgradeRequest.state:type_name -> setpoint.plugin.v1.RawState
+	19, // 31: setpoint.plugin.v1.UpgradeIdentityResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	3,  // 32: setpoint.plugin.v1.UpgradeIdentityResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 33: setpoint.plugin.v1.StateResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 34: setpoint.plugin.v1.StateResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 35: setpoint.plugin.v1.ReadRequest.state:type_name -> setpoint.plugin.v1.Value
+	2,  // 36: setpoint.plugin.v1.ReadRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 37: setpoint.plugin.v1.ReadRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	19, // 38: setpoint.plugin.v1.ReadRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 39: setpoint.plugin.v1.ReadResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 40: setpoint.plugin.v1.ReadResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 41: setpoint.plugin.v1.ReadResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 42: setpoint.plugin.v1.PlanRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 43: setpoint.plugin.v1.PlanRequest.proposed:type_name -> setpoint.plugin.v1.Value
+	2,  // 44: setpoint.plugin.v1.PlanRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 45: setpoint.plugin.v1.PlanRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	13, // 46: setpoint.plugin.v1.PlanRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	19, // 47: setpoint.plugin.v1.PlanRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 48: setpoint.plugin.v1.PlanResponse.planned:type_name -> setpoint.plugin.v1.Value
+	4,  // 49: setpoint.plugin.v1.PlanResponse.requires_replace:type_name -> setpoint.plugin.v1.Path
+	3,  // 50: setpoint.plugin.v1.PlanResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 51: setpoint.plugin.v1.PlanResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 52: setpoint.plugin.v1.ApplyRequest.prior:type_name -> setpoint.plugin.v1.Value
+	2,  // 53: setpoint.plugin.v1.ApplyRequest.planned:type_name -> setpoint.plugin.v1.Value
+	2,  // 54: setpoint.plugin.v1.ApplyRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 55: setpoint.plugin.v1.ApplyRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	19, // 56: setpoint.plugin.v1.ApplyRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 57: setpoint.plugin.v1.ApplyResponse.state:type_name -> setpoint.plugin.v1.Value
+	3,  // 58: setpoint.plugin.v1.ApplyResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	19, // 59: setpoint.plugin.v1.ApplyResponse.identity:type_name -> setpoint.plugin.v1.Identity
+	13, // 60: setpoint.plugin.v1.ImportRequest.client_capabilities:type_name -> setpoint.plugin.v1.ClientCapabilities
+	19, // 61: setpoint.plugin.v1.ImportRequest.identity:type_name -> setpoint.plugin.v1.Identity
+	38, // 62: setpoint.plugin.v1.ImportResponse.imported:type_name -> setpoint.plugin.v1.Imported
+	3,  // 63: setpoint.plugin.v1.ImportResponse.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	2,  // 64: setpoint.plugin.v1.Imported.state:type_name -> setpoint.plugin.v1.Value
+	19, // 65: setpoint.plugin.v1.Imported.identity:type_name -> setpoint.plugin.v1.Identity
+	2,  // 66: setpoint.plugin.v1.ReadDataRequest.config:type_name -> setpoint.plugin.v1.Value
+	2,  // 67: setpoint.plugin.v1.ReadDataRequest.provider_meta:type_name -> setpoint.plugin.v1.Value
+	2,  // 68: setpoint.plugin.v1.ListRequest.config:type_name -> setpoint.plugin.v1.Value
+	19, // 69: setpoint.plugin.v1.ListEvent.identity:type_name -> setpoint.plugin.v1.Identity
+	3,  // 70: setpoint.plugin.v1.ListEvent.diagnostics:type_name -> setpoint.plugin.v1.Diagnostic
+	6,  // 71: setpoint.plugin.v1.SchemaResponse.ResourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	6,  // 72: setpoint.plugin.v1.SchemaResponse.DataSourcesEntry.value:type_name -> setpoint.plugin.v1.Schema
+	6,  // 73: setpoint.plugin.v1.SchemaResponse.ListsEntry.value:type_name -> setpoint.plugin.v1.Schema
+	17, // 74: setpoint.plugin.v1.IdentitiesResponse.IdentitiesEntry.value:type_name -> setpoint.plugin.v1.IdentitySchema
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_plugin_v1_plugin_proto_init() }
@@ -2859,7 +3010,7 @@ func file_setpoint_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_plugin_v1_plugin_proto_rawDesc), len(file_setpoint_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   41,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
