@@ -128,7 +128,7 @@ func (im *importer) convert(ctx context.Context, instances []*instance, config s
 			return nil, fmt.Errorf("convert the type %s: %w", k.served.GetForeignType(), err)
 		}
 		for i, result := range response.GetResults() {
-			if err := batch[i].setConverted(result); err != nil {
+			if err := im.setConverted(batch[i], result); err != nil {
 				failures = append(failures, batch[i].Address()+": "+err.Error())
 			}
 		}
@@ -165,7 +165,7 @@ func complete(n, other *exchange.Node) {
 	}
 }
 
-func (in *instance) setConverted(result *apiv1.ConvertedRecord) error {
+func (im *importer) setConverted(in *instance, result *apiv1.ConvertedRecord) error {
 	if result.GetError() != "" {
 		return errors.New(result.GetError())
 	}
@@ -173,5 +173,15 @@ func (in *instance) setConverted(result *apiv1.ConvertedRecord) error {
 	if err := json.Unmarshal([]byte(result.GetDocument()), &in.converted); err != nil || in.converted.Attributes == nil {
 		return err
 	}
-	return in.setAttributes(in.converted.Attributes)
+	before := in.attributes
+	if err := in.setAttributes(in.converted.Attributes); err != nil {
+		return err
+	}
+	for name, value := range before {
+		if _, kept := in.attributes[name]; !kept && !isBlank(value, true) && !slices.Contains(in.kind.Lifted, name) {
+			im.note(in.Resource.Block(), "%s is not carried over, since the bridge's version of the plugin has no such "+
+				"attribute", name)
+		}
+	}
+	return nil
 }

@@ -72,13 +72,15 @@ type Instance struct {
 }
 
 // Read reads and checks a state, as `state pull` prints it.
-func Read(r io.Reader) (*File, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+func Read(r io.Reader) (*File, error) { return read(r, MaxBytes) }
+
+func read(r io.Reader, maxBytes int) (*File, error) {
+	raw, err := io.ReadAll(io.LimitReader(r, int64(maxBytes)+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(raw) > MaxBytes {
-		return nil, fmt.Errorf("it is past the limit of %d MiB; split the state", MaxBytes>>20)
+	if len(raw) > maxBytes {
+		return nil, fmt.Errorf("it is past the limit of %d MiB; split the state", maxBytes>>20)
 	}
 	// PowerShell writes redirected output as UTF-16.
 	if raw, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), raw); err != nil {

@@ -1,4 +1,4 @@
-package tfstate_test
+package tfstate
 
 import (
 	"bytes"
@@ -10,8 +10,6 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
 )
 
 const sample = `{"version": 4, "lineage": "0f", "resources": [
@@ -27,7 +25,7 @@ const sample = `{"version": 4, "lineage": "0f", "resources": [
      {"index_key": "b\"c", "attributes": {"id": "y"},
       "provider": "provider[\"registry.opentofu.org/hashicorp/aws\"].region[\"eu\"]"}]}]}`
 
-func addresses(f *tfstate.File) (all []string) {
+func addresses(f *File) (all []string) {
 	for _, r := range f.Resources {
 		for _, i := range r.Instances {
 			all = append(all, i.Address()+" "+i.Provider.String())
@@ -51,7 +49,7 @@ func TestAStateIsReadHoweverItWasSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain": sample, "BOM": "\uFEFF" + sample, "CRLF": strings.ReplaceAll(sample, "\n", "\r\n"), "UTF-16": utf16,
 	} {
-		f, err := tfstate.Read(strings.NewReader(text))
+		f, err := Read(strings.NewReader(text))
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -100,7 +98,7 @@ func refusals() map[string]string {
 
 func TestWhatIsNoUsableStateGetsItsCause(t *testing.T) {
 	for text, want := range refusals() {
-		if _, err := tfstate.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %v, want an error with %q", text, err, want)
 		}
 	}
@@ -116,8 +114,8 @@ func (e *endless) Read(p []byte) (int, error) {
 
 func TestAStatePastTheLimitIsNotReadToItsEnd(t *testing.T) {
 	source := &endless{}
-	_, err := tfstate.Read(io.MultiReader(strings.NewReader(sample), source))
-	if err == nil || !strings.Contains(err.Error(), "256 MiB") || source.read > tfstate.MaxBytes {
+	_, err := read(io.MultiReader(strings.NewReader(sample), source), 1<<20)
+	if err == nil || !strings.Contains(err.Error(), "limit of 1 MiB") || source.read > 1<<20 {
 		t.Errorf("after %d bytes: %v", source.read, err)
 	}
 }
@@ -129,7 +127,7 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		state, err := tfstate.Read(bytes.NewReader(text))
+		state, err := Read(bytes.NewReader(text))
 		if err != nil {
 			return
 		}
@@ -137,7 +135,7 @@ func FuzzRead(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		again, err := tfstate.Read(bytes.NewReader(written))
+		again, err := Read(bytes.NewReader(written))
 		if err != nil {
 			t.Fatalf("%s: %v", written, err)
 		}
