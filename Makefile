@@ -79,6 +79,8 @@ GO_TEST = go test -count=1 -vet=off -p $(JOBS) -timeout 25m
 # The test of `go install` builds with -trimpath. With the same flags, all the tests' builds share one cache.
 # Debugging information is much of the time that compiling and linking take.
 test: export GOFLAGS += -trimpath -gcflags=all=-dwarf=false -ldflags=-w
+# The compiler, the linker and the tests trade memory for fewer garbage collections.
+test: export GOGC ?= 400
 test: tool-grpcurl
 	go run ./internal/devstack/localpg/cmd/findpg
 	@race=-race; export RACE=$(RACE); \

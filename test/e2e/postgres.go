@@ -26,7 +26,7 @@ type Postgres struct {
 func NewPostgres(t *testing.T) *Postgres {
 	t.Helper()
 	s := &Postgres{Server: pgtest.Server(t, map[string]string{"log_statement": "ddl"}), T: t}
-	s.SQL("CREATE ROLE manager LOGIN CREATEROLE CREATEDB PASSWORD '" + ManagerPassword + "'")
+	s.SQL("CREATE ROLE manager LOGIN CREATEROLE CREATEDB " + pgtest.QuickPassword(t, ManagerPassword))
 	return s
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/platform/scram"
 	"github.com/setpoint/setpoint/internal/testkit/testbin"
 )
 
@@ -58,7 +59,11 @@ func copyEmptyCluster(ctx context.Context, slot int, config localpg.Config) erro
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(server.Stop(), os.Remove(server.LogFile())); err != nil {
+	verifier, err := scram.New(server.Password(), fewIterations)
+	if err == nil {
+		err = execute(server, "ALTER ROLE CURRENT_USER PASSWORD '"+verifier+"'")
+	}
+	if err := errors.Join(err, server.Stop(), os.Remove(server.LogFile())); err != nil {
 		return err
 	}
 	return store(ctx, config.Dir, cached)
@@ -74,7 +79,8 @@ func cacheDir(ctx context.Context, config localpg.Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key := sha256.Sum256(fmt.Appendln(nil, bin, program.Size(), program.ModTime().UnixNano(), os.Geteuid()))
+	key := sha256.Sum256(fmt.Appendln(nil, bin, program.Size(), program.ModTime().UnixNano(), os.Geteuid(),
+		fewIterations))
 	return testbin.CacheDir("pgtest", fmt.Sprintf("%x", key[:8]))
 }
 

@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
+	"github.com/setpoint/setpoint/internal/platform/scram"
 )
 
 // timeout bounds one start or one statement on a busy machine.
@@ -131,4 +132,17 @@ func removeShared() error {
 		err = shared.server.Stop()
 	}
 	return errors.Join(err, os.RemoveAll(shared.dir))
+}
+
+// fewIterations makes a login cheap. With the server's default, each takes 25 ms under the race detector.
+const fewIterations = 1
+
+// QuickPassword returns the clause of CREATE ROLE that sets a password, for a role that logs in often.
+func QuickPassword(t testing.TB, password string) string {
+	t.Helper()
+	verifier, err := scram.New(password, fewIterations)
+	if err != nil {
+		t.Fatalf("pgtest: %v", err)
+	}
+	return "PASSWORD '" + verifier + "'"
 }

@@ -53,10 +53,9 @@ func (s *secrets) mask(text string) string {
 func (s *secrets) scan(where string, texts ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, text := range texts {
-		if mask.Text(text, s.detectable) != text && !slices.Contains(s.leaks, where) {
-			s.leaks = append(s.leaks, where)
-		}
+	text := strings.Join(texts, "\x00")
+	if text != "" && mask.Text(text, s.detectable) != text && !slices.Contains(s.leaks, where) {
+		s.leaks = append(s.leaks, where)
 	}
 }
 

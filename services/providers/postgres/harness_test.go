@@ -50,7 +50,7 @@ func rigAt(t *testing.T, address string) *rig {
 	t.Helper()
 	r := &rig{t: t, client: serve(t), url: must(url.Parse(address)), login: unique("provider")}
 	r.admin = r.connect(r.maintenance())
-	r.exec("CREATE ROLE " + r.login + " LOGIN CREATEROLE CREATEDB PASSWORD $$" + loginPassword + "$$")
+	r.exec("CREATE ROLE " + r.login + " LOGIN CREATEROLE CREATEDB " + pgtest.QuickPassword(t, loginPassword))
 	r.config = map[string]any{
 		"host": r.url.Hostname(), "port": must(strconv.Atoi(r.url.Port())),
 		"username": r.login, "password": loginPassword, "database": r.maintenance(),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/setpoint/setpoint/internal/platform/scram"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -73,7 +74,7 @@ func (s *server) passwordClause(r *role) (string, passwordRecord, error) {
 	case s.config.PlainPasswords:
 		return " PASSWORD " + literal(text), record, nil
 	}
-	hashed, err := newVerifier(text)
+	hashed, err := scram.New(text, scram.DefaultIterations)
 	record.Verifier = digest(hashed)
 	return " PASSWORD " + literal(hashed), record, provider.Retry(err)
 }
@@ -167,7 +168,7 @@ func (s *server) compareVerifiers(ctx context.Context, checks []*passwordCheck) 
 	for _, c := range checks {
 		switch verifier, exists := stored[c.role.ExternalName]; {
 		case !exists, verifier == "" && c.record.Deferred && passwordCanWait(c.role):
-		case digest(verifier) == c.record.Verifier, verifies(verifier, passwordOf(c.role).Reveal()):
+		case digest(verifier) == c.record.Verifier, scram.Verifies(verifier, passwordOf(c.role).Reveal()):
 			c.verdict = passwordCorrect
 			c.record.Digest = passwordDigest(c.role)
 			c.record.Verifier = digest(verifier)

@@ -211,7 +211,7 @@ func TestPlainPasswordsAreSuggestedAndGoOnlyOverTLS(t *testing.T) {
 	r.enableTLS()
 	role.do("create")
 	if log := string(must(os.ReadFile(server.LogFile()))); !r.logsIn("app", password) ||
-		strings.Contains(log, "SCRAM-SHA-256$") {
+		strings.Contains(log, "SCRAM-SHA-256$4096:") {
 		t.Errorf("the password does not work, or was sent hashed:\n%s", log)
 	}
 	r.resource("Role", "other", `{"password":"md5`+strings.Repeat("0", 32)+`"}`).expectFailure("create",

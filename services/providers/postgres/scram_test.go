@@ -1,12 +1,11 @@
 package postgres
 
 import (
-	"encoding/base64"
-	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/setpoint/setpoint/internal/platform/scram"
 	"github.com/setpoint/setpoint/internal/testkit/pgtest"
 )
 
@@ -36,13 +35,8 @@ func TestVerifiersAreThoseThatTheServerWouldMake(t *testing.T) {
 			Scan(&want); err != nil {
 			t.Fatal(err)
 		}
-		salt, err := base64.StdEncoding.DecodeString(strings.FieldsFunc(want,
-			func(r rune) bool { return r == '$' || r == ':' })[2])
-		if err != nil {
-			t.Fatal(err)
-		}
-		if got, err := verifier(password, salt, scramIterations); got != want || err != nil {
-			t.Errorf("%+q: got %s, %v; the server made %s", password, got, err, want)
+		if !scram.Verifies(want, password) || scram.Verifies(want, password+"x") {
+			t.Errorf("%+q does not give the server's verifier %s, or another password does too", password, want)
 		}
 	}
 }

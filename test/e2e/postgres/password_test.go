@@ -22,7 +22,7 @@ func TestAPasswordChangedInTheServerIsRestored(t *testing.T) {
 	sp, server := e2e.StartWithPostgres(t, "SETPOINT_POLL=1h")
 	sp.Apply(e2e.Role("app", appLogin), "--wait")
 	sp.Run("reconcile", "role/app")
-	sp.Equal("the verifiers sent while it was right", server.CountStatements("SCRAM-SHA-256$"), "1")
+	sp.Equal("the verifiers sent while it was right", server.CountStatements("SCRAM-SHA-256$4096:"), "1")
 
 	server.SQL("ALTER ROLE app PASSWORD 'by-hand'")
 	sp.Run("reconcile", "role/app")

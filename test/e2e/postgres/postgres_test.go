@@ -167,7 +167,7 @@ func TestPasswordsReachTheServerAsVerifiers(t *testing.T) {
 
 	log, err := os.ReadFile(server.LogFile())
 	sp.Must(err)
-	sp.Equal("the verifiers sent", server.CountStatements("SCRAM-SHA-256$"), "3")
+	sp.Equal("the verifiers sent", server.CountStatements("SCRAM-SHA-256$4096:"), "3")
 	for _, password := range passwords {
 		if strings.Contains(string(log), password) {
 			t.Errorf("the server's log holds the password %q", password)

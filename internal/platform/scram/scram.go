@@ -1,4 +1,5 @@
-package postgres
+// Package scram computes the verifiers that Postgres stores for passwords.
+package scram
 
 import (
 	"crypto/hmac"
@@ -17,23 +18,23 @@ import (
 
 // These are the server's own defaults.
 const (
-	scramIterations = 4096
-	scramSaltBytes  = 16
+	DefaultIterations = 4096
+	saltBytes         = 16
 )
 
-// newVerifier returns what the server stores for a password (RFC 5802). Sent in
+// New returns what the server stores for a password (RFC 5802). Sent in
 // its place, it keeps the password out of the server's log.
-func newVerifier(password string) (string, error) {
-	salt := make([]byte, scramSaltBytes)
+func New(password string, iterations int) (string, error) {
+	salt := make([]byte, saltBytes)
 	_, _ = rand.Read(salt) // It never fails.
-	return verifier(password, salt, scramIterations)
+	return verifier(password, salt, iterations)
 }
 
 var verifierStart = regexp.MustCompile(`^SCRAM-SHA-256\$(\d+):([^$]+)\$`)
 
-// verifies reports whether the stored value is a SCRAM verifier of the password. It returns false for any other
+// Verifies reports whether the stored value is a SCRAM verifier of the password. It returns false for any other
 // sort of hash, and for a verifier that would take too long to compute.
-func verifies(stored, password string) bool {
+func Verifies(stored, password string) bool {
 	const mostIterations = 1_000_000
 	match := verifierStart.FindStringSubmatch(stored)
 	if match == nil {
