@@ -184,8 +184,10 @@ func TestAnImportThatCannotWorkStoresNothing(t *testing.T) {
 	sp.Equal("the files", folderText(sp, out), "")
 
 	// Without a configuration, it declares the least that leaves the crates as they are.
+	state = strings.Replace(state, `"instances": [`, `"instances": [{"deposed": "0a1b2c3d", "attributes": {}}, `, 1)
 	sp.RunWithInput(strings.Replace(state, `"id": "base",`, `"id": "base", "lining": "felt",`, 1), command...)
-	sp.Mentions(folderText(sp, out), "yard_crate.base: lining is not carried over")
+	sp.Mentions(folderText(sp, out), "yard_crate.base: lining is not carried over",
+		"deposed object 0a1b2c3d", "from = yard_crate.base")
 	sp.Equal("the declared fields", gjson.Get(sp.Get("crate/base").GetSpec(), "forProvider.@keys").Raw,
 		`["material","name","password"]`)
 	sp.Lacks("the files", folderText(sp, out), basePassword, baseKey)

@@ -60,23 +60,17 @@ func (im *importer) document(apiVersion, kind, name string, annotations, spec ma
 	}
 }
 
-// removedBlocks returns a removed block for each resource. One that has a deposed object is left out, since Terraform
-// would forget that too, and nothing would then destroy it.
+// removedBlocks returns a removed block for each resource. Terraform would destroy any that had none.
 func (im *importer) removedBlocks() string {
 	forgotten := map[string]bool{}
 	for _, r := range im.state.Resources {
-		if r.Mode != tfstate.Managed || len(r.Instances) == 0 {
-			continue
+		if r.Mode == tfstate.Managed && len(r.Instances) > 0 {
+			forgotten[r.Block()] = true
 		}
-		soFar, seen := forgotten[r.Block()]
-		deposed := slices.ContainsFunc(r.Instances, func(i *tfstate.Instance) bool { return i.Deposed != "" })
-		forgotten[r.Block()] = (soFar || !seen) && !deposed
 	}
 	var text strings.Builder
 	for _, block := range slices.Sorted(maps.Keys(forgotten)) {
-		if forgotten[block] {
-			fmt.Fprintf(&text, "\nremoved {\n  from = %s\n  lifecycle {\n    destroy = false\n  }\n}\n", block)
-		}
+		fmt.Fprintf(&text, "\nremoved {\n  from = %s\n  lifecycle {\n    destroy = false\n  }\n}\n", block)
 	}
 	return text.String()
 }

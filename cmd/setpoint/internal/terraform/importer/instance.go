@@ -50,8 +50,8 @@ func (im *importer) readInstances(context.Context) error {
 	for _, r := range im.state.Resources {
 		for _, stored := range r.Instances {
 			if stored.Deposed != "" {
-				im.note(stored.Address(), "it has a deposed object, which is not imported; let Terraform destroy that, "+
-					"and import again, since removed.tf leaves this resource out until then")
+				im.note(stored.Address(), "it has the deposed object %s, which is not imported; let Terraform destroy that "+
+					"before you use removed.tf, which would make it forget the object", stored.Deposed)
 				continue
 			}
 			in := &instance{Instance: stored, kind: im.kinds.of(r), block: im.config.Resource(r)}
