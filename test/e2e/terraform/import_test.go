@@ -34,7 +34,7 @@ resource "yard_crate" "part" {
   note     = "on ${yard_crate.base.id}, ${lower(each.key)}"
   tags     = { key = "key=${yard_crate.base.master_key}", owner = "ann" }
   dynamic "slot" {
-    for_each = ["a"]
+    for_each = try(yamldecode("[a]"), [])
     content { slot_name = slot.value }
   }
   provisioner "local-exec" { command = "true" }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/ext/tryfunc"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
@@ -18,7 +17,7 @@ import (
 // arguments and blocks are set. The result of any other is unknown.
 func (e *Evaluator) allFunctions() map[string]function.Function {
 	return map[string]function.Function{
-		"abs": stdlib.AbsoluteFunc, "can": tryfunc.CanFunc, "ceil": stdlib.CeilFunc, "chomp": stdlib.ChompFunc,
+		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "chomp": stdlib.ChompFunc,
 		"chunklist": stdlib.ChunklistFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
 		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "csvdecode": stdlib.CSVDecodeFunc,
 		"distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc,
@@ -30,7 +29,7 @@ func (e *Evaluator) allFunctions() map[string]function.Function {
 		"setproduct": stdlib.SetProductFunc, "setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc,
 		"slice": stdlib.SliceFunc, "sort": stdlib.SortFunc, "split": stdlib.SplitFunc, "substr": stdlib.SubstrFunc,
 		"title": stdlib.TitleFunc, "trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc,
-		"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc, "try": tryfunc.TryFunc,
+		"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc,
 		"upper": stdlib.UpperFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
 
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number),
@@ -40,7 +39,7 @@ func (e *Evaluator) allFunctions() map[string]function.Function {
 
 		"coalesce": untyped(coalesce), "length": untyped(length), "lookup": untyped(lookup), "one": untyped(one),
 		"base64encode": untyped(e.base64Encode), "file": untyped(e.file), "jsonencode": untyped(e.jsonEncode),
-		"templatefile": untyped(e.templateFile),
+		"templatefile": untyped(e.templateFile), "can": attempting(can), "try": attempting(try),
 	}
 }
 
@@ -118,6 +117,9 @@ func (e *Evaluator) templateFile(args []cty.Value) (cty.Value, error) {
 	functions := e.allFunctions()
 	delete(functions, "templatefile")
 	v, problems := template.Value(&hcl.EvalContext{Variables: args[1].AsValueMap(), Functions: functions})
+	if lacksFunction(problems) {
+		return cty.DynamicVal, nil
+	}
 	if problems.HasErrors() {
 		return cty.NilVal, problems
 	}
