@@ -29,7 +29,7 @@ resource "yard_crate" "base" {
 
 resource "yard_crate" "part" {
   for_each = toset(["Left Side"])
-  name     = "left"
+  name     = yard_crate.base.edition == 1 && yard_crate.base.material == "oak" ? "left" : null
   material = yard_crate.base.material
   note     = "on ${yard_crate.base.id}, ${lower(each.key)}"
   tags     = { key = "key=${yard_crate.base.master_key}", owner = "ann" }

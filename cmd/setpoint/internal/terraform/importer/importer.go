@@ -48,7 +48,7 @@ type importer struct {
 	lineage string
 	// config is nil if there is none, and so is evaluator.
 	config    *tfconfig.Config
-	evaluator *tfconfig.Evaluator
+	evaluator *evaluator
 
 	kinds     kinds
 	instances []*instance
@@ -76,7 +76,7 @@ func Import(
 	}
 	im.placeholders.instances = im.byAddress
 	if config != nil {
-		im.evaluator = tfconfig.NewEvaluator(config, &im.placeholders)
+		im.evaluator = newEvaluator(config, &im.placeholders)
 		im.notes = slices.Clone(config.Notes)
 	}
 	for _, step := range []func(context.Context) error{

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -43,14 +42,16 @@ func (p *placeholders) add(entry *placeholder) string {
 func (p *placeholders) Instances(address string) map[any]cty.Value {
 	byKey := map[any]cty.Value{}
 	for _, in := range p.instances[address] {
-		byKey[in.Key] = p.substitute(in, nil, in.attributes)
+		byKey[in.Key] = expressionValue(in.attributes, nil, func(steps []string, v any) cty.Value {
+			return cty.StringVal(p.add(&placeholder{source: in, steps: steps, value: v}))
+		})
 	}
 	return byKey
 }
 
-// substitute returns a value of an instance with placeholders. Booleans and empty values usually decide conditions, so
-// those stay.
-func (p *placeholders) substitute(in *instance, steps []string, v any) cty.Value {
+// expressionValue converts a JSON value at a path for use in expressions. It leaves numbers, and strings that are not
+// empty, to leaf.
+func expressionValue(v any, steps []string, leaf func(steps []string, v any) cty.Value) cty.Value {
 	switch v := v.(type) {
 	case nil:
 		return cty.NullVal(cty.DynamicPseudoType)
@@ -59,20 +60,20 @@ func (p *placeholders) substitute(in *instance, steps []string, v any) cty.Value
 	case []any:
 		elements := make([]cty.Value, len(v))
 		for i, element := range v {
-			elements[i] = p.substitute(in, below(steps, strconv.Itoa(i)), element)
+			elements[i] = expressionValue(element, below(steps, strconv.Itoa(i)), leaf)
 		}
 		return cty.TupleVal(elements)
 	case map[string]any:
 		members := make(map[string]cty.Value, len(v))
 		for name, member := range v {
-			members[name] = p.substitute(in, below(steps, name), member)
+			members[name] = expressionValue(member, below(steps, name), leaf)
 		}
 		return cty.ObjectVal(members)
 	}
 	if v == "" {
 		return cty.StringVal("")
 	}
-	return cty.StringVal(p.add(&placeholder{source: in, steps: steps, value: v}))
+	return leaf(steps, v)
 }
 
 func (p *placeholders) Conceal(text string) string {
@@ -93,9 +94,7 @@ func (p *placeholders) Plain(text string) string {
 		case part.placeholder == nil:
 			plain.WriteString(part.text)
 		case part.isJSON:
-			// jsonencode sorts keys and escapes HTML, as this does.
-			encoded, _ := json.Marshal(p.plainValue(part.value)) // It is a JSON value.
-			plain.Write(encoded)
+			plain.WriteString(actualValues{}.Encode(p.plainValue(part.value)))
 		default:
 			fmt.Fprint(&plain, part.value)
 		}
@@ -162,6 +161,9 @@ func (p *placeholders) only(text string) *placeholder {
 
 // within returns the attributes and sensitive variables that a value is built from.
 func (p *placeholders) within(v any) (found []*placeholder) {
+	if unknown, isUnknown := v.(tfconfig.Unknown); isUnknown {
+		v = unknown.From
+	}
 	eachString(v, nil, func(_ []string, text string) {
 		for _, part := range p.split(text) {
 			if part.placeholder != nil && part.isJSON {

@@ -138,7 +138,7 @@ func (im *importer) settings(p tfstate.Provider, users []*instance, c *providerC
 	settings := map[string]any{}
 	block := im.config.Provider(p)
 	if block != nil {
-		settings, _ = im.placeholders.plainValue(im.evaluator.Evaluate(block, p.Module, p.Key, c.Config)).(map[string]any)
+		_, settings = im.evaluator.evaluate(block, p.Module, p.Key, c.Config)
 	}
 	implied := map[string]any{}
 	for _, in := range users {

@@ -189,8 +189,8 @@ func (p *placeholders) agreeing(template, state string) (string, bool) {
 	if plain == state {
 		return template, !slices.ContainsFunc(p.documents(template), func(d *placeholder) bool {
 			// Setpoint does not escape HTML as Terraform does.
-			asTerraform, _ := json.Marshal(p.plainValue(d.value)) // It is a JSON value.
-			return !isOrdinary(d.value) || string(asTerraform) != jsondoc.Encode(p.plainValue(d.value))
+			document := p.plainValue(d.value)
+			return !isOrdinary(d.value) || actualValues{}.Encode(document) != jsondoc.Encode(document)
 		})
 	}
 	given, givenErr := jsondoc.CanonicalObject(plain)

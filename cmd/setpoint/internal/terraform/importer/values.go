@@ -123,13 +123,14 @@ func isBlank(v any, top bool) bool {
 
 func (d *declaration) entries(element *exchange.Node, state map[string]any, given any, at place) map[string]any {
 	set, _ := given.(map[string]any)
-	wanted := map[string]any{}
 	for key, v := range set {
-		wanted[d.placeholders.Plain(key)] = v
+		if state[key] == nil && !isUnknown(v) && !isBlank(v, true) {
+			d.noteDifference(at)
+		}
 	}
 	object := map[string]any{}
 	for _, key := range slices.Sorted(maps.Keys(state)) {
-		v, isSet := wanted[key]
+		v, isSet := set[key]
 		if !isSet {
 			v = tfconfig.Unknown{}
 		}
@@ -323,7 +324,8 @@ func (d *declaration) noteIfRelative(value string, at place) {
 // given returns what is given for the attributes of an instance.
 func (im *importer) given(in *instance) map[string]any {
 	if in.block != nil {
-		return im.evaluator.Evaluate(in.block, in.Resource.Path, in.Key, in.kind.Type)
+		given, _ := im.evaluator.evaluate(in.block, in.Resource.Path, in.Key, in.kind.Type)
+		return given
 	}
 	if im.config != nil {
 		im.note(in.Resource.Block(), "the configuration does not have it, so it declares the least that the plugin needs")

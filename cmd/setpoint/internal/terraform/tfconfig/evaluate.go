@@ -15,7 +15,10 @@ import (
 )
 
 // Unknown stands for a value that could not be evaluated.
-type Unknown struct{}
+type Unknown struct {
+	// From may have the placeholders of values that it depends on.
+	From string
+}
 
 // Source gives expressions the values of resources. It may give a placeholder, which is a string, for any value. The
 // placeholders in a result then show where its parts have come from.
