@@ -17,7 +17,8 @@ import (
 // yardModule is the configuration that yardState is the result of.
 const yardModule = `
 variable "password" { sensitive = true }
-provider "yard" { endpoint = %q }
+variable "endpoint" { sensitive = true }
+provider "yard" { endpoint = var.endpoint }
 
 resource "yard_crate" "base" {
   name       = "base"
@@ -102,16 +103,17 @@ func TestATerraformStateIsTakenOverAndHandedBack(t *testing.T) {
 	startYard(sp, "", nil)
 	y := &yard{sp, "default", t.TempDir()}
 	state, module, out := yardState(y), t.TempDir(), t.TempDir()
-	sp.Must(os.WriteFile(filepath.Join(module, "main.tf"), fmt.Appendf(nil, yardModule, y.dir), 0o600))
+	sp.Must(os.WriteFile(filepath.Join(module, "main.tf"), []byte(yardModule), 0o600))
 	importIt := func(flags ...string) string {
 		return sp.RunWithInput(state, append([]string{
-			"import", "terraform", "--state", "-", "--config", module, "--var", "password=" + basePassword, "--out", out,
+			"import", "terraform", "--state", "-", "--config", module, "--out", out,
+			"--var", "password=" + basePassword, "--var", "endpoint=" + y.dir,
 		}, flags...)...)
 	}
 
 	sp.Mentions(importIt("--timeout=0"), "2 resources are observed")
 	written := folderText(sp, out)
-	sp.Lacks("the files", written, basePassword, baseKey)
+	sp.Lacks("the files", written, basePassword, baseKey, y.dir)
 	sp.Mentions(written, "passphrase is write-only", "base.yard-crate.supplied",
 		"provisioner local-exec is not carried over", "from = yard_crate.part")
 	const part = "crate/part-left-side"
@@ -167,6 +169,9 @@ func TestAnImportThatCannotWorkStoresNothing(t *testing.T) {
 	startYard(sp, "", nil)
 	y := newYard(sp, "default")
 	state, out := yardState(y), t.TempDir()
+	// Terraform does not mark a copy of a password that has come from an ordinary variable.
+	state = strings.Replace(state, "on base, left side", "login "+basePassword, 1)
+	y.set("left", "Note", `"login `+basePassword+`"`)
 	command := []string{"import", "terraform", "--state", "-", "--out", out}
 	editor := strings.TrimSpace(sp.Run("token", "create", "--role", "editor"))
 	revision := sp.Revision()

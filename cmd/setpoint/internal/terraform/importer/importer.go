@@ -58,6 +58,8 @@ type importer struct {
 	providerConfigs    []*providerConfig
 	// generated caches generatedSecrets, and direct caches directDependencies.
 	generated, direct map[string][]string
+	// passwords has the credentials that were given to any instance.
+	passwords []string
 	// pending has the instances that are imported and have no manifest yet.
 	pending []*instance
 	notes   []string
@@ -80,7 +82,8 @@ func Import(
 		im.notes = slices.Clone(config.Notes)
 	}
 	for _, step := range []func(context.Context) error{
-		im.findKinds, im.readInstances, im.convertAll, im.chooseNames, im.chooseProviderConfigs, im.convertWithConfigs,
+		im.findKinds, im.readInstances, im.convertAll, im.findPasswords,
+		im.chooseNames, im.chooseProviderConfigs, im.convertWithConfigs,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err

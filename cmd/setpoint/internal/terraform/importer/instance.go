@@ -157,17 +157,33 @@ func below(steps []string, step string) []string { return append(slices.Clip(ste
 // minSecretBytes is the length from which a secret is looked for in other values. A shorter one may be there by chance.
 const minSecretBytes = 8
 
-// containsSecret reports whether a value of an instance contains a secret that one of its dependencies has
-// generated. The state marks most such values, but not those that have passed through nonsensitive.
+// containsSecret reports whether a value of an instance contains a password, or a secret that one of its dependencies
+// has generated. The state marks most such values, but not those that have passed through nonsensitive, or that come
+// from a variable that is not called sensitive.
 func (im *importer) containsSecret(in *instance, text string) bool {
 	if len(text) < minSecretBytes {
 		return false
 	}
-	return slices.ContainsFunc(in.Dependencies, func(block string) bool {
-		return slices.ContainsFunc(im.generatedSecrets(block), func(secret string) bool {
-			return strings.Contains(text, secret)
-		})
+	within := func(secret string) bool { return strings.Contains(text, secret) }
+	return slices.ContainsFunc(im.passwords, within) || slices.ContainsFunc(in.Dependencies, func(block string) bool {
+		return slices.ContainsFunc(im.generatedSecrets(block), within)
 	})
+}
+
+// findPasswords collects the sensitive arguments that are named like credentials. It leaves out a short word such as
+// "postgres", which other values have by chance.
+func (im *importer) findPasswords(context.Context) error {
+	const minWordBytes = 12
+	for _, in := range im.pending {
+		for _, m := range in.kind.Type.Members {
+			text, _ := in.attributes[m.Name].(string)
+			isWord := len(text) < minWordBytes && !strings.ContainsFunc(text, func(c rune) bool { return c < 'a' || c > 'z' })
+			if m.Secret && m.Settable && len(text) >= minSecretBytes && !isWord && credentialName.MatchString(m.Name) {
+				im.passwords = append(im.passwords, text)
+			}
+		}
+	}
+	return nil
 }
 
 // generatedSecrets returns the sensitive outputs of a block's instances.

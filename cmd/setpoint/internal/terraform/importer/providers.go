@@ -138,7 +138,8 @@ func (im *importer) settings(p tfstate.Provider, users []*instance, c *providerC
 	settings := map[string]any{}
 	block := im.config.Provider(p)
 	if block != nil {
-		_, settings = im.evaluator.evaluate(block, p.Module, p.Key, c.Config)
+		given, actual := im.evaluator.evaluate(block, p.Module, p.Key, c.Config)
+		settings, _ = im.markSecrets(actual, given).(map[string]any)
 	}
 	implied := map[string]any{}
 	for _, in := range users {
@@ -150,6 +151,34 @@ func (im *importer) settings(p tfstate.Provider, users []*instance, c *providerC
 		}
 	}
 	return settings
+}
+
+// secretSetting is a setting that has a sensitive value in it, whatever its name.
+type secretSetting string
+
+// markSecrets returns the actual value of a setting with its sensitive strings as secretSettings. One whose origin is
+// not known counts as sensitive.
+func (im *importer) markSecrets(actual, given any) any {
+	switch actual := actual.(type) {
+	case map[string]any:
+		members, _ := given.(map[string]any)
+		for name, member := range actual {
+			actual[name] = im.markSecrets(member, members[name])
+		}
+	case []any:
+		elements, _ := given.([]any)
+		for i, element := range elements {
+			actual[i] = im.markSecrets(actual[i], element)
+		}
+	case string:
+		if isUnknown(given) || slices.ContainsFunc(im.placeholders.within(given), func(p *placeholder) bool {
+			_, secret := im.referenceTo(p)
+			return secret
+		}) {
+			return secretSetting(actual)
+		}
+	}
+	return actual
 }
 
 // merged returns a JSON value with the members that only another has added to it, at any depth.
@@ -204,8 +233,12 @@ func (c *providerConfig) convert(n *exchange.Node, v any, at place) any {
 		c.notes = append(c.notes, fmt.Sprintf("the value of %s is not known, so it is not set from the block", at))
 		return nil
 	}
+	secret, isSecret := v.(secretSetting)
+	if isSecret {
+		v = string(secret)
+	}
 	v = n.Coerce(v)
-	if text, isText := v.(string); isText && (at.hidden || mask.URLs(text) != text) {
+	if text, isText := v.(string); isText && (isSecret || at.hidden || mask.URLs(text) != text) {
 		c.secretValues[secretKey(at.fields)] = text
 		return fromSecret(c.secretName(), secretKey(at.fields))
 	}
