@@ -138,6 +138,13 @@ func TestATerraformStateIsTakenOverAndHandedBack(t *testing.T) {
 	sp.Equal("the writes of the takeover", y.writes(), "0 created, 0 updated, 0 deleted")
 	sp.Mentions(importIt(), "0 resources are observed, and 2 were taken over before")
 
+	// Another state's credentials may lead to another account.
+	other := &yard{sp, "terraform", t.TempDir()}
+	sp.RunWithInput(strings.Replace(yardState(other), "6f1d2c3a", "77777777", 1), "import", "terraform", "--state", "-",
+		"--config", module, "--var", "endpoint="+other.dir, "--out", t.TempDir(), "--timeout=0")
+	sp.Equal("the other state's setting", sp.Get("secret/terraform.yard.credentials").GetStringData()["endpoint"],
+		other.dir)
+
 	y.set("left", "Note", `"by hand"`)
 	sp.Eventually("the note", `"on base, left side"`, y.has("left", "Note"))
 	sp.Run("wait", "--for=condition=UpToDate", part)

@@ -246,10 +246,24 @@ func (c *providerConfig) convert(n *exchange.Node, v any, at place) any {
 }
 
 // isMetBy reports whether an existing ProviderConfig has the settings of c, and adds no other defaults to a resource.
-// Their credentials cannot be compared.
+// Credentials cannot be compared, so none meets a block that has its own.
 func (c *providerConfig) isMetBy(existing *providerConfig) bool {
-	defaults := c.fieldOf(c.Defaults)
-	return hasSettings(existing.spec, c.spec) && hasSettings(c.spec[defaults], existing.spec[defaults])
+	for field, setting := range existing.spec {
+		mustMatch := field == c.fieldOf(c.Defaults) || !existing.lends(field)
+		if mustMatch && !hasSettings(c.spec[field], setting) {
+			return false
+		}
+	}
+	return len(c.secretValues) == 0 && hasSettings(existing.spec, c.spec)
+}
+
+// lends reports whether a field of an existing ProviderConfig may stand for what Terraform had from its environment.
+// That is any field of one that a person has written, but only the credentials that were added to an imported one. Its
+// other settings, such as a role to assume, belong to its own provider block.
+func (c *providerConfig) lends(field string) bool {
+	reference, _ := c.spec[field].(map[string]any)
+	return c.address == "" || slices.Contains(manifest.OwnConfigFields(), field) ||
+		reference["$from"] != nil && reference["$from"] != "secret/"+c.secretName()
 }
 
 func (c *providerConfig) fieldOf(setting string) string {
@@ -289,7 +303,7 @@ func withoutList(v any) any {
 // have had those from its environment. It takes nothing from one that may lead to another target, and reports whether
 // it has taken anything.
 func (c *providerConfig) inherit(from *providerConfig) bool {
-	if from == nil || from == c || !from.stored || from.imported {
+	if from == nil || from == c || !from.stored || from.imported || len(c.secretValues) > 0 {
 		return false
 	}
 	var inherited []string
@@ -297,6 +311,7 @@ func (c *providerConfig) inherit(from *providerConfig) bool {
 		own, other := c.spec[m.Field], from.spec[m.Field]
 		switch {
 		case other == nil || m.Name == c.Defaults || strings.Contains(jsondoc.Text(other), mask.Placeholder):
+		case own == nil && !from.lends(m.Field):
 		case own == nil:
 			inherited = append(inherited, m.Field)
 		case !slices.Contains(c.Lifted, m.Name) && !hasSettings(other, own) && !hasSettings(own, other):
