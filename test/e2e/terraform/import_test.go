@@ -207,3 +207,25 @@ func TestAnImportThatCannotWorkStoresNothing(t *testing.T) {
 	sp.Run("apply", "-f", out, "--wait")
 	sp.Equal("the writes of the takeover", y.writes(), "0 created, 0 updated, 0 deleted")
 }
+
+func TestARepeatedImportFollowsTheStateAndLosesNoManifest(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t)
+	startYard(sp, "", nil)
+	state, out := yardState(newYard(sp, "default")), t.TempDir()
+	command := []string{"import", "terraform", "--state", "-", "--out", out, "--timeout=0"}
+	withoutPart := `{"version": 4, "lineage": "` + gjson.Get(state, "lineage").Str + `", "resources": [` +
+		gjson.Get(state, "resources.0").Raw + `]}`
+
+	sp.RunWithInput(strings.Replace(state, `"name": "part"`, `"module": "module.old", "name": "part"`, 1), command...)
+	sp.Mentions(sp.RunFailing(strings.Replace(state, "6f1d2c3a", "77777777", 1), command...), "another state")
+	sp.RunWithInput(withoutPart, command...)
+	sp.Mentions(folderText(sp, out), "its observer crate/old-part-left-side is still stored")
+	sp.Lacks("the files", folderText(sp, out), "name: old-part-left-side")
+
+	sp.RunWithInput(state, command...)
+	sp.Mentions(folderText(sp, out), "name: old-part-left-side", `address: yard_crate.part["Left Side"]`)
+	sp.Run("apply", "-f", out)
+	sp.RunWithInput(withoutPart, command...)
+	sp.Mentions(folderText(sp, out), "name: old-part-left-side", "main.yaml.new")
+}

@@ -1,20 +1,14 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
@@ -86,6 +80,10 @@ func (c *importTerraformCommand) run(ctx context.Context, in *invocation, _ []st
 			return fmt.Errorf("read the configuration: %w", err)
 		}
 	}
+	folder, err := openImportFolder(c.out, importer.Lineage(state))
+	if err != nil {
+		return err
+	}
 	if err := in.connect(); err != nil {
 		return err
 	}
@@ -93,7 +91,7 @@ func (c *importTerraformCommand) run(ctx context.Context, in *invocation, _ []st
 	if err != nil {
 		return err
 	}
-	if err := c.writeManifests(result); err != nil {
+	if err := folder.writeManifests(result); err != nil {
 		return fmt.Errorf("%w; the observers are stored, and the import can be repeated", err)
 	}
 	if c.timeout > 0 {
@@ -101,7 +99,7 @@ func (c *importTerraformCommand) run(ctx context.Context, in *invocation, _ []st
 			return err
 		}
 	}
-	if err := c.write(result, "NOTES.txt", strings.Join(append(slices.Clip(result.Notes), ""), "\n")); err != nil {
+	if err := folder.write(result, "NOTES.txt", strings.Join(append(slices.Clip(result.Notes), ""), "\n")); err != nil {
 		return err
 	}
 	for _, note := range result.Notes {
@@ -129,44 +127,4 @@ func (c *importTerraformCommand) readState(in *invocation) (*tfstate.File, error
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	return tfstate.Read(file)
-}
-
-func (c *importTerraformCommand) writeManifests(result *importer.Result) error {
-	if err := os.MkdirAll(c.out, 0o755); err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(result.Files)) {
-		encode, err := output.NewEncoder("yaml")
-		var text strings.Builder
-		for _, doc := range result.Files[name] {
-			err = errors.Join(err, encode(&text, doc))
-		}
-		if err == nil {
-			err = c.write(result, name, text.String())
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return c.write(result, "removed.tf", result.Removed)
-}
-
-// write writes a file, unless it exists and is not as an import has left it. Its first line has the digest of the
-// rest, which shows that.
-func (c *importTerraformCommand) write(result *importer.Result, name, content string) error {
-	header := func(content []byte) string {
-		sum := sha256.Sum256(content)
-		return fmt.Sprintf("# `setpoint import terraform` replaces this file unless it is edited (%x).\n", sum[:6])
-	}
-	path := filepath.Join(c.out, name)
-	earlier, err := os.ReadFile(path)
-	first, rest, _ := bytes.Cut(earlier, []byte("\n"))
-	switch {
-	case err != nil && !errors.Is(err, fs.ErrNotExist):
-		return err
-	case err == nil && string(first)+"\n" != header(rest):
-		result.Notes = append(result.Notes, path+": it has been edited, so it was left as it is")
-		return nil
-	}
-	return renameio.WriteFile(path, []byte(header([]byte(content))+content), 0o644)
 }

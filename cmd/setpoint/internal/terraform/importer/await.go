@@ -25,7 +25,7 @@ func (r *Result) Await(ctx context.Context, c *client.Client, timeout time.Durat
 	observed := 0
 	problems := map[string]string{}
 	err := c.Wait(waiting, r.Observers, func(given, now *apiv1.Resource) (bool, error) {
-		address := given.GetMetadata().GetAnnotations()[AddressAnnotation]
+		address := addressOf(given)
 		s, _ := status.Parse(now.GetStatus()) // A status that cannot be read has no conditions.
 		synced := s.Get(status.Synced)
 		switch {

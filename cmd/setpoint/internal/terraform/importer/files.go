@@ -3,6 +3,7 @@ package importer
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,13 +29,20 @@ func (im *importer) files() map[string][]map[string]any {
 		if in.sharesSecrets {
 			in.spec["writeConnectionSecretToRef"] = map[string]any{"name": in.secretName(connectionSecret)}
 		}
-		name := "main.yaml"
-		if path := in.Resource.Path; len(path) > 0 {
-			name = "module-" + nameOf(nil, path[0].Name, nil) + ".yaml"
-		}
+		name := fileOf(in.Address())
 		files[name] = append(files[name], im.manifest(in))
 	}
 	return files
+}
+
+var firstModule = regexp.MustCompile(`^module\.([^.[]+)`)
+
+// fileOf returns the name of the file for the instance with an address.
+func fileOf(address string) string {
+	if match := firstModule.FindStringSubmatch(address); match != nil {
+		return "module-" + nameOf(nil, match[1], nil) + ".yaml"
+	}
+	return "main.yaml"
 }
 
 // manifest returns the manifest that takes an instance over. Its external name is the consent to adopt.

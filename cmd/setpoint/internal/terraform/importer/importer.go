@@ -30,6 +30,9 @@ const (
 type Result struct {
 	// Files has the manifests that take the resources over, by the name of their file.
 	Files map[string][]map[string]any
+	// Kept has the files in which an earlier import has put resources that have since been taken over, and that the
+	// state no longer has. Files lacks those resources, so it must not replace them.
+	Kept map[string]bool
 	// Removed is the configuration that makes Terraform forget them.
 	Removed string
 	// Notes lists what a person has to supply or decide, and what was left out.
@@ -72,7 +75,7 @@ func Import(
 	ctx context.Context, c *client.Client, namespace string, state *tfstate.File, config *tfconfig.Config,
 ) (*Result, error) {
 	im := &importer{
-		client: c, namespace: namespace, state: state, lineage: lineageLabel(state.Lineage), config: config,
+		client: c, namespace: namespace, state: state, lineage: Lineage(state), config: config,
 		byAddress: map[string][]*instance{}, byBlock: map[string][]*instance{},
 		generated: map[string][]string{}, direct: map[string][]string{},
 	}
@@ -83,7 +86,7 @@ func Import(
 	}
 	for _, step := range []func(context.Context) error{
 		im.findKinds, im.readInstances, im.convertAll, im.findPasswords,
-		im.chooseNames, im.chooseProviderConfigs, im.convertWithConfigs,
+		im.chooseProviderConfigs, im.convertWithConfigs, im.chooseNames,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -93,7 +96,10 @@ func Import(
 	for i := 0; i < len(im.pending); i++ {
 		im.declare(im.pending[i])
 	}
-	result := &Result{Files: im.files(), Removed: im.removedBlocks()}
+	result := &Result{Files: im.files(), Kept: map[string]bool{}, Removed: im.removedBlocks()}
+	if err := im.noteLeftOver(ctx, result); err != nil {
+		return nil, err
+	}
 	if err := im.store(ctx, result); err != nil {
 		return nil, err
 	}
@@ -122,12 +128,12 @@ func (im *importer) noteWhatIsLeftOut() {
 
 var plainLineage = regexp.MustCompile(`^[0-9a-f][0-9a-f-]{0,61}[0-9a-f]$`)
 
-// lineageLabel returns a state's lineage as the value of a label. It is usually a UUID already.
-func lineageLabel(lineage string) string {
-	if plainLineage.MatchString(lineage) {
-		return lineage
+// Lineage returns the value of LineageLabel for a state. Its lineage is usually a UUID, and so can be used as it is.
+func Lineage(state *tfstate.File) string {
+	if plainLineage.MatchString(state.Lineage) {
+		return state.Lineage
 	}
-	return digest(lineage)
+	return digest(state.Lineage)
 }
 
 // digest returns a short text that is the same only for equal texts.

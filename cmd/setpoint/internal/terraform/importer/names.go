@@ -23,15 +23,12 @@ func (im *importer) chooseNames(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		taken, earlier := map[string]bool{}, map[string]*apiv1.Resource{}
+		taken := map[string]bool{}
 		for _, r := range existing {
 			taken[r.GetMetadata().GetName()] = true
-			if im.owns(r) {
-				earlier[r.GetMetadata().GetAnnotations()[AddressAnnotation]] = r
-			}
 		}
+		im.findEarlier(ofKind, slices.DeleteFunc(existing, func(r *apiv1.Resource) bool { return !im.owns(r) }))
 		for _, in := range ofKind {
-			in.existing = earlier[in.Address()]
 			in.name = in.existing.GetMetadata().GetName()
 			if in.name == "" {
 				in.name = nameOf(in.Resource.Path, in.Resource.Name, in.Key)

@@ -82,7 +82,7 @@ func (im *importer) existingConfigs(ctx context.Context, like *providerConfig) (
 	for _, r := range listed {
 		c := &providerConfig{
 			Description: like.Description, name: r.GetMetadata().GetName(), stored: true, imported: im.owns(r),
-			address: r.GetMetadata().GetAnnotations()[AddressAnnotation],
+			address: addressOf(r),
 		}
 		c.spec, _ = jsondoc.ParseObject(r.GetSpec()) // The server has encoded it.
 		byName[c.name] = c

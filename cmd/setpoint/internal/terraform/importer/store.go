@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -62,8 +60,7 @@ func (im *importer) store(ctx context.Context, result *Result) error {
 
 // isTakenOver reports whether an earlier import has made a resource of the instance that no longer only observes it.
 func (in *instance) isTakenOver() bool {
-	return in.existing != nil && (in.isData() ||
-		gjson.Get(in.existing.GetSpec(), "managementPolicies").Raw != `["Observe"]`)
+	return in.existing != nil && (in.isData() || !onlyObserves(in.existing))
 }
 
 // checkSecretNames makes sure that the import replaces no Secret but its own.
