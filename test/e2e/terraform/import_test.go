@@ -217,6 +217,11 @@ func TestARepeatedImportFollowsTheStateAndLosesNoManifest(t *testing.T) {
 	withoutPart := `{"version": 4, "lineage": "` + gjson.Get(state, "lineage").Str + `", "resources": [` +
 		gjson.Get(state, "resources.0").Raw + `]}`
 
+	// A manifest that a person has to complete does not keep the others from being imported.
+	sp.RunWithInput(strings.Replace(state, `"material": "oak"`, `"material": "air"`, 1), command...)
+	sp.Mentions(folderText(sp, out), "complete its manifest", "nothing can be made of air")
+	sp.Run("delete", "crate/part-left-side", "--abandon")
+
 	sp.RunWithInput(strings.Replace(state, `"name": "part"`, `"module": "module.old", "name": "part"`, 1), command...)
 	sp.Mentions(sp.RunFailing(strings.Replace(state, "6f1d2c3a", "77777777", 1), command...), "another state")
 	sp.RunWithInput(withoutPart, command...)

@@ -120,6 +120,8 @@ type Imported struct {
 	Withheld []string `json:"withheld,omitempty"`
 	// Least is the least configuration that the plugin accepts and plans as unchanged.
 	Least json.RawMessage `json:"least,omitempty"`
+	// Refusal is set if the plugin accepts none. It says what is wrong with Least, which is then the closest.
+	Refusal string `json:"refusal,omitempty"`
 }
 
 // Exported is a resource as ExportRecords returns it.

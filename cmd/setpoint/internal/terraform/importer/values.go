@@ -331,5 +331,19 @@ func (im *importer) given(in *instance) map[string]any {
 		im.note(in.Resource.Block(), "the configuration does not have it, so it declares the least that the plugin needs")
 	}
 	least, _ := jsondoc.ParseObject(string(in.converted.Least)) // The bridge has encoded it.
+	if in.converted.Refusal == "" {
+		return least
+	}
+	// The version of a write-only value shows that the configuration had one.
+	explained := false
+	for _, m := range in.kind.Type.Members {
+		if version := in.attributes[m.Name+"_version"]; m.WriteOnly && !isBlank(version, true) {
+			least[m.Name], least[m.Name+"_version"], explained = tfconfig.Unknown{}, version, true
+		}
+	}
+	if !explained {
+		im.note(in.Address(), "the plugin refuses what the state alone shows; complete its manifest, or import with "+
+			"--config: %s", in.converted.Refusal)
+	}
 	return least
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -76,6 +77,10 @@ func (c *call) importWithPlugin(ctx context.Context, in exchange.Import, r *reco
 		return err
 	}
 	least, err := c.leastConfig(ctx, ext)
+	// The plugin may need what no state has, such as a write-only value.
+	if _, refused := errors.AsType[*plugin.DiagnosticError](err); refused {
+		out.Refusal, err = c.mask(err.Error()), nil
+	}
 	if err == nil {
 		out.Least, err = ctyjson.Marshal(least, c.typ.Type)
 	}
