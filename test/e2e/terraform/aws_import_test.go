@@ -49,6 +49,7 @@ func TestAWSMovesFromOpenTofuAndBack(t *testing.T) {
 			if withConfig {
 				sp.Mentions(written, "$join", "$json", "kind: CallerIdentity", "name: west", "deletionPolicy: Orphan")
 				sp.Mentions(sp.Field("bucketpolicy/assets", ".spec.forProvider.policy"), "bucket/assets")
+				sp.Mentions(sp.Field("policy.iam/assets", ".spec.forProvider.policy"), "bucket/assets")
 			}
 
 			tags := cloud.tag("shop-assets")()
@@ -58,7 +59,7 @@ func TestAWSMovesFromOpenTofuAndBack(t *testing.T) {
 				return fmt.Sprint(len(cloud.tag("shop-assets")()))
 			})
 			sp.Run("wait", "--for=condition=UpToDate", "bucket/assets")
-			m.handBack(35)
+			m.handBack(36)
 		})
 	}
 }

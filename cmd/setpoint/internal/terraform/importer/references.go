@@ -201,11 +201,21 @@ func (p *placeholders) agreeing(template, state string) (string, bool) {
 	if only := p.only(template); only != nil {
 		return template, !only.isJSON || isOrdinary(only.value)
 	}
-	document, err := jsondoc.Parse(template)
+	document, err := jsondoc.Parse(p.withDocumentsAsText(template))
 	if err != nil || !isOrdinary(document) || jsondoc.Encode(p.plainValue(document)) != stored {
 		return "", false
 	}
 	return p.Encode(document), true
+}
+
+// withDocumentsAsText writes out the results of jsonencode in a template, and keeps the placeholders in them.
+func (p *placeholders) withDocumentsAsText(template string) string {
+	return placeholderPattern.ReplaceAllStringFunc(template, func(text string) string {
+		if only := p.only(text); only != nil && only.isJSON {
+			return jsondoc.Encode(only.value)
+		}
+		return text
+	})
 }
 
 // documents returns the results of jsonencode that a value is built from.

@@ -100,6 +100,16 @@ resource "aws_s3_bucket_policy" "assets" {
   })
 }
 
+resource "aws_iam_policy" "assets" {
+  name   = "assets"
+  policy = <<-POLICY
+    {
+      "Version": "2012-10-17",
+      "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": ${jsonencode([aws_s3_bucket.assets.arn])}}]
+    }
+  POLICY
+}
+
 resource "aws_s3_object" "index" {
   bucket       = aws_s3_bucket.assets.id
   key          = "index.html"
