@@ -17,6 +17,7 @@ import (
 // yardModule is the configuration that yardState is the result of.
 const yardModule = `
 variable "password" { sensitive = true }
+variable "api_token" {}
 variable "endpoint" { sensitive = true }
 provider "yard" { endpoint = var.endpoint }
 
@@ -24,6 +25,7 @@ resource "yard_crate" "base" {
   name       = "base"
   material   = "oak"
   password   = var.password
+  note       = "token ${var.api_token}"
   passphrase = ephemeral.vault_secret.phrase.value
   lifecycle { prevent_destroy = true }
 }
@@ -103,17 +105,21 @@ func TestATerraformStateIsTakenOverAndHandedBack(t *testing.T) {
 	startYard(sp, "", nil)
 	y := &yard{sp, "default", t.TempDir()}
 	state, module, out := yardState(y), t.TempDir(), t.TempDir()
+	// Terraform does not know that this one is sensitive.
+	const token = "the-api-token"
+	state = strings.Replace(state, `"id": "base",`, `"id": "base", "note": "token `+token+`",`, 1)
+	y.set("base", "Note", `"token `+token+`"`)
 	sp.Must(os.WriteFile(filepath.Join(module, "main.tf"), []byte(yardModule), 0o600))
 	importIt := func(flags ...string) string {
 		return sp.RunWithInput(state, append([]string{
 			"import", "terraform", "--state", "-", "--config", module, "--out", out,
-			"--var", "password=" + basePassword, "--var", "endpoint=" + y.dir,
+			"--var", "password=" + basePassword, "--var", "endpoint=" + y.dir, "--var", "api_token=" + token,
 		}, flags...)...)
 	}
 
 	sp.Mentions(importIt("--timeout=0"), "2 resources are observed")
 	written := folderText(sp, out)
-	sp.Lacks("the files", written, basePassword, baseKey, y.dir)
+	sp.Lacks("the files", written, basePassword, baseKey, token, y.dir)
 	sp.Mentions(written, "passphrase is write-only", "base.yard-crate.supplied",
 		"provisioner local-exec is not carried over", "from = yard_crate.part")
 	const part = "crate/part-left-side"

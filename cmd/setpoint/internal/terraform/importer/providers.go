@@ -171,10 +171,7 @@ func (im *importer) markSecrets(actual, given any) any {
 			actual[i] = im.markSecrets(actual[i], element)
 		}
 	case string:
-		if isUnknown(given) || slices.ContainsFunc(im.placeholders.within(given), func(p *placeholder) bool {
-			_, secret := im.referenceTo(p)
-			return secret
-		}) {
+		if isUnknown(given) || im.comesFromSecret(given) {
 			return secretSetting(actual)
 		}
 	}

@@ -73,6 +73,14 @@ func (im *importer) referenceTo(p *placeholder) (reference map[string]any, secre
 	return map[string]any{"$from": in.spelling(), "path": path}, false
 }
 
+// comesFromSecret reports whether any of the values that something given is built from is a secret.
+func (im *importer) comesFromSecret(given any) bool {
+	return slices.ContainsFunc(im.placeholders.within(given), func(p *placeholder) bool {
+		_, secret := im.referenceTo(p)
+		return secret
+	})
+}
+
 // hidesAttribute reports whether the status of an instance's resource will lack an attribute that the plugin shows.
 // A field that takes any value from a Secret is hidden whole.
 func (im *importer) hidesAttribute(in *instance, name string) (hidden bool) {

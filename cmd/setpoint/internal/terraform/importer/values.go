@@ -244,7 +244,7 @@ func (d *declaration) text(state string, given any, at place) any {
 	} else if isText && plain != state && plain == template && !json.Valid([]byte(state)) {
 		d.noteDifference(at)
 	}
-	switch {
+	switch secret = secret || state != "" && d.comesFromSecret(given); {
 	case secret && isIdentity:
 		d.noteShown(at)
 	case secret:

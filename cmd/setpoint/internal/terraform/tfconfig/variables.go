@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +15,12 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/setpoint/setpoint/internal/platform/mask"
 )
+
+// credentialName matches the inputs that count as sensitive although their variables do not say so.
+var credentialName = regexp.MustCompile(mask.CredentialName)
 
 // Variables are the sources of the root module's variables, beside the files that Terraform reads by itself.
 type Variables struct {
@@ -91,6 +98,10 @@ func (l *loader) readInputs(given Variables) error {
 		attributes, _ := body.JustAttributes()
 		for name, attribute := range attributes {
 			l.inputs[name] = constant(attribute.Expr)
+			// An export writes such a file, and cannot call its variables sensitive.
+			if v := l.root.variables[name]; v != nil && strings.HasPrefix(filepath.Base(file), "secret") {
+				v.sensitive = true
+			}
 		}
 	}
 	for _, assignment := range given.Assignments {
@@ -99,7 +110,10 @@ func (l *loader) readInputs(given Variables) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.root.variables)) {
-		if _, has := l.inputs[name]; !has && !l.root.variables[name].byDefault.IsKnown() {
+		_, has := l.inputs[name]
+		v := l.root.variables[name]
+		v.sensitive = v.sensitive || has && credentialName.MatchString(name)
+		if !has && !v.byDefault.IsKnown() {
 			l.Notes = append(l.Notes, "var."+name+": it has no value, so what depends on it is taken from the state; "+
 				"give it with --var or --var-file")
 		}
