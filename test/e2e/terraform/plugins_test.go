@@ -109,6 +109,8 @@ func postgresqlPlugin(sp *e2e.Setpoint, server *e2e.Postgres) (manifests, settin
 	address, err := url.Parse(server.URL("postgres"))
 	sp.Must(err)
 	password, _ := address.User.Password()
+	// The plugin refuses the cheap verifier that the tests' servers start with.
+	server.SQL("ALTER ROLE CURRENT_USER PASSWORD '" + password + "'")
 	common := fmt.Sprintf(`"host": %q, "port": %s, "username": %q, "sslmode": "disable"`,
 		address.Hostname(), address.Port(), address.User.Username())
 	return e2e.Secret("admin", password) +
