@@ -46,6 +46,8 @@ func TestAWSMovesFromOpenTofuAndBack(t *testing.T) {
 			sp.Equal("the writes of the takeover", fmt.Sprint(cloud.written()[writes:]), "[]")
 			sp.Lacks("the manifests", written, password, "dummy-aws-key")
 			neverShows(sp, password)
+			// The BucketVersioning manages this, and the two would undo each other's updates.
+			sp.Lacks("the bucket", sp.Get("bucket/assets").GetSpec(), "versioning")
 			if withConfig {
 				sp.Mentions(written, "$join", "$json", "kind: CallerIdentity", "name: west", "deletionPolicy: Orphan")
 				sp.Mentions(sp.Field("bucketpolicy/assets", ".spec.forProvider.policy"), "bucket/assets")

@@ -85,6 +85,10 @@ func (d *declaration) members(n *exchange.Node, state map[string]any, given any,
 		if !known {
 			wanted = tfconfig.Unknown{}
 		}
+		// The least configuration has an empty list for a block that it leaves out.
+		if d.in.block == nil && m.Block && m.Element != nil && isBlank(wanted, false) {
+			wanted = nil
+		}
 		inner.credential = inner.hidden && isCredential(m.Name, state)
 		required := m.Required || top && slices.Contains(d.in.kind.Identity, m.Name)
 		switch {
