@@ -232,6 +232,7 @@ func TestAWSLeastConfigurationsPlanAsUnchanged(t *testing.T) {
 		"environment filename function_name handler role runtime timeout")
 	sp.Equal("the group", declared(configs["aws_security_group"]), "description name")
 	sp.Equal("the launch template", declared(configs["aws_autoscaling_group"].Get("launch_template.0")), "id")
+	sp.Equal("the volume", declared(configs["aws_launch_template"].Get("block_device_mappings.0.ebs.0")), "volume_size")
 	sp.Equal("the index", declared(configs["aws_dynamodb_table"].Get("global_secondary_index.0")),
 		"hash_key name projection_type")
 	sp.Mentions(sp.RunFailing("", "discover", "bucket"), "the plugin aws 5.100.0 lists none of its types")

@@ -31,7 +31,7 @@ func (c *call) leastConfig(ctx context.Context, ext externalResource) (cty.Value
 	if l.best.refusal == nil {
 		l.addChanged(ctx)
 		l.dropUnneeded(ctx, added)
-		l.fillEmptyBlocks(ctx)
+		l.completeBlocks(ctx)
 	}
 	switch {
 	case l.failure != nil:
@@ -199,13 +199,11 @@ func (l *least) dropUnneeded(ctx context.Context, added []string) {
 	}
 }
 
-// fillEmptyBlocks gives a block that is needed, and all of whose attributes are computed, the first of those. An empty
-// one would pass, but would not say what it stands for, such as which launch template.
-func (l *least) fillEmptyBlocks(ctx context.Context) {
+// completeBlocks gives the blocks that are needed the values that the plugin would compute, as far as it accepts them.
+// An update sends a block whole, and so could reset one that was left out, such as a key or a number of days.
+func (l *least) completeBlocks(ctx context.Context) {
 	for _, o := range change.Options(l.typ.Node, l.state.Value) {
-		m := l.typ.Member(o.Top)
-		if o.Path != o.Top && m.Single() && l.best.config.GetAttr(m.Name).RawEquals(
-			m.Collection([]cty.Value{m.Element.EmptyObject()}, nil)) {
+		if o.Path != o.Top && l.best.selection[o.Top] && !l.best.selection.Has(o) {
 			l.keepIfNoWorse(l.tryWith(ctx, true, o.Path))
 		}
 	}
