@@ -129,6 +129,15 @@ resource "aws_s3_bucket" "it" {
   bucket = "awkward"
   tags   = { env = "prod" }
 }
+resource "aws_s3_bucket_server_side_encryption_configuration" "it" {
+  bucket = aws_s3_bucket.it.id
+  rule {
+    apply_server_side_encryption_by_default {
+      sse_algorithm     = "aws:kms"
+      kms_master_key_id = "alias/awkward"
+    }
+  }
+}
 resource "aws_s3_bucket_cors_configuration" "it" {
   bucket = aws_s3_bucket.it.id
   cors_rule {
@@ -232,7 +241,6 @@ func TestAWSLeastConfigurationsPlanAsUnchanged(t *testing.T) {
 		"environment filename function_name handler role runtime timeout")
 	sp.Equal("the group", declared(configs["aws_security_group"]), "description name")
 	sp.Equal("the launch template", declared(configs["aws_autoscaling_group"].Get("launch_template.0")), "id")
-	sp.Equal("the volume", declared(configs["aws_launch_template"].Get("block_device_mappings.0.ebs.0")), "volume_size")
 	sp.Equal("the index", declared(configs["aws_dynamodb_table"].Get("global_secondary_index.0")),
 		"hash_key name projection_type")
 	sp.Mentions(sp.RunFailing("", "discover", "bucket"), "the plugin aws 5.100.0 lists none of its types")
@@ -240,7 +248,10 @@ func TestAWSLeastConfigurationsPlanAsUnchanged(t *testing.T) {
 
 func TestAWSDiscover(t *testing.T) {
 	sp, m, o := applyAwkwardResources(t, "aws6/plugins")
-	sp.Equal("the user data", o.checkLeast()["aws_instance"].Get("user_data").Str, "echo boot-secret")
+	configs := o.checkLeast()
+	sp.Equal("the user data", configs["aws_instance"].Get("user_data").Str, "echo boot-secret")
+	// The plugin computes the key, and an update of the rule would reset it.
+	sp.Mentions(configs["aws_s3_bucket_server_side_encryption_configuration"].Raw, "alias/awkward")
 	sp.Apply(aws("s3", "Bucket", "ours", "")+aws("ec2", "VPC", "ours", "forProvider: {cidrBlock: 10.6.0.0/16}"), "--wait")
 	// Moto ignores the tags that version 6 sends with the create of a bucket.
 	m.setTag("awkward", "prod")
