@@ -128,7 +128,7 @@ func TestATerraformStateIsTakenOverAndHandedBack(t *testing.T) {
 		`"note":{"$join":["on ",{"$from":"crate/base","path":"status.atProvider.id"},", left side"]},`+
 		`"slot":[{"slotName":"a"}],"tags":{`+
 		`"key":{"$join":["key=",{"$from":"secret/base.yard-crate.connection","key":"masterKey"}]},"owner":"ann"}},`+
-		`"ignoreFields":["tags.owner"],"managementPolicies":["Observe"]}`)
+		`"ifMissing":"Recreate","ignoreFields":["tags.owner"],"managementPolicies":["Observe"]}`)
 	sp.Equal("the address", sp.Get(part).GetMetadata().GetAnnotations()["terraform.setpoint.dev/address"],
 		`yard_crate.part["Left Side"]`)
 	sp.Equal("the policy for prevent_destroy", sp.Field("crate/base", ".spec.deletionPolicy"), "Orphan")
@@ -173,6 +173,8 @@ func TestATerraformStateIsTakenOverAndHandedBack(t *testing.T) {
 	var private []byte
 	sp.Must(json.Unmarshal([]byte(base.Get("private").Raw), &private))
 	sp.Mentions(string(private), "receipt")
+	sp.Equal("the marked paths", base.Get("sensitive_attributes.#.0.value|@ugly").Raw,
+		`["note","passphrase","password"]`)
 	sp.Mentions(sp.RunFailing("", "export", "terraform", "--out", back), "exists already")
 }
 
@@ -239,4 +241,22 @@ func TestARepeatedImportFollowsTheStateAndLosesNoManifest(t *testing.T) {
 	sp.Run("apply", "-f", out)
 	sp.RunWithInput(withoutPart, command...)
 	sp.Mentions(folderText(sp, out), "name: old-part-left-side", "main.yaml.new")
+}
+
+func TestATakeoverInTheWrongPlaceCreatesNothing(t *testing.T) {
+	t.Parallel()
+	sp := e2e.Start(t)
+	startYard(sp, "", nil)
+	elsewhere, module, out := &yard{sp, "default", t.TempDir()}, t.TempDir(), t.TempDir()
+	text := fmt.Sprintf(`provider "yard" { endpoint = %q }`, elsewhere.dir) + `
+		resource "yard_crate" "base" { material = "oak" }`
+	sp.Must(os.WriteFile(filepath.Join(module, "main.tf"), []byte(text), 0o600))
+	sp.RunWithInput(yardState(&yard{sp: sp, dir: t.TempDir()}),
+		"import", "terraform", "--state", "-", "--config", module, "--out", out, "--timeout=0")
+	sp.Mentions(folderText(sp, out), "ifMissing: Recreate")
+	sp.Run("apply", "-f", out)
+	sp.AwaitSynced("crate/base", "Missing")
+	sp.Equal("the crates", elsewhere.ids(), "")
+	sp.Run("resolve", "crate/base", "--create")
+	sp.Run("wait", "--for=condition=Ready", "crate/base")
 }

@@ -117,6 +117,11 @@ func TestRealPluginsMoveFromOpenTofuAndBack(t *testing.T) {
 
 			server.SQL("ALTER ROLE orders CONNECTION LIMIT 1")
 			sp.Eventually("the limit", "5", server.Asking("SELECT rolconnlimit FROM pg_roles WHERE rolname = 'orders'"))
+			if withConfig {
+				sp.Must(os.Remove(filepath.Join(files, "url")))
+				sp.Eventually("the files", before, func() string { return folderText(sp, files) })
+				sp.Run("wait", "--for=condition=Ready", "file/url")
+			}
 			m.handBack(18)
 		})
 	}

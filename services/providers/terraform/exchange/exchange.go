@@ -5,6 +5,8 @@ package exchange
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 )
 
 // Description describes a kind.
@@ -23,6 +25,8 @@ type Description struct {
 	// forProvider must have, because they say where the external resource is.
 	Name     string   `json:"name,omitempty"`
 	Identity []string `json:"identity,omitempty"`
+	// KnownToHoldData says that an external resource which vanishes should be restored, and not created again.
+	KnownToHoldData bool `json:"knownToHoldData,omitempty"`
 }
 
 // Node describes a value. One with neither Members nor an Element is a primitive, has a dynamic type, or is nested
@@ -95,6 +99,27 @@ type State struct {
 	Identity              json.RawMessage `json:"identity,omitempty"`
 }
 
+// PathStep is a step of a path into a state's attributes.
+type PathStep struct {
+	Type  string          `json:"type"`
+	Value json.RawMessage `json:"value"`
+}
+
+// String returns the attribute's name, the map's key or the list's index.
+func (s PathStep) String() string {
+	value := s.Value
+	if s.Type == "index" {
+		var key struct{ Value json.RawMessage }
+		_ = json.Unmarshal(value, &key) // A step that cannot be read leads nowhere.
+		value = key.Value
+	}
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
+	}
+	return text
+}
+
 // Import is a record for ConvertRecords.
 type Import struct {
 	State
@@ -138,8 +163,22 @@ type Exported struct {
 	Body     json.RawMessage `json:"body"`
 	// IgnoreChanges has the attributes that Setpoint leaves alone and Terraform would not, as expressions.
 	IgnoreChanges []string `json:"ignoreChanges,omitempty"`
-	// Secrets has the strings in Provider and Body that are not to be shown.
-	Secrets []string `json:"secrets,omitempty"`
+	// Secrets has the strings in Body that are not to be shown, and Credentials those in Provider.
+	Secrets     []string `json:"secrets,omitempty"`
+	Credentials []string `json:"credentials,omitempty"`
+	// Sensitive has the paths that Terraform marks if the Secrets come from sensitive variables. It plans an update
+	// unless the state has the same.
+	Sensitive [][]PathStep `json:"sensitive"`
 	// Differences has the fields in which the external resource does not match the spec.
 	Differences []string `json:"differences,omitempty"`
+}
+
+// MinSecretBytes is the length from which a secret is looked for in other values. A shorter one may be there by chance.
+const MinSecretBytes = 8
+
+// HasSecret reports whether a text is one of some secrets, or has one in it that is too long to be there by chance.
+func HasSecret(text string, secrets []string) bool {
+	return text != "" && slices.ContainsFunc(secrets, func(secret string) bool {
+		return text == secret || len(secret) >= MinSecretBytes && strings.Contains(text, secret)
+	})
 }

@@ -185,14 +185,14 @@ func whenAbsent(m *workerv1.Managed, got *providerv1.Observation, now time.Time)
 // staysMissing reports whether an external resource that has vanished must not be created again.
 func staysMissing(m *workerv1.Managed, got *providerv1.Observation) bool {
 	l := m.GetLedger()
-	if l.GetOrigin() == none && !l.GetImported() || l.GetReplacing() {
-		return false
+	// An imported one that has never been found may be in another account than the ProviderConfig leads to.
+	if l.GetOrigin() == none || l.GetReplacing() {
+		return l.GetImported() && !l.GetReplacing()
 	}
 	if asked := m.GetPolicy().GetIfMissing(); asked != workerv1.IfMissing_IF_MISSING_UNSPECIFIED {
 		return asked == workerv1.IfMissing_IF_MISSING_HOLD
 	}
-	return l.GetOrigin() == adopted || l.GetImported() ||
-		m.GetRoute().GetTraits().GetHoldsData() && !got.GetMayRecreate()
+	return l.GetOrigin() == adopted || m.GetRoute().GetTraits().GetHoldsData() && !got.GetMayRecreate()
 }
 
 func restOnceSettled(got *providerv1.Observation) Step {

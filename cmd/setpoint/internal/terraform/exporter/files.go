@@ -14,6 +14,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/services/providers/terraform/exchange"
 )
 
 // oldestVersion is the version of Terraform that the state claims to be from. Any later one reads it.
@@ -54,17 +55,16 @@ func files(resources []*resource) (map[string]any, error) {
 			Mode: tfstate.Managed, Type: r.Type, Name: r.name,
 			Provider: tfstate.Provider{Source: r.Source, Alias: alias}.String(),
 			Instances: []*tfstate.Instance{
-				{State: r.State, Sensitive: [][]tfstate.PathStep{}, Dependencies: dependencies[r]},
+				{State: r.State, Sensitive: r.Sensitive, Dependencies: dependencies[r]},
 			},
 		})
 	}
 	main := object{"terraform": object{"required_providers": c.required}, "provider": c.providers, "resource": c.resources}
 	all := map[string]any{ConfigFile: main, StateFile: state}
 	if len(c.variables) > 0 {
-		// A variable that was marked sensitive would mark the attributes that use it, which Terraform plans as a change.
 		declared, values := object{}, object{}
 		for secret, name := range c.variables {
-			declared[name], values[name] = object{"type": "string"}, secret
+			declared[name], values[name] = object{"type": "string", "sensitive": true}, secret
 		}
 		main["variable"], all[SecretsFile] = declared, values
 	}
@@ -85,7 +85,7 @@ func (c *configuration) add(r *resource, dependencies []string) (alias string, e
 		if len(c.providers[r.Plugin]) > 0 {
 			alias = c.names.reserve("provider "+r.Plugin, name)
 		}
-		block, err := c.block(r, r.Provider, r.Plugin+"_"+name)
+		block, err := c.block(r.Provider, slices.Concat(r.Credentials, r.fromSecrets), r.Plugin+"_"+name)
 		if err != nil {
 			return "", err
 		}
@@ -95,7 +95,7 @@ func (c *configuration) add(r *resource, dependencies []string) (alias string, e
 		c.aliases[settings], c.providers[r.Plugin] = alias, append(c.providers[r.Plugin], block)
 	}
 
-	block, err := c.block(r, r.Body, r.Type+"_"+r.name)
+	block, err := c.block(r.Body, r.Secrets, r.Type+"_"+r.name)
 	if err != nil {
 		return "", err
 	}
@@ -131,29 +131,29 @@ func isKept(spec string) bool {
 }
 
 // block returns a body with its strings as templates. The variables for its secrets get names that start with prefix.
-func (c *configuration) block(r *resource, body json.RawMessage, prefix string) (object, error) {
+func (c *configuration) block(body json.RawMessage, secrets []string, prefix string) (object, error) {
 	parsed, err := jsondoc.ParseObject(string(body))
-	block, _ := c.template(r, parsed, prefix).(object)
+	block, _ := c.template(secrets, parsed, prefix).(object)
 	return block, err
 }
 
 var templateEscapes = strings.NewReplacer("${", "$${", "%{", "%%{")
 
-func (c *configuration) template(r *resource, v any, name string) any {
+func (c *configuration) template(secrets []string, v any, name string) any {
 	switch v := v.(type) {
 	case object:
 		members := object{}
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			members[templateEscapes.Replace(key)] = c.template(r, v[key], name+"_"+key)
+			members[templateEscapes.Replace(key)] = c.template(secrets, v[key], name+"_"+key)
 		}
 		return members
 	case []any:
 		for i, element := range v {
-			v[i] = c.template(r, element, name)
+			v[i] = c.template(secrets, element, name)
 		}
 		return v
 	case string:
-		if !r.isSecret(v) {
+		if !exchange.HasSecret(v, secrets) {
 			return templateEscapes.Replace(v)
 		}
 		if c.variables[v] == "" {
@@ -163,15 +163,6 @@ func (c *configuration) template(r *resource, v any, name string) any {
 	default:
 		return v
 	}
-}
-
-// isSecret reports whether a string is a secret, or has one in it that is too long to be there by chance.
-func (r *resource) isSecret(text string) bool {
-	const minSecretBytes = 8
-	within := func(secret string) bool {
-		return text != "" && (text == secret || len(secret) >= minSecretBytes && strings.Contains(text, secret))
-	}
-	return slices.ContainsFunc(r.fromSecrets, within) || slices.ContainsFunc(r.Secrets, within)
 }
 
 // names has the names that are taken in each scope.

@@ -116,9 +116,9 @@ func (in *instance) canBeImported() bool {
 
 // isMarked reports whether the state marks the value at a path as sensitive.
 func (in *instance) isMarked(steps []string) bool {
-	return slices.ContainsFunc(in.Sensitive, func(marked []tfstate.PathStep) bool {
+	return slices.ContainsFunc(in.Sensitive, func(marked []exchange.PathStep) bool {
 		return len(marked) <= len(steps) && slices.EqualFunc(marked, steps[:len(marked)],
-			func(a tfstate.PathStep, b string) bool { return a.String() == b })
+			func(a exchange.PathStep, b string) bool { return a.String() == b })
 	})
 }
 
@@ -154,19 +154,15 @@ func eachString(v any, steps []string, visit func(steps []string, text string)) 
 // below returns a new path with one more step.
 func below(steps []string, step string) []string { return append(slices.Clip(steps), step) }
 
-// minSecretBytes is the length from which a secret is looked for in other values. A shorter one may be there by chance.
-const minSecretBytes = 8
-
 // containsSecret reports whether a value of an instance contains a password, or a secret that one of its dependencies
 // has generated. The state marks most such values, but not those that have passed through nonsensitive, or that come
 // from a variable that is not called sensitive.
 func (im *importer) containsSecret(in *instance, text string) bool {
-	if len(text) < minSecretBytes {
+	if len(text) < exchange.MinSecretBytes {
 		return false
 	}
-	within := func(secret string) bool { return strings.Contains(text, secret) }
-	return slices.ContainsFunc(im.passwords, within) || slices.ContainsFunc(in.Dependencies, func(block string) bool {
-		return slices.ContainsFunc(im.generatedSecrets(block), within)
+	return exchange.HasSecret(text, im.passwords) || slices.ContainsFunc(in.Dependencies, func(block string) bool {
+		return exchange.HasSecret(text, im.generatedSecrets(block))
 	})
 }
 
@@ -178,7 +174,7 @@ func (im *importer) findPasswords(context.Context) error {
 		for _, m := range in.kind.Type.Members {
 			text, _ := in.attributes[m.Name].(string)
 			isWord := len(text) < minWordBytes && !strings.ContainsFunc(text, func(c rune) bool { return c < 'a' || c > 'z' })
-			if m.Secret && m.Settable && len(text) >= minSecretBytes && !isWord && credentialName.MatchString(m.Name) {
+			if m.Secret && m.Settable && text != "" && !isWord && credentialName.MatchString(m.Name) {
 				im.passwords = append(im.passwords, text)
 			}
 		}
@@ -197,7 +193,7 @@ func (im *importer) generatedSecrets(block string) []string {
 			continue
 		}
 		for _, m := range in.kind.Type.Members {
-			if text, _ := in.attributes[m.Name].(string); m.Secret && !m.Settable && len(text) >= minSecretBytes {
+			if text, _ := in.attributes[m.Name].(string); m.Secret && !m.Settable && text != "" {
 				secrets = append(secrets, text)
 			}
 		}

@@ -32,6 +32,10 @@ func (im *importer) declare(in *instance) {
 	if ignored := im.ignoreFields(in, forProvider); len(ignored) > 0 {
 		in.spec["ignoreFields"] = ignored
 	}
+	// The configuration says all that a create needs, which the spec of an adopted resource usually does not.
+	if !in.kind.KnownToHoldData {
+		in.spec["ifMissing"] = "Recreate"
+	}
 	if in.block.PreventDestroy {
 		in.spec["deletionPolicy"] = "Orphan"
 	}

@@ -98,7 +98,7 @@ func (l *loader) readInputs(given Variables) error {
 		attributes, _ := body.JustAttributes()
 		for name, attribute := range attributes {
 			l.inputs[name] = constant(attribute.Expr)
-			// An export writes such a file, and cannot call its variables sensitive.
+			// People keep secrets in such a file without calling their variables sensitive.
 			if v := l.root.variables[name]; v != nil && strings.HasPrefix(filepath.Base(file), "secret") {
 				v.sensitive = true
 			}

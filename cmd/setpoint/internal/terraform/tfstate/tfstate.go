@@ -61,9 +61,9 @@ type Instance struct {
 	Status  string `json:"status,omitempty"`
 	Deposed string `json:"deposed,omitempty"`
 	// OwnProvider overrides the resource's provider, if that has for_each.
-	OwnProvider string            `json:"provider,omitempty"`
-	Sensitive   [][]PathStep      `json:"sensitive_attributes"`
-	Flat        map[string]string `json:"attributes_flat,omitempty"`
+	OwnProvider string                `json:"provider,omitempty"`
+	Sensitive   [][]exchange.PathStep `json:"sensitive_attributes"`
+	Flat        map[string]string     `json:"attributes_flat,omitempty"`
 	// Dependencies has the Block addresses of all that it depends on, directly or not.
 	Dependencies []string `json:"dependencies,omitempty"`
 
@@ -185,25 +185,4 @@ func (i *Instance) link(r *Resource) (err error) {
 		i.Provider, err = parseProvider(r.Provider)
 	}
 	return err
-}
-
-// PathStep is a step of a path into an instance's attributes.
-type PathStep struct {
-	Type  string          `json:"type"`
-	Value json.RawMessage `json:"value"`
-}
-
-// String returns the attribute's name, the map's key or the list's index.
-func (s PathStep) String() string {
-	value := s.Value
-	if s.Type == "index" {
-		var key struct{ Value json.RawMessage }
-		_ = json.Unmarshal(value, &key) // A step that cannot be read leads nowhere.
-		value = key.Value
-	}
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return string(value)
-	}
-	return text
 }

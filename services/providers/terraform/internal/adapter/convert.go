@@ -68,7 +68,7 @@ func describeKind(kind *catalog.Kind, states []gjson.Result) (string, error) {
 	d := exchange.Description{
 		Type: describeNode(t.Node, states, 0), Config: describeNode(p.Schema.Config, nil, 0),
 		ConfigAPIVersion: p.APIVersion(), ConfigOptional: p.Config.GetOptional(),
-		Name: kind.Rule.Name, Identity: kind.IDAttributes(),
+		Name: kind.Rule.Name, Identity: kind.IDAttributes(), KnownToHoldData: kind.Rule.KnownToHoldData(),
 	}
 	d.Defaults, _, _ = strings.Cut(p.Mapping.Config.Defaults.Setting, ".")
 	for name := range p.Mapping.Lift {

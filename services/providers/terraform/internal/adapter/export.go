@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -69,8 +70,9 @@ func (c *call) describeExport(ext externalResource, plan *plugin.Plan) (*exchang
 	slices.Sort(out.IgnoreChanges)
 	out.IgnoreChanges = slices.DeleteFunc(slices.Compact(out.IgnoreChanges), func(s string) bool { return s == "" })
 
-	secrets, payloads := c.typ.Secrets(config)
-	out.Secrets = slices.Concat(secrets, payloads, c.credentials)
+	if err := c.markSecrets(config, out); err != nil {
+		return nil, err
+	}
 	encoded, err := c.encodeRecord(ext)
 	if err != nil {
 		return nil, err
@@ -88,6 +90,42 @@ func (c *call) describeExport(ext externalResource, plan *plugin.Plan) (*exchang
 	}
 	out.Provider, err = json.Marshal(body(p.Schema.Config, c.config, true))
 	return out, err
+}
+
+// markSecrets finds the strings of a configuration that are secrets or have one in them, and their paths. The elements
+// of a set have no paths, so Terraform marks the whole set.
+func (c *call) markSecrets(config cty.Value, out *exchange.Exported) error {
+	secrets, payloads := c.typ.Secrets(config)
+	known := slices.Concat(secrets, payloads, c.secrets, c.credentials)
+	isPlain := func(text string) bool { return !exchange.HasSecret(text, known) }
+	out.Credentials, out.Sensitive = c.credentials, [][]exchange.PathStep{}
+	return cty.Walk(config, func(path cty.Path, v cty.Value) (bool, error) {
+		if v.Type() != cty.String && !v.Type().IsSetType() {
+			return true, nil
+		}
+		found := slices.DeleteFunc(tfschema.Strings(v), isPlain)
+		if len(found) == 0 {
+			return false, nil
+		}
+		steps, err := stateSteps(path)
+		out.Secrets, out.Sensitive = append(out.Secrets, found...), append(out.Sensitive, steps)
+		return false, err
+	})
+}
+
+func stateSteps(path cty.Path) (steps []exchange.PathStep, err error) {
+	steps = make([]exchange.PathStep, len(path))
+	for i := 0; i < len(path) && err == nil; i++ {
+		switch step := path[i].(type) {
+		case cty.GetAttrStep:
+			steps[i].Type = "get_attr"
+			steps[i].Value, err = json.Marshal(step.Name)
+		case cty.IndexStep:
+			steps[i].Type = "index"
+			steps[i].Value, err = ctyjson.Marshal(step.Key, cty.DynamicPseudoType)
+		}
+	}
+	return steps, err
 }
 
 // body returns a value as Terraform's JSON syntax has it. Only a block or a nested attribute may omit members.

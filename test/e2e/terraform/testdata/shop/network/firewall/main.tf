@@ -7,6 +7,10 @@ terraform {
 variable "name" {}
 variable "vpc" {}
 variable "ports" { default = [80, 443] }
+variable "contact" {
+  default   = "call 555 0100"
+  sensitive = true
+}
 
 resource "aws_security_group" "this" {
   name   = var.name
@@ -17,6 +21,7 @@ resource "aws_security_group" "this" {
       from_port   = ingress.value
       to_port     = ingress.value
       protocol    = "tcp"
+      description = var.contact
       cidr_blocks = [var.vpc.cidr_block]
     }
   }
