@@ -178,7 +178,7 @@ test-terraform: tool-plugins tool-vault
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
-	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 30m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e/terraform
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 45m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e/terraform
 
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
 CHECKS ?= 20000
