@@ -16,28 +16,52 @@ import (
 // manifest reads like the original. No error quotes a value.
 func Decode(v any) (*apiv1.Resource, []*jsondoc.Error) {
 	var d decoder
-	doc := d.object("", v, "apiVersion", "kind", "metadata", "spec", "status", "stringData", "data", "type")
-	r := &apiv1.Resource{
-		ApiVersion: d.text("apiVersion", doc["apiVersion"]),
-		Kind:       d.text("kind", doc["kind"]),
-		Metadata:   d.metadata(doc["metadata"]),
-		StringData: d.textMap("stringData", doc["stringData"]),
+	doc := d.object("", v)
+	r := &apiv1.Resource{ApiVersion: d.text("apiVersion", doc["apiVersion"]), Kind: d.text("kind", doc["kind"])}
+	topLevel := TopLevelFields(r.GetApiVersion(), r.GetKind())
+	known := []string{"apiVersion", "kind", "metadata", "status"}
+	if topLevel != nil {
+		d.object("", doc, append(known, topLevel...)...)
+		r.Metadata = d.metadata(doc["metadata"])
+		r.Spec = d.topLevel(doc, topLevel)
+		return r, d.faults
 	}
-	if r.GetKind() == "Secret" || r.GetKind() == "" {
+	d.object("", doc, append(known, "spec", "stringData", "data", "type")...)
+	r.Metadata = d.metadata(doc["metadata"])
+	r.StringData = d.textMap("stringData", doc["stringData"])
+	if r.GetKind() == SecretKind || r.GetKind() == "" {
 		r.Data = d.base64Map("data", doc["data"])
 	} else if len(d.object("data", doc["data"])) > 0 {
-		d.fault("data", "only a Secret has this field")
+		d.fault("data", "only a Secret and a ConfigMap have this field")
 	}
 	if spec := d.object("spec", doc["spec"]); spec != nil {
 		r.Spec = jsondoc.Encode(spec)
 	}
 	// Kubernetes' Secrets usually spell out their default type.
-	if typ, ok := doc["type"]; ok && r.GetKind() != "Secret" {
+	if typ, ok := doc["type"]; ok && r.GetKind() != SecretKind {
 		d.fault("type", "unknown field")
 	} else if ok && d.text("type", typ) != "Opaque" {
 		d.fault("type", "only Opaque is supported")
 	}
 	return r, d.faults
+}
+
+// topLevel returns the spec that some top-level fields make up, or "" if the manifest has none of them.
+func (d *decoder) topLevel(doc map[string]any, fields []string) string {
+	spec := map[string]any{}
+	for _, field := range fields {
+		if doc[field] == nil {
+			continue
+		}
+		spec[field] = doc[field]
+		if _, isObject := doc[field].(map[string]any); isObject {
+			d.textMap(field, doc[field])
+		}
+	}
+	if len(spec) == 0 {
+		return ""
+	}
+	return jsondoc.Encode(spec)
 }
 
 type decoder struct{ faults []*jsondoc.Error }

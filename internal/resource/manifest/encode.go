@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -32,6 +33,10 @@ func Encode(r *apiv1.Resource) (map[string]any, error) {
 			return nil, fmt.Errorf("%s: %s: %w", ShortName(r), field, err)
 		}
 		doc[field] = v
+	}
+	if spec, _ := doc["spec"].(map[string]any); TopLevelFields(r.GetApiVersion(), r.GetKind()) != nil {
+		delete(doc, "spec")
+		maps.Copy(doc, spec)
 	}
 	putMap(doc, "stringData", r.GetStringData())
 	data := map[string]string{}

@@ -49,6 +49,9 @@ func TestDecodeNamesEachFaultAndQuotesNoValue(t *testing.T) {
 		{"a spec that is a list", `{"spec":[4711]}`, "spec: must be an object, not a list"},
 		{"another type of Secret", `{"kind":"Secret","type":"4711"}`, "type: only Opaque"},
 		{"a type outside a Secret", `{"kind":"Role","type":"Opaque"}`, "type: unknown field"},
+		{"a number in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","data":{"port":4711}}`,
+			"data.port: must be a string, not a number; put it in quotes"},
+		{"a spec in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","spec":{}}`, "spec: unknown field"},
 		{"a document that is text", `"4711"`, "must be an object, not a string"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

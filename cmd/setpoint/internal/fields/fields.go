@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -59,6 +60,10 @@ func Of(kind *apiv1.Kind) (Field, error) {
 	} else {
 		delete(root.Properties, "stringData")
 		delete(root.Properties, "data")
+	}
+	if manifest.SpecPath(manifest.APIVersion(kind.GetGroup(), kind.GetVersion()), kind.GetKind()) == "" {
+		delete(root.Properties, "spec")
+		maps.Copy(root.Properties, spec.Properties)
 	}
 	return Field{schemas: schemaSetOf(root)}, nil
 }

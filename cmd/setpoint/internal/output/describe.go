@@ -38,6 +38,14 @@ func Describe(w io.Writer, r *apiv1.Resource, freezes []*apiv1.Freeze, events []
 	if err := d.tree("Spec", doc["spec"]); err != nil {
 		return err
 	}
+	for _, field := range manifest.TopLevelFields(r.GetApiVersion(), r.GetKind()) {
+		title := strings.ToUpper(field[:1]) + field[1:]
+		if _, isObject := doc[field].(map[string]any); !isObject && doc[field] != nil {
+			d.field(title, cell(doc, field))
+		} else if err := d.tree(title, doc[field]); err != nil {
+			return err
+		}
+	}
 	if err := d.tree("At Provider", atProvider); err != nil {
 		return err
 	}

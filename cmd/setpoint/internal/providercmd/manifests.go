@@ -73,10 +73,10 @@ func externalName(r *apiv1.Resource) string {
 
 func isSecret(r *apiv1.Resource) bool { return r.GetApiVersion() == "v1" && r.GetKind() == "Secret" }
 
-// isManaged excludes Secrets, ProviderConfigs and Providers, so that a whole folder of manifests can be passed.
+// isManaged excludes core kinds, ProviderConfigs and Providers, so that a whole folder of manifests can be passed.
 func isManaged(r *apiv1.Resource) bool {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
-	return !isSecret(r) && r.GetKind() != configKind && group != "setpoint.dev"
+	return group != "" && r.GetKind() != configKind && group != "setpoint.dev"
 }
 
 func namespace(r *apiv1.Resource) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/input"
+	"github.com/setpoint/setpoint/internal/resource/configmap"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -31,7 +32,7 @@ func (m *manifests) findManaged(ref string) (*apiv1.Resource, error) {
 	return r, err
 }
 
-// fill replaces references to Secrets in v with their values, and rewrites other references for providertest.
+// fill replaces references to Secrets and ConfigMaps in v with their values, and rewrites the others for providertest.
 func (m *manifests) fill(v any) (_ any, err error) {
 	switch v := v.(type) {
 	case []any:
@@ -52,20 +53,39 @@ func (m *manifests) fill(v any) (_ any, err error) {
 }
 
 func (m *manifests) follow(from string, reference map[string]any) (any, error) {
-	if secret, err := m.find(from); err == nil && isSecret(secret) {
-		key, _ := reference["key"].(string)
-		value, found := secret.GetStringData()[key]
-		if raw, encoded := secret.GetData()[key]; !found {
-			value = string(raw)
-			found = encoded
-		}
-		if !found {
-			return nil, fmt.Errorf("%s has no key %q", from, key)
-		}
-		m.revealed = append(m.revealed, value)
-		return value, nil
+	if r, err := m.find(from); err == nil && manifest.HasKeys(r) {
+		return m.take(r, reference["key"])
 	}
 	r, err := m.findManaged(from)
 	reference["$from"] = manifest.ShortName(r)
 	return reference, err
+}
+
+// take returns the value of a key of a Secret or a ConfigMap, or all its values if the key is nil.
+func (m *manifests) take(r *apiv1.Resource, key any) (any, error) {
+	spec, err := configmap.Parse(r.GetSpec())
+	if err != nil {
+		return nil, err
+	}
+	values := map[string]any{}
+	for name, raw := range r.GetData() {
+		values[name] = string(raw)
+	}
+	for _, texts := range []map[string]string{r.GetStringData(), spec.Data} {
+		for name, text := range texts {
+			values[name] = text
+		}
+	}
+	for name, value := range values {
+		if isSecret(r) && (key == nil || key == name) {
+			m.revealed = append(m.revealed, fmt.Sprint(value))
+		}
+	}
+	if key == nil {
+		return values, nil
+	}
+	if value, found := values[fmt.Sprint(key)]; found {
+		return value, nil
+	}
+	return nil, fmt.Errorf("%s has no key %q", manifest.ShortName(r), key)
 }

@@ -162,7 +162,7 @@ func leaves(path string, v any, intoList func(path string) bool, visit func(path
 		if namespace, _ := object["namespace"].(string); namespace != "" {
 			from += " in " + namespace
 		}
-		visit(path, "(from "+from+": "+cmp.Or(field, key)+")")
+		visit(path, "(from "+from+": "+cmp.Or(field, key, "all keys")+")")
 	case object["$join"] != nil || object["$json"] != nil:
 		visit(path, jsondoc.Encode(v))
 	case len(object) > 0:

@@ -80,7 +80,7 @@ func (c *Checker) spec(text string) {
 
 // RefuseInSpec records a problem whose path starts inside the spec.
 func (c *Checker) RefuseInSpec(e *jsondoc.Error) {
-	c.Refuse(fieldpath.Join("spec", e.Path), e.Problem)
+	c.Refuse(fieldpath.Join(c.Kind.SpecPath(), e.Path), e.Problem)
 }
 
 // envelope checks the fields that all managed kinds share, beyond what their schema can express.
@@ -116,10 +116,11 @@ func (c *Checker) envelope(doc map[string]any) {
 
 // DependOn records a dependency on a resource that is spelled like "role/app", and returns its kind.
 func (c *Checker) DependOn(spelling string) (*catalog.Kind, error) {
-	return c.referTo(reference.Reference{From: spelling})
+	return c.referTo(reference.Reference{From: spelling}, c.Kind.Group())
 }
 
-func (c *Checker) referTo(r reference.Reference) (*catalog.Kind, error) {
+// referTo records a reference. A kind that is given without a group is looked for in the preferred group first.
+func (c *Checker) referTo(r reference.Reference, preferred string) (*catalog.Kind, error) {
 	kindSpelling, name, _ := strings.Cut(r.From, "/")
 	if kindSpelling == "" || names.Problem(name) != "" {
 		return nil, fmt.Errorf("%q must name a resource of this namespace as KIND/NAME", r.From)
@@ -128,7 +129,7 @@ func (c *Checker) referTo(r reference.Reference) (*catalog.Kind, error) {
 	if problem := names.NamespaceProblem(namespace); r.Namespace != "" && problem != "" {
 		return nil, errors.New("a reference's namespace " + problem)
 	}
-	kind, err := c.Kinds.Resolve(kindSpelling, c.Kind.Group(), "")
+	kind, err := c.Kinds.Resolve(kindSpelling, preferred, "")
 	if err != nil {
 		return nil, err
 	}
@@ -139,9 +140,12 @@ func (c *Checker) referTo(r reference.Reference) (*catalog.Kind, error) {
 		return nil, fmt.Errorf("a %s cannot be read from another namespace; only a managed resource can be shared",
 			kind.Title())
 	}
-	known := func(r *storev1.Reference) bool { return r.GetSpelling() == spelling }
-	if len(c.References) <= maxReferences && !slices.ContainsFunc(c.References, known) {
-		k := key.New(kind.Name, namespace, name)
+	k := key.New(kind.Name, namespace, name)
+	switch i := slices.IndexFunc(c.References, func(r *storev1.Reference) bool { return r.GetSpelling() == spelling }); {
+	case i >= 0 && c.References[i].GetKey() != k:
+		return nil, fmt.Errorf("%q stands for two kinds in this spec; write the core kind as %s.core/%s",
+			r.From, strings.ToLower(kind.Title()), name)
+	case i < 0 && len(c.References) <= maxReferences:
 		c.References = append(c.References, &storev1.Reference{Key: k, Spelling: spelling})
 	}
 	return kind, nil
@@ -175,10 +179,10 @@ func (w *walker) value(path string, v any, shape *schema.Shape) {
 		// Free-form data without references needs no checks, and may make up most of a large spec.
 	case isObject && reference.Is(object):
 		w.unchecked = append(w.unchecked, path)
-		w.Refuse(fieldpath.Join("spec", path), w.referenceProblem(path, object, shape))
+		w.Refuse(fieldpath.Join(w.Kind.SpecPath(), path), w.referenceProblem(path, object, shape))
 	case shape.Sensitive():
 		w.unchecked = append(w.unchecked, path)
-		w.Refuse(fieldpath.Join("spec", path), mustComeFromSecret)
+		w.Refuse(fieldpath.Join(w.Kind.SpecPath(), path), mustComeFromSecret)
 	case isObject:
 		w.members(path, object, shape)
 	default:
@@ -220,26 +224,46 @@ func (w *walker) referenceProblem(path string, object map[string]any, shape *sch
 	}
 	fromSecret := false
 	for _, r := range within {
-		kind, err := w.referTo(r)
+		// Only core kinds have keys, although a provider may have a Secret or a ConfigMap of its own.
+		preferred := ""
+		if r.Path != "" {
+			preferred = w.Kind.Group()
+		}
+		kind, err := w.referTo(r, preferred)
 		if err != nil {
 			return err.Error()
 		}
-		switch secret := kind.Name == catalog.Secret; {
-		case secret && !w.acceptsSecret(shape):
-			return "is not a sensitive field, so it cannot take a Secret's value, which would show in status and events"
-		case secret && r.Key == "":
-			return "a reference to a Secret takes a key, not a path"
-		case !secret && r.Key != "":
-			return "only a reference to a Secret takes a key; give a path such as status.atProvider.name"
-		default:
-			fromSecret = fromSecret || secret
+		if problem := w.sourceProblem(kind, r, shape, r.Whole() && !reference.IsBuilt(object)); problem != "" {
+			return problem
 		}
+		fromSecret = fromSecret || kind.Name == catalog.Secret
 	}
-	switch {
-	case shape.Sensitive() && !fromSecret:
+	switch values, _ := shape.Values(); {
+	case (shape.Sensitive() || values.Sensitive()) && !fromSecret:
 		return mustComeFromSecret
 	case reference.IsBuilt(object) && !shape.AllowsString():
 		return "is not a string, and $join and $json give strings"
+	default:
+		return ""
+	}
+}
+
+// sourceProblem says why a reference to a kind cannot give the value with a shape, or returns "". AsMap says that the
+// value is all the keys of that resource.
+func (w *walker) sourceProblem(kind *catalog.Kind, r reference.Reference, shape *schema.Shape, asMap bool) string {
+	secret := kind.Name == catalog.Secret
+	values, isMap := shape.Values()
+	switch hasKeys := secret || kind.Name == catalog.ConfigMap; {
+	case hasKeys && r.Path != "":
+		return "a reference to a " + kind.Title() + " takes a key, not a path"
+	case !hasKeys && r.Key != "":
+		return "only a reference to a Secret or a ConfigMap takes a key; give a path such as status.atProvider.name"
+	case !hasKeys && r.Path == "":
+		return "a reference to a " + kind.Title() + " needs a path, such as status.atProvider.name"
+	case asMap && (!isMap && (secret || !shape.AllowsObject()) || !values.AllowsString()):
+		return "is not a map of strings, so it cannot take all keys of " + r.From + "; give a key"
+	case secret && !w.acceptsSecret(shape) && (!asMap || !w.acceptsSecret(values) || shape.Identity()):
+		return "is not a sensitive field, so it cannot take a Secret's value, which would show in status and events"
 	default:
 		return ""
 	}

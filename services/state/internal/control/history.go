@@ -37,7 +37,7 @@ func (s *Service) ListHistory(
 				Generation: g.GetGeneration(), Time: by.GetTime(), Actor: by.GetActor(), Cause: by.GetCause(), Spec: g.GetSpec(),
 			}
 			if previous != nil {
-				shown.Changes = append(diff.Manifests("spec", previousSpec, spec),
+				shown.Changes = append(diff.Manifests(tx.KindOf(r).SpecPath(), previousSpec, spec),
 					diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
 			}
 			shown.Spec = redact.Spec(tx.KindOf(r), shown.GetSpec())

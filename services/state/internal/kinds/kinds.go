@@ -6,6 +6,7 @@ package kinds
 
 import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/composite"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/configmap"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/definition"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/external"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
@@ -24,6 +25,7 @@ func All() []write.Registration {
 		external.Registration(),
 		providerconfig.Registration(),
 		secret.Registration(),
+		configmap.Registration(),
 		provider.Registration(),
 		definition.Registration(),
 		node.Registration(),

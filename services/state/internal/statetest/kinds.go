@@ -17,6 +17,8 @@ const apiVersion = "example.com/v1"
 const managedSchema = `{"type":"object","additionalProperties":false,"properties":{
 	"limit":{"type":"integer"}, "note":{"type":"string"}, "members":{"type":"array"},
 	"password":{"type":"string","x-setpoint-sensitive":true},
+	"tags":{"type":"object","additionalProperties":{"type":"string"}},
+	"logins":{"type":"object","additionalProperties":{"type":"string","x-setpoint-sensitive":true}},
 	"encoding":{"type":"string","x-setpoint-immutable":true}}}`
 
 const schemaSchema = `{"type":"object","properties":{"database":{"type":"string","x-setpoint-identity":true}}}`
@@ -70,6 +72,8 @@ func Resource(name, spec string) *apiv1.Resource {
 	switch word {
 	case "secret", "pod":
 		r.ApiVersion = "v1"
+	case "configmap":
+		r.ApiVersion, r.Kind = "v1", manifest.ConfigMapKind
 	case "providerconfig":
 		r.Kind = "ProviderConfig"
 	case "node":

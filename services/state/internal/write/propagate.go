@@ -7,6 +7,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
@@ -24,7 +25,8 @@ func (w *Writer) PropagateValues(changed []*store.Record) error {
 	for _, r := range changed {
 		// Nothing converges on the values of a resource that has never been Ready, so a create costs no lookup.
 		stored := w.Stored(r.Key())
-		wasReady := stored.GetReadyGeneration() > 0 || w.KindOf(r).IsConfig() && GenerationChanged(stored, r)
+		readyWhenStored := w.KindOf(r).IsConfig() || r.KindName() == catalog.ConfigMap
+		wasReady := stored.GetReadyGeneration() > 0 || readyWhenStored && GenerationChanged(stored, r)
 		if wasReady && !r.Deleting() {
 			changes[r.Key()] = &storev1.FanOut{Type: newValues}
 		}

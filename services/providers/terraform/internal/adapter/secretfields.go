@@ -17,9 +17,9 @@ func (c *call) findSecretFields(spec map[string]any) {
 	for _, path := range c.resource.GetSecretPaths() {
 		steps, _ := fieldpath.Parse(path) // The state service has built it.
 		value, _ := jsondoc.Follow(spec, path)
-		if text, _ := value.(string); text != "" && !c.typ.Hides(steps) {
+		if texts := secretsIn(value); len(texts) > 0 && !c.typ.Hides(steps) {
 			c.secretPaths = append(c.secretPaths, path)
-			c.secrets = appendMissing(c.secrets, []string{text})
+			c.secrets = appendMissing(c.secrets, texts)
 		}
 	}
 	// A field may still have the secret after the spec has stopped taking it from one.
@@ -36,10 +36,20 @@ func (c *call) collectSecretFields(ext externalResource) {
 	values := c.typ.Reveal(ext.Value)
 	for _, path := range c.secretPaths {
 		value, _ := jsondoc.Follow(values, path)
-		if text, _ := value.(string); text != "" {
-			c.secrets = appendMissing(c.secrets, []string{text})
-		}
+		c.secrets = appendMissing(c.secrets, secretsIn(value))
 	}
+}
+
+// secretsIn returns the secrets at a secret path, which has one string or a map of all the keys of a Secret.
+func secretsIn(value any) (texts []string) {
+	if text, _ := value.(string); text != "" {
+		return []string{text}
+	}
+	members, _ := value.(map[string]any)
+	for _, member := range members {
+		texts = append(texts, secretsIn(member)...)
+	}
+	return texts
 }
 
 func (c *call) isSecretField(m *tfschema.Member) bool {

@@ -244,7 +244,7 @@ func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) 
 	var documents [2]map[string]any
 	for i, r := range []*store.Record{before, after} {
 		var err error
-		if documents[i], err = manifest.Encode(declaration(r)); err != nil {
+		if documents[i], err = manifest.Encode(declaration(cmp.Or(before, after).GetResource(), r)); err != nil {
 			return nil, err
 		}
 	}
@@ -252,13 +252,13 @@ func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) 
 	return append(changes, diff.Values(before.GetValueGenerations(), after.GetValueGenerations())...), nil
 }
 
-// declaration returns a resource with only the fields that users set.
-func declaration(r *store.Record) *apiv1.Resource {
+// declaration returns a resource of the same kind as like, with only the fields of r that users set.
+func declaration(like *apiv1.Resource, r *store.Record) *apiv1.Resource {
 	meta := r.Meta()
 	annotations := maps.Clone(meta.GetAnnotations())
 	maps.DeleteFunc(annotations, func(name, _ string) bool { return admission.IsServerAnnotation(name) })
 	return &apiv1.Resource{
-		Spec:     r.Declared(),
+		ApiVersion: like.GetApiVersion(), Kind: like.GetKind(), Spec: r.Declared(),
 		Metadata: &apiv1.Metadata{Labels: meta.GetLabels(), Annotations: annotations, Finalizers: meta.GetFinalizers()},
 	}
 }

@@ -36,7 +36,7 @@ func recordDigest(r *store.Record) []byte {
 	if r == nil {
 		return nil
 	}
-	return digest(declaration(r), &apiv1.Metadata{Uid: r.UID(), Generation: r.Generation()})
+	return digest(declaration(r.GetResource(), r), &apiv1.Metadata{Uid: r.UID(), Generation: r.Generation()})
 }
 
 func (n *node) precondition() *storev1.Precondition {

@@ -65,7 +65,7 @@ func (s *managedNode) note(text string) {
 func (s *managedNode) hideSecrets(changes []*apiv1.FieldChange) []*apiv1.FieldChange {
 	secrets := fieldpath.NewSet(slices.Collect(maps.Keys(s.m.GetInputVersions()))...)
 	for _, c := range changes {
-		if secrets.Has(c.GetPath()) || secrets.HasBelow(c.GetPath()) {
+		if secrets.Overlaps(c.GetPath()) {
 			c.After, c.Sensitive = "", true
 		}
 	}
@@ -79,9 +79,10 @@ func (s *managedNode) addUnknown() {
 	observed, _ := jsondoc.ParseObject(s.preview.GetAtProvider()) // The worker has parsed it.
 	for name, from := range s.unknown.Fields {
 		shape := s.kind.ForProvider().Member(name)
+		values, _ := shape.Values()
 		c := &apiv1.FieldChange{
 			Path: fieldpath.Key("", name), Before: jsondoc.Text(observed[name]),
-			Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive(),
+			Unknown: true, UnknownFrom: from, Sensitive: shape.Sensitive() || values.Sensitive(),
 		}
 		if !creating && fieldpath.WithinAny(c.GetPath(), s.m.GetPolicy().GetIgnored()) {
 			continue

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
@@ -20,8 +18,8 @@ func (p *planner) withheldSecrets(r *store.Record) (keys []string) {
 	spec, _ := jsondoc.Parse(r.Declared()) // It has passed its schema.
 	reference.Replace(spec, func(_ string, ref reference.Reference) (any, bool) {
 		k := r.Referent(ref.Spelling())
-		if n := p.nodes[k]; n != nil && ref.Key != "" && !access.MayReveal(p.w.Principal, k) &&
-			slices.Contains(secrets.ChangedKeys(n.before, p.tx.Get(k)), ref.Key) && p.tx.Get(k) != nil {
+		if n := p.nodes[k]; n != nil && !access.MayReveal(p.w.Principal, k) && p.tx.Get(k) != nil &&
+			ref.Takes(secrets.ChangedKeys(n.before, p.tx.Get(k))) {
 			keys = append(keys, k)
 		}
 		return nil, false

@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -142,7 +141,7 @@ func fieldsUsing(user *store.Record, secret string, valueKeys []string) (names [
 	_, forProvider, err := catalog.ParseSpec(user.Declared())
 	for name, value := range forProvider {
 		reference.Replace(value, func(_ string, r reference.Reference) (any, bool) {
-			if user.Referent(r.Spelling()) == secret && slices.Contains(valueKeys, r.Key) {
+			if user.Referent(r.Spelling()) == secret && r.Takes(valueKeys) {
 				names = append(names, name)
 			}
 			return nil, false

@@ -12,6 +12,7 @@ import (
 // The full names of the built-in kinds that the resource model itself depends on.
 const (
 	Secret     = "secret"
+	ConfigMap  = "configmap"
 	Provider   = "provider." + OwnGroup
 	Definition = "kinddefinition." + OwnGroup
 )

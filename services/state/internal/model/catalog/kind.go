@@ -88,6 +88,9 @@ func (k *Kind) APIVersion() string {
 	return manifest.APIVersion(k.Group(), k.Record.GetKind().GetVersion())
 }
 
+// SpecPath returns the path at which the kind's manifests show the members of its spec.
+func (k *Kind) SpecPath() string { return manifest.SpecPath(k.APIVersion(), k.Title()) }
+
 // ProviderKey returns the key of the Provider that serves the kind, or "".
 func (k *Kind) ProviderKey() string {
 	if name := k.Record.GetKind().GetProvider(); name != "" {
@@ -138,7 +141,7 @@ func (k *Kind) Data() bool {
 // IsConfig reports whether the kind is a provider's ProviderConfig.
 func (k *Kind) IsConfig() bool { return k.Name == ConfigOf(k.Group()) }
 
-// Supporting reports whether the kind's resources only serve others: Providers, Nodes, Secrets and ProviderConfigs.
+// Supporting reports whether the kind's resources only serve others, as Providers, Secrets and ProviderConfigs do.
 func (k *Kind) Supporting() bool { return k.Data() || k.Builtin.Supporting }
 
 // Config returns the full name of a managed kind's ProviderConfig kind.

@@ -49,10 +49,8 @@ func Within(v any) (references []Reference, err error) {
 	case marker == joinMarker:
 		inner, _ = operand.([]any)
 		for _, part := range inner {
-			if object, _ := part.(map[string]any); !Is(object) {
-				if _, err := partText(part); err != nil {
-					return nil, err
-				}
+			if err := checkPart(part); err != nil {
+				return nil, err
 			}
 		}
 	case marker == jsonMarker:
@@ -73,6 +71,19 @@ func Within(v any) (references []Reference, err error) {
 		references = append(references, found...)
 	}
 	return references, nil
+}
+
+// checkPart refuses a part of a $join that cannot give text.
+func checkPart(part any) error {
+	object, _ := part.(map[string]any)
+	if !Is(object) {
+		_, err := partText(part)
+		return err
+	}
+	if r, err := Parse(object); err == nil && r.Whole() {
+		return errors.New("a reference in a $join needs a path or a key")
+	}
+	return nil
 }
 
 // Build returns a copy of v, the value at a path, in which each $join and $json is replaced by its string. Their

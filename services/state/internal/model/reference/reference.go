@@ -28,9 +28,18 @@ type Reference struct {
 	From string
 	// Namespace is that of the other resource, if the spec gives it.
 	Namespace string
-	// Path is the path of the value in that resource's manifest. For a Secret, Key names the value instead.
+	// Path is the path of the value in that resource's manifest. For a Secret or a ConfigMap, Key names the
+	// value instead.
 	Path string
 	Key  string
+}
+
+// Whole reports whether the reference stands for all keys of a Secret or a ConfigMap, as an object of strings.
+func (r Reference) Whole() bool { return r.Path == "" && r.Key == "" }
+
+// Takes reports whether a reference to a Secret or a ConfigMap takes the value of any of some keys.
+func (r Reference) Takes(keys []string) bool {
+	return r.Whole() && len(keys) > 0 || slices.Contains(keys, r.Key)
 }
 
 // Spelling returns the text under which a record lists the other resource, such as "role/app" or "vpc/main@platform".
@@ -86,8 +95,12 @@ func Parse(object map[string]any) (Reference, error) {
 	r.Namespace, _ = object["namespace"].(string)
 	r.Path, _ = object["path"].(string)
 	r.Key, _ = object["key"].(string)
-	if (r.Path == "") == (r.Key == "") {
-		return Reference{}, errors.New("a reference needs either a path, such as status.atProvider.name, or a Secret's key")
+	if r.Path != "" && r.Key != "" {
+		return Reference{}, errors.New("a reference takes either a path, such as status.atProvider.name, or a key")
+	}
+	// An empty key, as from a template, must not stand for all keys.
+	if r.Whole() && (object["path"] != nil || object["key"] != nil) {
+		return Reference{}, errors.New("a reference's path or key cannot be empty")
 	}
 	if r.Path == "" {
 		return r, nil

@@ -13,7 +13,7 @@ func TestParseNamesWhatIsWrong(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a misspelt field", `{"$from":"a/b","pth":"spec.a"}`, "did you mean path?"},
 		{"a number", `{"$from":1,"key":"k"}`, "must be a string"},
-		{"neither path nor key", `{"$from":"a/b"}`, "either"},
+		{"an empty key", `{"$from":"secret/a","key":""}`, "cannot be empty"},
 		{"both path and key", `{"$from":"a/b","key":"k","path":"spec.a"}`, "either"},
 		{"a broken path", `{"$from":"a/b","path":"spec..a"}`, "not a field path"},
 		{"a path to a Secret's values", `{"$from":"a/b","path":"stringData.k"}`, "must lead into"},

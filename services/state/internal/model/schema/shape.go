@@ -134,11 +134,16 @@ func (s *Shape) AllowsList() bool {
 	})
 }
 
+// AllowsObject reports whether the value here may be an object.
+func (s *Shape) AllowsObject() bool { return s.allowsType("object") }
+
 // AllowsString reports whether the value here may be a string.
-func (s *Shape) AllowsString() bool {
+func (s *Shape) AllowsString() bool { return s.allowsType("string") }
+
+func (s *Shape) allowsType(name string) bool {
 	typed := false
 	for _, s := range s.all() {
-		if s.Types != nil && slices.Contains(s.Types.ToStrings(), "string") {
+		if s.Types != nil && slices.Contains(s.Types.ToStrings(), name) {
 			return true
 		}
 		typed = typed || s.Types != nil
@@ -188,6 +193,19 @@ func (s *Shape) Member(name string) *Shape {
 		found = fallbacks
 	}
 	return shapeOf(found...)
+}
+
+// Values returns the shape of the values of the map here, which is an object that takes any keys. It reports false if
+// the value here is not a map.
+func (s *Shape) Values() (values *Shape, isMap bool) {
+	var found []*jsonschema.Schema
+	for _, s := range s.all() {
+		other, _ := s.AdditionalProperties.(*jsonschema.Schema)
+		found = append(found, other)
+		isMap = isMap || other != nil || s.Types != nil && slices.Contains(s.Types.ToStrings(), "object") &&
+			len(s.Properties) == 0 && s.AdditionalProperties != false
+	}
+	return shapeOf(found...), isMap
 }
 
 // Element returns the shape of the elements of the list here.

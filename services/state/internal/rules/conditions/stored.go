@@ -9,7 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// ShowStored sets the status of a Secret or a ProviderConfig, which is Ready as soon as it is stored. The caller
+// ShowStored sets the status of a resource that is Ready as soon as it is stored, such as a Secret. The caller
 // stores r.
 func ShowStored(tx rules.Reader, r *store.Record) error {
 	s, err := status.Parse(r.Status())

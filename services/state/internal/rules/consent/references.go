@@ -30,7 +30,8 @@ func sources(r *store.Record) map[string][]source {
 	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // An unreadable spec has no references.
 	byField := map[string][]source{}
 	reference.Replace(forProvider, func(path string, ref reference.Reference) (any, bool) {
-		byField[fieldOf(path)] = append(byField[fieldOf(path)], source{r.Referent(ref.Spelling()), ref.Path})
+		k := r.Referent(ref.Spelling())
+		byField[fieldOf(path)] = append(byField[fieldOf(path)], source{k, catalog.ValuePath(k, ref)})
 		return nil, false
 	})
 	return byField

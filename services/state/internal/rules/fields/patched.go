@@ -35,7 +35,7 @@ func Patched(tx rules.Reader, r *store.Record) ([]*apiv1.FieldChange, error) {
 	if err != nil {
 		return nil, err
 	}
-	added := slices.DeleteFunc(diff.Between("spec", applied, declared), func(c *apiv1.FieldChange) bool {
+	added := slices.DeleteFunc(diff.Between(kind.SpecPath(), applied, declared), func(c *apiv1.FieldChange) bool {
 		return c.GetBefore() != ""
 	})
 	redact.Changes(kind, added)

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/setpoint/setpoint/internal/platform/mask"
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
@@ -21,7 +19,6 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
-	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -128,7 +125,7 @@ func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
 
 // expected reports whether k is the key of a connection secret that a converging resource is about to write.
 func (in *Gatherer) expected(k string) bool {
-	if kind, _, _ := key.Split(k); kind != catalog.Secret {
+	if !isSecret(k) {
 		return false
 	}
 	expected, known := in.expectedSecrets[k]
@@ -171,7 +168,7 @@ func (in *Gatherer) fill(r *store.Record, text string) (f filled, doc any, err e
 		}
 		if value == nil {
 			unresolved = append(unresolved, steps[0].Key)
-		} else if ref.Key == "" {
+		} else if !isSecret(r.Referent(ref.Spelling())) {
 			digest.Write([]byte(path + "=" + encoded + "\n"))
 			f.referenced = digest.Sum(nil)[:digestBytes]
 		}
@@ -221,15 +218,20 @@ func (in *Gatherer) resolve(
 		f.wait(problem, true)
 		return nil, nil
 	}
-	pending := in.pending(k, ref.Path)
+	from := in.tx.Get(k)
+	// A ConfigMap's values are known as soon as it is declared.
+	isConfigMap := from != nil && from.KindName() == catalog.ConfigMap
+	pending := !isConfigMap && in.pending(k, catalog.ValuePath(k, ref))
 	waitingBefore := f.waiting
-	switch from := in.tx.Get(k); {
+	switch {
 	case pending && !in.tx.KindOf(r).IsConfig():
 		// The value is unknown. Only a ProviderConfig uses the current one, which still reaches its target.
 	case from == nil:
 		f.wait(absent(k), !pending && !in.expected(k))
-	case ref.Key != "":
-		value, err = in.secretValue(f, path, from, ref.Key)
+	case isSecret(k):
+		value, err = in.secretValue(f, path, from, ref)
+	case isConfigMap:
+		value, err = in.configMapValue(f, path, from, ref)
 	default:
 		value, err = in.fieldValue(f, from, ref.Path)
 	}
@@ -241,28 +243,6 @@ func (in *Gatherer) resolve(
 		f.unknown[field] = key.Short(k)
 	}
 	return value, err
-}
-
-func (in *Gatherer) secretValue(f *filled, path string, secret *store.Record, name string) (any, error) {
-	values, err := secrets.Values(in.key, secret)
-	value, found := values[name]
-	switch short := secret.ShortName(); {
-	case err != nil:
-		return nil, err
-	case !found:
-		f.wait(fmt.Sprintf("waiting for %s to have the key %q", short, name), !in.expected(secret.Key()))
-		return nil, nil
-	case !utf8.Valid(value):
-		f.problem = cmp.Or(f.problem, fmt.Sprintf("the key %q of %s is not UTF-8 text, which %s must be", name, short, path))
-		return nil, nil
-	}
-	if f.versions == nil {
-		f.versions = map[string]string{}
-	}
-	// A built string may have several secrets.
-	f.versions[path] += secret.UID() + "/" + name + "/" + strconv.FormatInt(secret.GetValueGenerations()[name], 10)
-	f.secrets = append(f.secrets, string(value))
-	return string(value), nil
 }
 
 func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any, error) {

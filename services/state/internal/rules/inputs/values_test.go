@@ -73,7 +73,7 @@ func TestValuesThatAreRefused(t *testing.T) {
 		`"note":{"$join":"a"}`:                                              "takes a list of parts",
 		`"note":{"$join":["a",null]}`:                                       "a part of $join must be",
 		`"note":{"$join":["a"],"separator":","}`:                            "must be the only field",
-		`"note":{"$json":{"$from":"role/ready"}}`:                           "needs either a path",
+		`"note":{"$json":{"$from":"role/ready"}}`:                           "needs a path",
 		`"note":{"$join":[{"$from":"role/r","path":"metadata.name"}]}`:      "cycle",
 		`"password":{"$from":"secret/s","namespace":"team","key":"k"}`:      "cannot be read from another namespace",
 		`"note":{"$from":"role/a","namespace":"A B","path":"metadata.uid"}`: "namespace must be",
