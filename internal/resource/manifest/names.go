@@ -38,6 +38,29 @@ func KindName(group, kind string) string {
 	return strings.ToLower(kind) + "." + group
 }
 
+// KindIndex finds the kinds of many resources.
+type KindIndex map[[2]string]*apiv1.Kind
+
+// IndexKinds indexes kinds by their names and their aliases.
+func IndexKinds(kinds []*apiv1.Kind) KindIndex {
+	index := KindIndex{}
+	for _, k := range kinds {
+		for _, alias := range k.GetAliases() {
+			index[[2]string{alias.GetApiVersion(), alias.GetKind()}] = k
+		}
+	}
+	// A kind's own name wins over another's alias.
+	for _, k := range kinds {
+		index[[2]string{APIVersion(k.GetGroup(), k.GetVersion()), k.GetKind()}] = k
+	}
+	return index
+}
+
+// Of returns the kind of a resource, or nil.
+func (index KindIndex) Of(r *apiv1.Resource) *apiv1.Kind {
+	return index[[2]string{r.GetApiVersion(), r.GetKind()}]
+}
+
 // FullName returns "role.postgres.setpoint.dev/app".
 func FullName(r *apiv1.Resource) string {
 	group, _ := SplitAPIVersion(r.GetApiVersion())

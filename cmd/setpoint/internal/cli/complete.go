@@ -108,7 +108,7 @@ func configsOfKind(ctx context.Context, in *invocation, args []string, _ string)
 	if len(response.GetKinds()) != 1 {
 		return nil
 	}
-	return namesOf(ctx, in, manifest.KindName(response.GetKinds()[0].GetGroup(), configKind), "")
+	return namesOf(ctx, in, manifest.KindName(response.GetKinds()[0].GetConfigGroup(), configKind), "")
 }
 
 // kindOrField completes KIND[.FIELD].

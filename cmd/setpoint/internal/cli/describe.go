@@ -48,7 +48,8 @@ func (d *describeCommand) run(ctx context.Context, in *invocation, args []string
 		if i > 0 {
 			in.printResult("")
 		}
-		if err := output.Describe(in.stdout, r, freezesCovering(r, freezes.GetFreezes()), events); err != nil {
+		covering := freezesCovering(ctx, in.client, r, freezes.GetFreezes())
+		if err := output.Describe(in.stdout, r, covering, events); err != nil {
 			return err
 		}
 	}

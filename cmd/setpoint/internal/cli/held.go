@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -21,9 +20,8 @@ const configKind = "ProviderConfig"
 
 func isConfig(k *apiv1.Kind) bool { return k.GetKind() == configKind }
 
-// envelope has the fields of a managed resource's spec that decide whether it is paused or frozen.
+// envelope has the fields of a managed resource's spec that decide whether it is paused.
 type envelope struct {
-	ProviderConfigRef  struct{ Name string }
 	ManagementPolicies []string
 }
 
@@ -53,7 +51,7 @@ func checkBlocked(ctx context.Context, c *client.Client, now *apiv1.Resource, ge
 	}
 	// The reason remains after a pause or a freeze has ended, until the next pass. So check for a freeze.
 	response, err := c.ListFreezes(ctx, &apiv1.ListFreezesRequest{})
-	if len(freezesCovering(now, response.GetFreezes())) > 0 {
+	if len(freezesCovering(ctx, c, now, response.GetFreezes())) > 0 {
 		return fmt.Errorf("%s is paused by a freeze: %s", manifest.ShortName(now), output.Explain(now))
 	}
 	return err
@@ -100,21 +98,30 @@ func isPaused(r *apiv1.Resource) bool {
 }
 
 // freezesCovering returns the freezes that cover a managed resource or a ProviderConfig.
-func freezesCovering(r *apiv1.Resource, freezes []*apiv1.Freeze) []*apiv1.Freeze {
+func freezesCovering(
+	ctx context.Context, c *client.Client, r *apiv1.Resource, freezes []*apiv1.Freeze,
+) []*apiv1.Freeze {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
 	namespace := r.GetMetadata().GetNamespace()
 	if group == "" && !isPod(r) || namespace == "" {
 		return nil // Secrets and Providers have no external resource to write to.
 	}
-	config := cmp.Or(envelopeOf(r).ProviderConfigRef.Name, "default")
-	if r.GetKind() == configKind {
-		config = r.GetMetadata().GetName()
-	}
 	return slices.DeleteFunc(slices.Clone(freezes), func(f *apiv1.Freeze) bool {
 		scope := f.GetScope()
-		frozen := scope.GetProviderConfig()
-		itsConfig := frozen.GetKind() == manifest.KindName(group, configKind) &&
-			frozen.GetNamespace() == namespace && frozen.GetName() == config
-		return !itsConfig && !scope.GetAll() && scope.GetNamespace() != namespace
+		return !scope.GetAll() && scope.GetNamespace() != namespace && !isOrUses(ctx, c, r, scope.GetProviderConfig())
 	})
+}
+
+// isOrUses reports whether r is a ProviderConfig, which may be nil, or uses it. Only the server knows which one a
+// manifest stands for. If it does not answer, the result is false.
+func isOrUses(ctx context.Context, c *client.Client, r *apiv1.Resource, config *apiv1.ResourceRef) bool {
+	if config == nil {
+		return false
+	}
+	if strings.HasSuffix(r.GetKind(), configKind) {
+		got, _ := c.Get(ctx, &apiv1.GetRequest{Ref: config})
+		return got.GetResource().GetMetadata().GetUid() == r.GetMetadata().GetUid()
+	}
+	users, _ := c.List(ctx, &apiv1.ListRequest{Selector: manifest.Selector(r), Using: config})
+	return len(users.GetResources()) > 0
 }

@@ -83,10 +83,10 @@ func (p *pauseCommand) run(ctx context.Context, in *invocation, args []string) e
 // that can be applied can also be paused.
 func onlyPausable(ctx context.Context, c *client.Client, targets []target) ([]target, error) {
 	response, err := c.ListKinds(ctx, &apiv1.ListKindsRequest{})
+	kinds := manifest.IndexKinds(response.GetKinds())
 	return slices.DeleteFunc(targets, func(t target) bool {
-		return slices.ContainsFunc(response.GetKinds(), func(k *apiv1.Kind) bool {
-			return !isManaged(k) && !hasController(k) && isOfKind(t.document.Resource, k)
-		})
+		k := kinds.Of(t.document.Resource)
+		return k != nil && !isManaged(k) && !hasController(k)
 	}), err
 }
 
@@ -96,8 +96,4 @@ func isManaged(k *apiv1.Kind) bool { return k.GetClass() == apiv1.KindClass_KIND
 func hasController(k *apiv1.Kind) bool {
 	return k.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE ||
 		k.GetClass() == apiv1.KindClass_KIND_CLASS_EXTERNAL && k.GetNamespaced()
-}
-
-func isOfKind(r *apiv1.Resource, k *apiv1.Kind) bool {
-	return k.GetKind() == r.GetKind() && manifest.APIVersion(k.GetGroup(), k.GetVersion()) == r.GetApiVersion()
 }

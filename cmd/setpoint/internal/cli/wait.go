@@ -96,8 +96,9 @@ func (w *waitCommand) checkType(ctx context.Context, in *invocation, resources [
 		return nil
 	}
 	response, err := in.client.ListKinds(ctx, &apiv1.ListKindsRequest{})
-	for _, k := range response.GetKinds() {
-		if !hasController(k) && slices.ContainsFunc(resources, func(r *apiv1.Resource) bool { return isOfKind(r, k) }) {
+	kinds := manifest.IndexKinds(response.GetKinds())
+	for _, r := range resources {
+		if k := kinds.Of(r); k != nil && !hasController(k) {
 			return fmt.Errorf("there is no condition %q, only %s%s", conditionType,
 				strings.Join(types, ", "), suggest.DidYouMean(conditionType, types))
 		}

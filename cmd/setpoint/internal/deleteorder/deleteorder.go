@@ -27,14 +27,12 @@ type Options struct {
 // Graph has the selected resources, all that they own, and the references between them.
 type Graph struct {
 	options  Options
-	kinds    map[kindName]*apiv1.Kind
+	kinds    manifest.KindIndex
 	selected []*node
 	// all has the selected resources, and then their other descendants.
 	all   []*node
 	byUID map[string]*node
 }
-
-type kindName struct{ apiVersion, kind string }
 
 type node struct {
 	resource *apiv1.Resource
@@ -51,10 +49,7 @@ type node struct {
 
 // New returns a graph without relations.
 func New(selected []*apiv1.Resource, options Options) *Graph {
-	g := &Graph{options: options, kinds: map[kindName]*apiv1.Kind{}, byUID: map[string]*node{}}
-	for _, k := range options.Kinds {
-		g.kinds[kindName{manifest.APIVersion(k.GetGroup(), k.GetVersion()), k.GetKind()}] = k
-	}
+	g := &Graph{options: options, kinds: manifest.IndexKinds(options.Kinds), byUID: map[string]*node{}}
 	for i, r := range selected {
 		g.selected = append(g.selected, g.newNode(r, i))
 	}
@@ -230,19 +225,15 @@ func (g *Graph) first(indexes []int, matches func(*node) bool) *node {
 	return nil
 }
 
-func (g *Graph) kindOf(n *node) *apiv1.Kind {
-	return g.kinds[kindName{n.resource.GetApiVersion(), n.resource.GetKind()}]
-}
-
 // destroys reports whether the delete destroys n's external resource.
 func (g *Graph) destroys(n *node) bool {
-	managed := g.kindOf(n).GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED
+	managed := g.kinds.Of(n.resource).GetClass() == apiv1.KindClass_KIND_CLASS_MANAGED
 	return !g.options.Abandon && g.deletes(n) && managed && !orphans(n.resource)
 }
 
 // keepsData reports whether the delete includes n, whose data must stay because of its policies or a pause.
 func (g *Graph) keepsData(n *node) bool {
-	return g.deletes(n) && g.kindOf(n).GetHoldsData() &&
+	return g.deletes(n) && g.kinds.Of(n.resource).GetHoldsData() &&
 		(orphans(n.resource) || client.ConditionOf(n.resource, status.Synced).Reason == status.ReconcilePaused)
 }
 

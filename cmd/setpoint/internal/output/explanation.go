@@ -16,6 +16,13 @@ func Explanation(w io.Writer, kind *apiv1.Kind, f fields.Field, recursive bool) 
 	var d description
 	d.field("KIND", kind.GetKind())
 	d.field("API VERSION", manifest.APIVersion(kind.GetGroup(), kind.GetVersion()))
+	var aliases []string
+	for _, alias := range kind.GetAliases() {
+		aliases = append(aliases, alias.GetKind()+" in "+alias.GetApiVersion())
+	}
+	if aliases != nil {
+		d.field("ALSO SERVED AS", strings.Join(aliases, ", "))
+	}
 	if kind.GetHoldsData() {
 		d.field("HOLDS DATA", "deleting or replacing one needs consent")
 	}

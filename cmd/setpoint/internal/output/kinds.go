@@ -31,11 +31,19 @@ func Kinds(w io.Writer, kinds []*apiv1.Kind, wide, noHeaders bool) error {
 
 // KindValue returns a kind as a jsondoc value.
 func KindValue(k *apiv1.Kind) map[string]any {
-	return map[string]any{
+	value := map[string]any{
 		"apiVersion": manifest.APIVersion(k.GetGroup(), k.GetVersion()), "kind": k.GetKind(), "plural": k.GetPlural(),
 		"class": className(k), "namespaced": k.GetNamespaced(), "provider": k.GetProvider(),
 		"holdsData": k.GetHoldsData(), "description": k.GetDescription(),
 	}
+	var aliases []any
+	for _, alias := range k.GetAliases() {
+		aliases = append(aliases, map[string]any{"apiVersion": alias.GetApiVersion(), "kind": alias.GetKind()})
+	}
+	if aliases != nil {
+		value["aliases"] = aliases
+	}
+	return value
 }
 
 func className(k *apiv1.Kind) string {

@@ -26,6 +26,7 @@ type Table struct {
 	NoHeaders  bool
 	ShowLabels bool
 
+	index manifest.KindIndex
 	grids map[layout]*grid
 }
 
@@ -91,19 +92,20 @@ func (t *Table) print(w io.Writer, resources []*apiv1.Resource, gone bool) error
 
 func (t *Table) layoutOf(r *apiv1.Resource) layout {
 	group, _ := manifest.SplitAPIVersion(r.GetApiVersion())
-	i := slices.IndexFunc(t.Kinds, func(k *apiv1.Kind) bool { return k.GetGroup() == group && k.GetKind() == r.GetKind() })
 	if group == "" && r.GetKind() == "Secret" {
 		return layout{sort: secretLayout}
-	} else if i < 0 {
-		return layout{sort: managedLayout}
 	}
-	switch t.Kinds[i].GetClass() {
+	if t.index == nil {
+		t.index = manifest.IndexKinds(t.Kinds)
+	}
+	kind := t.index.Of(r)
+	switch kind.GetClass() {
 	case apiv1.KindClass_KIND_CLASS_DATA:
 		return layout{sort: dataLayout}
 	case apiv1.KindClass_KIND_CLASS_SYSTEM:
 		return layout{sort: systemLayout}
 	case apiv1.KindClass_KIND_CLASS_COMPOSITE, apiv1.KindClass_KIND_CLASS_EXTERNAL:
-		return layout{ownLayout, t.Kinds[i]}
+		return layout{ownLayout, kind}
 	default:
 		return layout{sort: managedLayout}
 	}

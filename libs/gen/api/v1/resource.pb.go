@@ -682,7 +682,9 @@ type Kind struct {
 	// For a managed kind, the API group of its ProviderConfig.
 	ConfigGroup string `protobuf:"bytes,14,opt,name=config_group,json=configGroup,proto3" json:"config_group,omitempty"`
 	// For a managed kind, its name in the tool whose records ConvertRecords takes, such as "aws_s3_bucket".
-	ForeignType   string `protobuf:"bytes,15,opt,name=foreign_type,json=foreignType,proto3" json:"foreign_type,omitempty"`
+	ForeignType string `protobuf:"bytes,15,opt,name=foreign_type,json=foreignType,proto3" json:"foreign_type,omitempty"`
+	// The other names that the kind's manifests may have. A resource is shown under the name with which it was applied.
+	Aliases       []*KindAlias `protobuf:"bytes,16,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,6 +824,66 @@ func (x *Kind) GetForeignType() string {
 	return ""
 }
 
+func (x *Kind) GetAliases() []*KindAlias {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
+}
+
+// KindAlias is one more name of a kind.
+type KindAlias struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApiVersion    string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KindAlias) Reset() {
+	*x = KindAlias{}
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KindAlias) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KindAlias) ProtoMessage() {}
+
+func (x *KindAlias) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KindAlias.ProtoReflect.Descriptor instead.
+func (*KindAlias) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *KindAlias) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *KindAlias) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
 // Column is a field that a table of resources shows.
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -834,7 +896,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +908,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +921,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Column) GetName() string {
@@ -897,7 +959,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +971,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[7]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +984,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Event) GetResource() *ResourceRef {
@@ -1011,7 +1073,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1085,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[8]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1098,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Pass) GetStartTime() *timestamppb.Timestamp {
@@ -1110,7 +1172,7 @@ type PassStep struct {
 
 func (x *PassStep) Reset() {
 	*x = PassStep{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1184,7 @@ func (x *PassStep) String() string {
 func (*PassStep) ProtoMessage() {}
 
 func (x *PassStep) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[9]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1197,7 @@ func (x *PassStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassStep.ProtoReflect.Descriptor instead.
 func (*PassStep) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PassStep) GetName() string {
@@ -1180,7 +1242,7 @@ type FieldChange struct {
 
 func (x *FieldChange) Reset() {
 	*x = FieldChange{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[10]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1254,7 @@ func (x *FieldChange) String() string {
 func (*FieldChange) ProtoMessage() {}
 
 func (x *FieldChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[10]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1267,7 @@ func (x *FieldChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FieldChange.ProtoReflect.Descriptor instead.
 func (*FieldChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FieldChange) GetPath() string {
@@ -1271,7 +1333,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1345,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_resource_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_resource_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1358,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_api_v1_resource_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Result) GetResource() *Resource {
@@ -1379,7 +1441,7 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
 	"\x06labels\x18\x03 \x01(\tR\x06labels\x12\x16\n" +
-	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xf9\x03\n" +
+	"\x06fields\x18\x04 \x01(\tR\x06fields\"\xaf\x04\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
@@ -1402,7 +1464,12 @@ const file_setpoint_api_v1_resource_proto_rawDesc = "" +
 	"definition\x121\n" +
 	"\acolumns\x18\r \x03(\v2\x17.setpoint.api.v1.ColumnR\acolumns\x12!\n" +
 	"\fconfig_group\x18\x0e \x01(\tR\vconfigGroup\x12!\n" +
-	"\fforeign_type\x18\x0f \x01(\tR\vforeignType\"0\n" +
+	"\fforeign_type\x18\x0f \x01(\tR\vforeignType\x124\n" +
+	"\aaliases\x18\x10 \x03(\v2\x1a.setpoint.api.v1.KindAliasR\aaliases\"@\n" +
+	"\tKindAlias\x12\x1f\n" +
+	"\vapi_version\x18\x01 \x01(\tR\n" +
+	"apiVersion\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\"0\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\"\xf7\x02\n" +
@@ -1479,7 +1546,7 @@ func file_setpoint_api_v1_resource_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_resource_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_api_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_setpoint_api_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_setpoint_api_v1_resource_proto_goTypes = []any{
 	(KindClass)(0),                // 0: setpoint.api.v1.KindClass
 	(EventType)(0),                // 1: setpoint.api.v1.EventType
@@ -1490,46 +1557,48 @@ var file_setpoint_api_v1_resource_proto_goTypes = []any{
 	(*ResourceRef)(nil),           // 6: setpoint.api.v1.ResourceRef
 	(*Selector)(nil),              // 7: setpoint.api.v1.Selector
 	(*Kind)(nil),                  // 8: setpoint.api.v1.Kind
-	(*Column)(nil),                // 9: setpoint.api.v1.Column
-	(*Event)(nil),                 // 10: setpoint.api.v1.Event
-	(*Pass)(nil),                  // 11: setpoint.api.v1.Pass
-	(*PassStep)(nil),              // 12: setpoint.api.v1.PassStep
-	(*FieldChange)(nil),           // 13: setpoint.api.v1.FieldChange
-	(*Result)(nil),                // 14: setpoint.api.v1.Result
-	nil,                           // 15: setpoint.api.v1.Resource.StringDataEntry
-	nil,                           // 16: setpoint.api.v1.Resource.DataEntry
-	nil,                           // 17: setpoint.api.v1.Metadata.LabelsEntry
-	nil,                           // 18: setpoint.api.v1.Metadata.AnnotationsEntry
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*KindAlias)(nil),             // 9: setpoint.api.v1.KindAlias
+	(*Column)(nil),                // 10: setpoint.api.v1.Column
+	(*Event)(nil),                 // 11: setpoint.api.v1.Event
+	(*Pass)(nil),                  // 12: setpoint.api.v1.Pass
+	(*PassStep)(nil),              // 13: setpoint.api.v1.PassStep
+	(*FieldChange)(nil),           // 14: setpoint.api.v1.FieldChange
+	(*Result)(nil),                // 15: setpoint.api.v1.Result
+	nil,                           // 16: setpoint.api.v1.Resource.StringDataEntry
+	nil,                           // 17: setpoint.api.v1.Resource.DataEntry
+	nil,                           // 18: setpoint.api.v1.Metadata.LabelsEntry
+	nil,                           // 19: setpoint.api.v1.Metadata.AnnotationsEntry
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
 }
 var file_setpoint_api_v1_resource_proto_depIdxs = []int32{
 	4,  // 0: setpoint.api.v1.Resource.metadata:type_name -> setpoint.api.v1.Metadata
-	15, // 1: setpoint.api.v1.Resource.string_data:type_name -> setpoint.api.v1.Resource.StringDataEntry
-	16, // 2: setpoint.api.v1.Resource.data:type_name -> setpoint.api.v1.Resource.DataEntry
-	17, // 3: setpoint.api.v1.Metadata.labels:type_name -> setpoint.api.v1.Metadata.LabelsEntry
-	18, // 4: setpoint.api.v1.Metadata.annotations:type_name -> setpoint.api.v1.Metadata.AnnotationsEntry
-	19, // 5: setpoint.api.v1.Metadata.creation_timestamp:type_name -> google.protobuf.Timestamp
-	19, // 6: setpoint.api.v1.Metadata.deletion_timestamp:type_name -> google.protobuf.Timestamp
+	16, // 1: setpoint.api.v1.Resource.string_data:type_name -> setpoint.api.v1.Resource.StringDataEntry
+	17, // 2: setpoint.api.v1.Resource.data:type_name -> setpoint.api.v1.Resource.DataEntry
+	18, // 3: setpoint.api.v1.Metadata.labels:type_name -> setpoint.api.v1.Metadata.LabelsEntry
+	19, // 4: setpoint.api.v1.Metadata.annotations:type_name -> setpoint.api.v1.Metadata.AnnotationsEntry
+	20, // 5: setpoint.api.v1.Metadata.creation_timestamp:type_name -> google.protobuf.Timestamp
+	20, // 6: setpoint.api.v1.Metadata.deletion_timestamp:type_name -> google.protobuf.Timestamp
 	5,  // 7: setpoint.api.v1.Metadata.owner_references:type_name -> setpoint.api.v1.OwnerReference
 	0,  // 8: setpoint.api.v1.Kind.class:type_name -> setpoint.api.v1.KindClass
-	9,  // 9: setpoint.api.v1.Kind.columns:type_name -> setpoint.api.v1.Column
-	6,  // 10: setpoint.api.v1.Event.resource:type_name -> setpoint.api.v1.ResourceRef
-	1,  // 11: setpoint.api.v1.Event.type:type_name -> setpoint.api.v1.EventType
-	19, // 12: setpoint.api.v1.Event.first_time:type_name -> google.protobuf.Timestamp
-	19, // 13: setpoint.api.v1.Event.last_time:type_name -> google.protobuf.Timestamp
-	11, // 14: setpoint.api.v1.Event.passes:type_name -> setpoint.api.v1.Pass
-	19, // 15: setpoint.api.v1.Pass.start_time:type_name -> google.protobuf.Timestamp
-	12, // 16: setpoint.api.v1.Pass.steps:type_name -> setpoint.api.v1.PassStep
-	20, // 17: setpoint.api.v1.PassStep.offset:type_name -> google.protobuf.Duration
-	20, // 18: setpoint.api.v1.PassStep.duration:type_name -> google.protobuf.Duration
-	3,  // 19: setpoint.api.v1.Result.resource:type_name -> setpoint.api.v1.Resource
-	2,  // 20: setpoint.api.v1.Result.outcome:type_name -> setpoint.api.v1.Outcome
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	10, // 9: setpoint.api.v1.Kind.columns:type_name -> setpoint.api.v1.Column
+	9,  // 10: setpoint.api.v1.Kind.aliases:type_name -> setpoint.api.v1.KindAlias
+	6,  // 11: setpoint.api.v1.Event.resource:type_name -> setpoint.api.v1.ResourceRef
+	1,  // 12: setpoint.api.v1.Event.type:type_name -> setpoint.api.v1.EventType
+	20, // 13: setpoint.api.v1.Event.first_time:type_name -> google.protobuf.Timestamp
+	20, // 14: setpoint.api.v1.Event.last_time:type_name -> google.protobuf.Timestamp
+	12, // 15: setpoint.api.v1.Event.passes:type_name -> setpoint.api.v1.Pass
+	20, // 16: setpoint.api.v1.Pass.start_time:type_name -> google.protobuf.Timestamp
+	13, // 17: setpoint.api.v1.Pass.steps:type_name -> setpoint.api.v1.PassStep
+	21, // 18: setpoint.api.v1.PassStep.offset:type_name -> google.protobuf.Duration
+	21, // 19: setpoint.api.v1.PassStep.duration:type_name -> google.protobuf.Duration
+	3,  // 20: setpoint.api.v1.Result.resource:type_name -> setpoint.api.v1.Resource
+	2,  // 21: setpoint.api.v1.Result.outcome:type_name -> setpoint.api.v1.Outcome
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_resource_proto_init() }
@@ -1543,7 +1612,7 @@ func file_setpoint_api_v1_resource_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_resource_proto_rawDesc), len(file_setpoint_api_v1_resource_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -366,7 +366,9 @@ type Config struct {
 	Optional bool   `protobuf:"varint,3,opt,name=optional,proto3" json:"optional,omitempty"`
 	// True if, without a ProviderConfig, the provider acts with its own credentials or on its own host. Applying a
 	// resource without a ProviderConfig then requires the right to write one.
-	Ambient       bool `protobuf:"varint,4,opt,name=ambient,proto3" json:"ambient,omitempty"`
+	Ambient bool `protobuf:"varint,4,opt,name=ambient,proto3" json:"ambient,omitempty"`
+	// Optional. Only its names apply.
+	Spellings     *Spellings `protobuf:"bytes,5,opt,name=spellings,proto3" json:"spellings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +431,13 @@ func (x *Config) GetAmbient() bool {
 	return false
 }
 
+func (x *Config) GetSpellings() *Spellings {
+	if x != nil {
+		return x.Spellings
+	}
+	return nil
+}
+
 // Kind describes one managed kind.
 type Kind struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -453,7 +462,9 @@ type Kind struct {
 	// If the kind uses one of DescribeResponse.configs, the api_version of that config.
 	Config string `protobuf:"bytes,8,opt,name=config,proto3" json:"config,omitempty"`
 	// The name of this type in the tool whose records Convert translates, such as "aws_s3_bucket".
-	ForeignType   string `protobuf:"bytes,9,opt,name=foreign_type,json=foreignType,proto3" json:"foreign_type,omitempty"`
+	ForeignType string `protobuf:"bytes,9,opt,name=foreign_type,json=foreignType,proto3" json:"foreign_type,omitempty"`
+	// Optional. It lets the kind's manifests be written as Crossplane's are.
+	Spellings     *Spellings `protobuf:"bytes,10,opt,name=spellings,proto3" json:"spellings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -551,6 +562,331 @@ func (x *Kind) GetForeignType() string {
 	return ""
 }
 
+func (x *Kind) GetSpellings() *Spellings {
+	if x != nil {
+		return x.Spellings
+	}
+	return nil
+}
+
+// Spellings describes other ways to write the manifests of a kind. Setpoint translates a manifest when it is applied, so
+// the provider never sees them. A kind that has Spellings also accepts initProvider, providerConfigRef.kind, and
+// FIELDSecretRef in place of any field that may come from a Secret.
+type Spellings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names under which Crossplane's meaning of the external name applies. The kind's own name may be among them.
+	Names []*OtherName `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	// The first entry that fits a field applies.
+	References []*ReferenceField `protobuf:"bytes,2,rep,name=references,proto3" json:"references,omitempty"`
+	// The current name of a top-level field of forProvider, by a former name.
+	Renamed map[string]string `protobuf:"bytes,3,rep,name=renamed,proto3" json:"renamed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By the name of a switch such as autoGeneratePassword, the top-level field whose Secret it fills in.
+	Generators map[string]string `protobuf:"bytes,4,rep,name=generators,proto3" json:"generators,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Unset if the external name means the same under all names.
+	NameField     *NameField `protobuf:"bytes,5,opt,name=name_field,json=nameField,proto3" json:"name_field,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spellings) Reset() {
+	*x = Spellings{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spellings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spellings) ProtoMessage() {}
+
+func (x *Spellings) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spellings.ProtoReflect.Descriptor instead.
+func (*Spellings) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Spellings) GetNames() []*OtherName {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *Spellings) GetReferences() []*ReferenceField {
+	if x != nil {
+		return x.References
+	}
+	return nil
+}
+
+func (x *Spellings) GetRenamed() map[string]string {
+	if x != nil {
+		return x.Renamed
+	}
+	return nil
+}
+
+func (x *Spellings) GetGenerators() map[string]string {
+	if x != nil {
+		return x.Generators
+	}
+	return nil
+}
+
+func (x *Spellings) GetNameField() *NameField {
+	if x != nil {
+		return x.NameField
+	}
+	return nil
+}
+
+// OtherName is one more name of a kind.
+type OtherName struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ApiVersion string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
+	Kind       string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// For a ProviderConfig, true if one of this name belongs to no namespace, and every namespace may use it.
+	ClusterScoped bool `protobuf:"varint,3,opt,name=cluster_scoped,json=clusterScoped,proto3" json:"cluster_scoped,omitempty"`
+	// True if a resource that names no ProviderConfig takes the cluster-scoped one named "default", if there is one.
+	PrefersClusterConfig bool `protobuf:"varint,4,opt,name=prefers_cluster_config,json=prefersClusterConfig,proto3" json:"prefers_cluster_config,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *OtherName) Reset() {
+	*x = OtherName{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OtherName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OtherName) ProtoMessage() {}
+
+func (x *OtherName) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OtherName.ProtoReflect.Descriptor instead.
+func (*OtherName) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *OtherName) GetApiVersion() string {
+	if x != nil {
+		return x.ApiVersion
+	}
+	return ""
+}
+
+func (x *OtherName) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *OtherName) GetClusterScoped() bool {
+	if x != nil {
+		return x.ClusterScoped
+	}
+	return false
+}
+
+func (x *OtherName) GetPrefersClusterConfig() bool {
+	if x != nil {
+		return x.PrefersClusterConfig
+	}
+	return false
+}
+
+// ReferenceField lets a field take its value from a resource that is named in STEMRef or STEMRefs, or is selected by
+// STEMSelector.
+type ReferenceField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names of the field and of the blocks that lead to it, joined by dots.
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// True if field is a single name that applies at any depth.
+	Anywhere bool     `protobuf:"varint,2,opt,name=anywhere,proto3" json:"anywhere,omitempty"`
+	Stems    []string `protobuf:"bytes,3,rep,name=stems,proto3" json:"stems,omitempty"`
+	// The kind that is referred to, as in "vpc.ec2.aws.upbound.io", and the path of the value in such a resource.
+	Kind string `protobuf:"bytes,4,opt,name=kind,proto3" json:"kind,omitempty"`
+	Path string `protobuf:"bytes,5,opt,name=path,proto3" json:"path,omitempty"`
+	// Text that goes before the value.
+	Prefix        string `protobuf:"bytes,6,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReferenceField) Reset() {
+	*x = ReferenceField{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReferenceField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReferenceField) ProtoMessage() {}
+
+func (x *ReferenceField) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReferenceField.ProtoReflect.Descriptor instead.
+func (*ReferenceField) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReferenceField) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *ReferenceField) GetAnywhere() bool {
+	if x != nil {
+		return x.Anywhere
+	}
+	return false
+}
+
+func (x *ReferenceField) GetStems() []string {
+	if x != nil {
+		return x.Stems
+	}
+	return nil
+}
+
+func (x *ReferenceField) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ReferenceField) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ReferenceField) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+// NameField is a top-level field of forProvider that has the name of the external resource under only some of a kind's
+// names. Under the other names that name is the external name.
+type NameField struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Field string                 `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// False if the field belongs to the kind's schema, and true if it belongs to Crossplane's.
+	OnlyInCrossplane bool `protobuf:"varint,2,opt,name=only_in_crossplane,json=onlyInCrossplane,proto3" json:"only_in_crossplane,omitempty"`
+	// Text with which the field's value starts, and which Crossplane's external name leaves out.
+	Prefix string `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// A regular expression for the external names that are ids which the target has chosen, such as "^arn:".
+	IdPattern     string `protobuf:"bytes,4,opt,name=id_pattern,json=idPattern,proto3" json:"id_pattern,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NameField) Reset() {
+	*x = NameField{}
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NameField) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NameField) ProtoMessage() {}
+
+func (x *NameField) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NameField.ProtoReflect.Descriptor instead.
+func (*NameField) Descriptor() ([]byte, []int) {
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *NameField) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *NameField) GetOnlyInCrossplane() bool {
+	if x != nil {
+		return x.OnlyInCrossplane
+	}
+	return false
+}
+
+func (x *NameField) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *NameField) GetIdPattern() string {
+	if x != nil {
+		return x.IdPattern
+	}
+	return ""
+}
+
 // Traits are what Setpoint must know about a kind to act on it safely.
 type Traits struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -597,7 +933,7 @@ type Traits struct {
 
 func (x *Traits) Reset() {
 	*x = Traits{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +945,7 @@ func (x *Traits) String() string {
 func (*Traits) ProtoMessage() {}
 
 func (x *Traits) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[4]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +958,7 @@ func (x *Traits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Traits.ProtoReflect.Descriptor instead.
 func (*Traits) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Traits) GetFoundBy() FoundBy {
@@ -736,7 +1072,7 @@ type Scope struct {
 
 func (x *Scope) Reset() {
 	*x = Scope{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +1084,7 @@ func (x *Scope) String() string {
 func (*Scope) ProtoMessage() {}
 
 func (x *Scope) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[5]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +1097,7 @@ func (x *Scope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scope.ProtoReflect.Descriptor instead.
 func (*Scope) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Scope) GetApiVersion() string {
@@ -838,7 +1174,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +1186,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[6]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +1199,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Resource) GetUid() string {
@@ -1009,7 +1345,7 @@ type ObserveRequest struct {
 
 func (x *ObserveRequest) Reset() {
 	*x = ObserveRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1357,7 @@ func (x *ObserveRequest) String() string {
 func (*ObserveRequest) ProtoMessage() {}
 
 func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[7]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1370,7 @@ func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveRequest.ProtoReflect.Descriptor instead.
 func (*ObserveRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ObserveRequest) GetScope() *Scope {
@@ -1060,7 +1396,7 @@ type ObserveResponse struct {
 
 func (x *ObserveResponse) Reset() {
 	*x = ObserveResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1408,7 @@ func (x *ObserveResponse) String() string {
 func (*ObserveResponse) ProtoMessage() {}
 
 func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[8]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1421,7 @@ func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveResponse.ProtoReflect.Descriptor instead.
 func (*ObserveResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ObserveResponse) GetResults() []*ObserveResult {
@@ -1111,7 +1447,7 @@ type ObserveResult struct {
 
 func (x *ObserveResult) Reset() {
 	*x = ObserveResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1459,7 @@ func (x *ObserveResult) String() string {
 func (*ObserveResult) ProtoMessage() {}
 
 func (x *ObserveResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[9]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1472,7 @@ func (x *ObserveResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveResult.ProtoReflect.Descriptor instead.
 func (*ObserveResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ObserveResult) GetIndex() int32 {
@@ -1266,7 +1602,7 @@ type Observation struct {
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1614,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[10]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1627,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Observation) GetTarget() string {
@@ -1503,7 +1839,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1851,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[11]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1528,7 +1864,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Difference) GetPath() string {
@@ -1610,7 +1946,7 @@ type Mutation struct {
 
 func (x *Mutation) Reset() {
 	*x = Mutation{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1958,7 @@ func (x *Mutation) String() string {
 func (*Mutation) ProtoMessage() {}
 
 func (x *Mutation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[12]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1971,7 @@ func (x *Mutation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
 func (*Mutation) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Mutation) GetResource() *Resource {
@@ -1697,7 +2033,7 @@ type CreateRequest struct {
 
 func (x *CreateRequest) Reset() {
 	*x = CreateRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1709,7 +2045,7 @@ func (x *CreateRequest) String() string {
 func (*CreateRequest) ProtoMessage() {}
 
 func (x *CreateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[13]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1722,7 +2058,7 @@ func (x *CreateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateRequest.ProtoReflect.Descriptor instead.
 func (*CreateRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CreateRequest) GetScope() *Scope {
@@ -1748,7 +2084,7 @@ type CreateResponse struct {
 
 func (x *CreateResponse) Reset() {
 	*x = CreateResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +2096,7 @@ func (x *CreateResponse) String() string {
 func (*CreateResponse) ProtoMessage() {}
 
 func (x *CreateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[14]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +2109,7 @@ func (x *CreateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateResponse.ProtoReflect.Descriptor instead.
 func (*CreateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CreateResponse) GetResults() []*MutationResult {
@@ -1793,7 +2129,7 @@ type UpdateRequest struct {
 
 func (x *UpdateRequest) Reset() {
 	*x = UpdateRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +2141,7 @@ func (x *UpdateRequest) String() string {
 func (*UpdateRequest) ProtoMessage() {}
 
 func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[15]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +2154,7 @@ func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateRequest.ProtoReflect.Descriptor instead.
 func (*UpdateRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *UpdateRequest) GetScope() *Scope {
@@ -1844,7 +2180,7 @@ type UpdateResponse struct {
 
 func (x *UpdateResponse) Reset() {
 	*x = UpdateResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1856,7 +2192,7 @@ func (x *UpdateResponse) String() string {
 func (*UpdateResponse) ProtoMessage() {}
 
 func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[16]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1869,7 +2205,7 @@ func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateResponse.ProtoReflect.Descriptor instead.
 func (*UpdateResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdateResponse) GetResults() []*MutationResult {
@@ -1889,7 +2225,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +2237,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[17]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1914,7 +2250,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeleteRequest) GetScope() *Scope {
@@ -1940,7 +2276,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2288,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[18]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2301,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DeleteResponse) GetResults() []*MutationResult {
@@ -1987,7 +2323,7 @@ type MutationResult struct {
 
 func (x *MutationResult) Reset() {
 	*x = MutationResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1999,7 +2335,7 @@ func (x *MutationResult) String() string {
 func (*MutationResult) ProtoMessage() {}
 
 func (x *MutationResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[19]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2012,7 +2348,7 @@ func (x *MutationResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MutationResult.ProtoReflect.Descriptor instead.
 func (*MutationResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *MutationResult) GetIndex() int32 {
@@ -2047,7 +2383,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2059,7 +2395,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[20]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2072,7 +2408,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Operation) GetState() isOperation_State {
@@ -2153,7 +2489,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2165,7 +2501,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[21]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2178,7 +2514,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Done) GetExternalName() string {
@@ -2213,7 +2549,7 @@ type Running struct {
 
 func (x *Running) Reset() {
 	*x = Running{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2225,7 +2561,7 @@ func (x *Running) String() string {
 func (*Running) ProtoMessage() {}
 
 func (x *Running) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[22]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2238,7 +2574,7 @@ func (x *Running) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Running.ProtoReflect.Descriptor instead.
 func (*Running) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Running) GetPollAfter() *durationpb.Duration {
@@ -2267,7 +2603,7 @@ type Error struct {
 
 func (x *Error) Reset() {
 	*x = Error{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2279,7 +2615,7 @@ func (x *Error) String() string {
 func (*Error) ProtoMessage() {}
 
 func (x *Error) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[23]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2292,7 +2628,7 @@ func (x *Error) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Error.ProtoReflect.Descriptor instead.
 func (*Error) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Error) GetClass() ErrorClass {
@@ -2339,7 +2675,7 @@ type GetOperationRequest struct {
 
 func (x *GetOperationRequest) Reset() {
 	*x = GetOperationRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2687,7 @@ func (x *GetOperationRequest) String() string {
 func (*GetOperationRequest) ProtoMessage() {}
 
 func (x *GetOperationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[24]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2700,7 @@ func (x *GetOperationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOperationRequest.ProtoReflect.Descriptor instead.
 func (*GetOperationRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetOperationRequest) GetOperationId() string {
@@ -2387,7 +2723,7 @@ type GetOperationResponse struct {
 
 func (x *GetOperationResponse) Reset() {
 	*x = GetOperationResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2399,7 +2735,7 @@ func (x *GetOperationResponse) String() string {
 func (*GetOperationResponse) ProtoMessage() {}
 
 func (x *GetOperationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[25]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2412,7 +2748,7 @@ func (x *GetOperationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetOperationResponse.ProtoReflect.Descriptor instead.
 func (*GetOperationResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetOperationResponse) GetOperation() *Operation {
@@ -2438,7 +2774,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2450,7 +2786,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[26]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2463,7 +2799,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListRequest) GetScope() *Scope {
@@ -2482,7 +2818,7 @@ type ListResponse struct {
 
 func (x *ListResponse) Reset() {
 	*x = ListResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2494,7 +2830,7 @@ func (x *ListResponse) String() string {
 func (*ListResponse) ProtoMessage() {}
 
 func (x *ListResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[27]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2507,7 +2843,7 @@ func (x *ListResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListResponse.ProtoReflect.Descriptor instead.
 func (*ListResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListResponse) GetThings() []*Found {
@@ -2536,7 +2872,7 @@ type Found struct {
 
 func (x *Found) Reset() {
 	*x = Found{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2884,7 @@ func (x *Found) String() string {
 func (*Found) ProtoMessage() {}
 
 func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[28]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2897,7 @@ func (x *Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Found.ProtoReflect.Descriptor instead.
 func (*Found) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Found) GetTarget() string {
@@ -2620,7 +2956,7 @@ type ConvertRequest struct {
 
 func (x *ConvertRequest) Reset() {
 	*x = ConvertRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2632,7 +2968,7 @@ func (x *ConvertRequest) String() string {
 func (*ConvertRequest) ProtoMessage() {}
 
 func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[29]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2645,7 +2981,7 @@ func (x *ConvertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConvertRequest.ProtoReflect.Descriptor instead.
 func (*ConvertRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ConvertRequest) GetScope() *Scope {
@@ -2681,7 +3017,7 @@ type ConvertResponse struct {
 
 func (x *ConvertResponse) Reset() {
 	*x = ConvertResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2693,7 +3029,7 @@ func (x *ConvertResponse) String() string {
 func (*ConvertResponse) ProtoMessage() {}
 
 func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[30]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2706,7 +3042,7 @@ func (x *ConvertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConvertResponse.ProtoReflect.Descriptor instead.
 func (*ConvertResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{30}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ConvertResponse) GetDescription() string {
@@ -2738,7 +3074,7 @@ type Converted struct {
 
 func (x *Converted) Reset() {
 	*x = Converted{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2750,7 +3086,7 @@ func (x *Converted) String() string {
 func (*Converted) ProtoMessage() {}
 
 func (x *Converted) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[31]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2763,7 +3099,7 @@ func (x *Converted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Converted.ProtoReflect.Descriptor instead.
 func (*Converted) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{31}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Converted) GetDocument() string {
@@ -2797,7 +3133,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2809,7 +3145,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[32]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2822,7 +3158,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{32}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *WatchRequest) GetScope() *Scope {
@@ -2846,7 +3182,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2858,7 +3194,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[33]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2871,7 +3207,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{33}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *WatchResponse) GetTarget() string {
@@ -2907,7 +3243,7 @@ type Hint struct {
 
 func (x *Hint) Reset() {
 	*x = Hint{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2919,7 +3255,7 @@ func (x *Hint) String() string {
 func (*Hint) ProtoMessage() {}
 
 func (x *Hint) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[34]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2932,7 +3268,7 @@ func (x *Hint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hint.ProtoReflect.Descriptor instead.
 func (*Hint) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{34}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Hint) GetKind() string {
@@ -2971,7 +3307,7 @@ type CompositeKind struct {
 
 func (x *CompositeKind) Reset() {
 	*x = CompositeKind{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2983,7 +3319,7 @@ func (x *CompositeKind) String() string {
 func (*CompositeKind) ProtoMessage() {}
 
 func (x *CompositeKind) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[35]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2996,7 +3332,7 @@ func (x *CompositeKind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompositeKind.ProtoReflect.Descriptor instead.
 func (*CompositeKind) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{35}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CompositeKind) GetApiVersion() string {
@@ -3066,7 +3402,7 @@ type KindName struct {
 
 func (x *KindName) Reset() {
 	*x = KindName{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3078,7 +3414,7 @@ func (x *KindName) String() string {
 func (*KindName) ProtoMessage() {}
 
 func (x *KindName) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[36]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3091,7 +3427,7 @@ func (x *KindName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindName.ProtoReflect.Descriptor instead.
 func (*KindName) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{36}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *KindName) GetApiVersion() string {
@@ -3120,7 +3456,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3132,7 +3468,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[37]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3145,7 +3481,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{37}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Column) GetName() string {
@@ -3172,7 +3508,7 @@ type SyncRequest struct {
 
 func (x *SyncRequest) Reset() {
 	*x = SyncRequest{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3184,7 +3520,7 @@ func (x *SyncRequest) String() string {
 func (*SyncRequest) ProtoMessage() {}
 
 func (x *SyncRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[38]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3197,7 +3533,7 @@ func (x *SyncRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncRequest.ProtoReflect.Descriptor instead.
 func (*SyncRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{38}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SyncRequest) GetDefinition() *Definition {
@@ -3227,7 +3563,7 @@ type Definition struct {
 
 func (x *Definition) Reset() {
 	*x = Definition{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3239,7 +3575,7 @@ func (x *Definition) String() string {
 func (*Definition) ProtoMessage() {}
 
 func (x *Definition) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[39]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3252,7 +3588,7 @@ func (x *Definition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Definition.ProtoReflect.Descriptor instead.
 func (*Definition) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{39}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Definition) GetKind() *CompositeKind {
@@ -3290,7 +3626,7 @@ type Parent struct {
 
 func (x *Parent) Reset() {
 	*x = Parent{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3302,7 +3638,7 @@ func (x *Parent) String() string {
 func (*Parent) ProtoMessage() {}
 
 func (x *Parent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[40]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3315,7 +3651,7 @@ func (x *Parent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parent.ProtoReflect.Descriptor instead.
 func (*Parent) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{40}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Parent) GetManifest() string {
@@ -3367,7 +3703,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3379,7 +3715,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[41]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3392,7 +3728,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{41}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Selection) GetKind() *KindName {
@@ -3427,7 +3763,7 @@ type Related struct {
 
 func (x *Related) Reset() {
 	*x = Related{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3439,7 +3775,7 @@ func (x *Related) String() string {
 func (*Related) ProtoMessage() {}
 
 func (x *Related) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[42]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3452,7 +3788,7 @@ func (x *Related) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Related.ProtoReflect.Descriptor instead.
 func (*Related) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{42}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Related) GetSelection() *Selection {
@@ -3478,7 +3814,7 @@ type SyncResponse struct {
 
 func (x *SyncResponse) Reset() {
 	*x = SyncResponse{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3490,7 +3826,7 @@ func (x *SyncResponse) String() string {
 func (*SyncResponse) ProtoMessage() {}
 
 func (x *SyncResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[43]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3503,7 +3839,7 @@ func (x *SyncResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResponse.ProtoReflect.Descriptor instead.
 func (*SyncResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{43}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SyncResponse) GetResults() []*SyncResult {
@@ -3533,7 +3869,7 @@ type SyncResult struct {
 
 func (x *SyncResult) Reset() {
 	*x = SyncResult{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[44]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3545,7 +3881,7 @@ func (x *SyncResult) String() string {
 func (*SyncResult) ProtoMessage() {}
 
 func (x *SyncResult) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[44]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3558,7 +3894,7 @@ func (x *SyncResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncResult.ProtoReflect.Descriptor instead.
 func (*SyncResult) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{44}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SyncResult) GetIndex() int32 {
@@ -3640,7 +3976,7 @@ type Desired struct {
 
 func (x *Desired) Reset() {
 	*x = Desired{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[45]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3652,7 +3988,7 @@ func (x *Desired) String() string {
 func (*Desired) ProtoMessage() {}
 
 func (x *Desired) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[45]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3665,7 +4001,7 @@ func (x *Desired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Desired.ProtoReflect.Descriptor instead.
 func (*Desired) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{45}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Desired) GetChildren() []*Child {
@@ -3728,7 +4064,7 @@ type Child struct {
 
 func (x *Child) Reset() {
 	*x = Child{}
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[46]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3740,7 +4076,7 @@ func (x *Child) String() string {
 func (*Child) ProtoMessage() {}
 
 func (x *Child) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[46]
+	mi := &file_setpoint_provider_v1_provider_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3753,7 +4089,7 @@ func (x *Child) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Child.ProtoReflect.Descriptor instead.
 func (*Child) Descriptor() ([]byte, []int) {
-	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{46}
+	return file_setpoint_provider_v1_provider_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Child) GetManifest() string {
@@ -3800,13 +4136,14 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x0fcomposite_kinds\x18\x06 \x03(\v2#.setpoint.provider.v1.CompositeKindR\x0ecompositeKinds\x12)\n" +
 	"\x10runs_definitions\x18\a \x01(\bR\x0frunsDefinitions\x126\n" +
 	"\aconfigs\x18\b \x03(\v2\x1c.setpoint.provider.v1.ConfigR\aconfigs\x12\x1a\n" +
-	"\brevision\x18\t \x01(\tR\brevision\"w\n" +
+	"\brevision\x18\t \x01(\tR\brevision\"\xb6\x01\n" +
 	"\x06Config\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\tR\x06schema\x12\x1a\n" +
 	"\boptional\x18\x03 \x01(\bR\boptional\x12\x18\n" +
-	"\aambient\x18\x04 \x01(\bR\aambient\"\xc4\x02\n" +
+	"\aambient\x18\x04 \x01(\bR\aambient\x12=\n" +
+	"\tspellings\x18\x05 \x01(\v2\x1f.setpoint.provider.v1.SpellingsR\tspellings\"\x83\x03\n" +
 	"\x04Kind\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -3817,7 +4154,45 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\x12at_provider_schema\x18\x06 \x01(\tR\x10atProviderSchema\x124\n" +
 	"\x06traits\x18\a \x01(\v2\x1c.setpoint.provider.v1.TraitsR\x06traits\x12\x16\n" +
 	"\x06config\x18\b \x01(\tR\x06config\x12!\n" +
-	"\fforeign_type\x18\t \x01(\tR\vforeignType\"\xa4\x05\n" +
+	"\fforeign_type\x18\t \x01(\tR\vforeignType\x12=\n" +
+	"\tspellings\x18\n" +
+	" \x01(\v2\x1f.setpoint.provider.v1.SpellingsR\tspellings\"\xdc\x03\n" +
+	"\tSpellings\x125\n" +
+	"\x05names\x18\x01 \x03(\v2\x1f.setpoint.provider.v1.OtherNameR\x05names\x12D\n" +
+	"\n" +
+	"references\x18\x02 \x03(\v2$.setpoint.provider.v1.ReferenceFieldR\n" +
+	"references\x12F\n" +
+	"\arenamed\x18\x03 \x03(\v2,.setpoint.provider.v1.Spellings.RenamedEntryR\arenamed\x12O\n" +
+	"\n" +
+	"generators\x18\x04 \x03(\v2/.setpoint.provider.v1.Spellings.GeneratorsEntryR\n" +
+	"generators\x12>\n" +
+	"\n" +
+	"name_field\x18\x05 \x01(\v2\x1f.setpoint.provider.v1.NameFieldR\tnameField\x1a:\n" +
+	"\fRenamedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fGeneratorsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9d\x01\n" +
+	"\tOtherName\x12\x1f\n" +
+	"\vapi_version\x18\x01 \x01(\tR\n" +
+	"apiVersion\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12%\n" +
+	"\x0ecluster_scoped\x18\x03 \x01(\bR\rclusterScoped\x124\n" +
+	"\x16prefers_cluster_config\x18\x04 \x01(\bR\x14prefersClusterConfig\"\x98\x01\n" +
+	"\x0eReferenceField\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x1a\n" +
+	"\banywhere\x18\x02 \x01(\bR\banywhere\x12\x14\n" +
+	"\x05stems\x18\x03 \x03(\tR\x05stems\x12\x12\n" +
+	"\x04kind\x18\x04 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04path\x18\x05 \x01(\tR\x04path\x12\x16\n" +
+	"\x06prefix\x18\x06 \x01(\tR\x06prefix\"\x86\x01\n" +
+	"\tNameField\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12,\n" +
+	"\x12only_in_crossplane\x18\x02 \x01(\bR\x10onlyInCrossplane\x12\x16\n" +
+	"\x06prefix\x18\x03 \x01(\tR\x06prefix\x12\x1d\n" +
+	"\n" +
+	"id_pattern\x18\x04 \x01(\tR\tidPattern\"\xa4\x05\n" +
 	"\x06Traits\x128\n" +
 	"\bfound_by\x18\x01 \x01(\x0e2\x1d.setpoint.provider.v1.FoundByR\afoundBy\x12\x1d\n" +
 	"\n" +
@@ -4110,7 +4485,7 @@ func file_setpoint_provider_v1_provider_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_provider_v1_provider_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_setpoint_provider_v1_provider_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(FoundBy)(0),                  // 0: setpoint.provider.v1.FoundBy
 	(Availability)(0),             // 1: setpoint.provider.v1.Availability
@@ -4119,143 +4494,156 @@ var file_setpoint_provider_v1_provider_proto_goTypes = []any{
 	(*DescribeResponse)(nil),      // 4: setpoint.provider.v1.DescribeResponse
 	(*Config)(nil),                // 5: setpoint.provider.v1.Config
 	(*Kind)(nil),                  // 6: setpoint.provider.v1.Kind
-	(*Traits)(nil),                // 7: setpoint.provider.v1.Traits
-	(*Scope)(nil),                 // 8: setpoint.provider.v1.Scope
-	(*Resource)(nil),              // 9: setpoint.provider.v1.Resource
-	(*ObserveRequest)(nil),        // 10: setpoint.provider.v1.ObserveRequest
-	(*ObserveResponse)(nil),       // 11: setpoint.provider.v1.ObserveResponse
-	(*ObserveResult)(nil),         // 12: setpoint.provider.v1.ObserveResult
-	(*Observation)(nil),           // 13: setpoint.provider.v1.Observation
-	(*Difference)(nil),            // 14: setpoint.provider.v1.Difference
-	(*Mutation)(nil),              // 15: setpoint.provider.v1.Mutation
-	(*CreateRequest)(nil),         // 16: setpoint.provider.v1.CreateRequest
-	(*CreateResponse)(nil),        // 17: setpoint.provider.v1.CreateResponse
-	(*UpdateRequest)(nil),         // 18: setpoint.provider.v1.UpdateRequest
-	(*UpdateResponse)(nil),        // 19: setpoint.provider.v1.UpdateResponse
-	(*DeleteRequest)(nil),         // 20: setpoint.provider.v1.DeleteRequest
-	(*DeleteResponse)(nil),        // 21: setpoint.provider.v1.DeleteResponse
-	(*MutationResult)(nil),        // 22: setpoint.provider.v1.MutationResult
-	(*Operation)(nil),             // 23: setpoint.provider.v1.Operation
-	(*Done)(nil),                  // 24: setpoint.provider.v1.Done
-	(*Running)(nil),               // 25: setpoint.provider.v1.Running
-	(*Error)(nil),                 // 26: setpoint.provider.v1.Error
-	(*GetOperationRequest)(nil),   // 27: setpoint.provider.v1.GetOperationRequest
-	(*GetOperationResponse)(nil),  // 28: setpoint.provider.v1.GetOperationResponse
-	(*ListRequest)(nil),           // 29: setpoint.provider.v1.ListRequest
-	(*ListResponse)(nil),          // 30: setpoint.provider.v1.ListResponse
-	(*Found)(nil),                 // 31: setpoint.provider.v1.Found
-	(*ConvertRequest)(nil),        // 32: setpoint.provider.v1.ConvertRequest
-	(*ConvertResponse)(nil),       // 33: setpoint.provider.v1.ConvertResponse
-	(*Converted)(nil),             // 34: setpoint.provider.v1.Converted
-	(*WatchRequest)(nil),          // 35: setpoint.provider.v1.WatchRequest
-	(*WatchResponse)(nil),         // 36: setpoint.provider.v1.WatchResponse
-	(*Hint)(nil),                  // 37: setpoint.provider.v1.Hint
-	(*CompositeKind)(nil),         // 38: setpoint.provider.v1.CompositeKind
-	(*KindName)(nil),              // 39: setpoint.provider.v1.KindName
-	(*Column)(nil),                // 40: setpoint.provider.v1.Column
-	(*SyncRequest)(nil),           // 41: setpoint.provider.v1.SyncRequest
-	(*Definition)(nil),            // 42: setpoint.provider.v1.Definition
-	(*Parent)(nil),                // 43: setpoint.provider.v1.Parent
-	(*Selection)(nil),             // 44: setpoint.provider.v1.Selection
-	(*Related)(nil),               // 45: setpoint.provider.v1.Related
-	(*SyncResponse)(nil),          // 46: setpoint.provider.v1.SyncResponse
-	(*SyncResult)(nil),            // 47: setpoint.provider.v1.SyncResult
-	(*Desired)(nil),               // 48: setpoint.provider.v1.Desired
-	(*Child)(nil),                 // 49: setpoint.provider.v1.Child
-	nil,                           // 50: setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	nil,                           // 51: setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	(*durationpb.Duration)(nil),   // 52: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 53: google.protobuf.Timestamp
+	(*Spellings)(nil),             // 7: setpoint.provider.v1.Spellings
+	(*OtherName)(nil),             // 8: setpoint.provider.v1.OtherName
+	(*ReferenceField)(nil),        // 9: setpoint.provider.v1.ReferenceField
+	(*NameField)(nil),             // 10: setpoint.provider.v1.NameField
+	(*Traits)(nil),                // 11: setpoint.provider.v1.Traits
+	(*Scope)(nil),                 // 12: setpoint.provider.v1.Scope
+	(*Resource)(nil),              // 13: setpoint.provider.v1.Resource
+	(*ObserveRequest)(nil),        // 14: setpoint.provider.v1.ObserveRequest
+	(*ObserveResponse)(nil),       // 15: setpoint.provider.v1.ObserveResponse
+	(*ObserveResult)(nil),         // 16: setpoint.provider.v1.ObserveResult
+	(*Observation)(nil),           // 17: setpoint.provider.v1.Observation
+	(*Difference)(nil),            // 18: setpoint.provider.v1.Difference
+	(*Mutation)(nil),              // 19: setpoint.provider.v1.Mutation
+	(*CreateRequest)(nil),         // 20: setpoint.provider.v1.CreateRequest
+	(*CreateResponse)(nil),        // 21: setpoint.provider.v1.CreateResponse
+	(*UpdateRequest)(nil),         // 22: setpoint.provider.v1.UpdateRequest
+	(*UpdateResponse)(nil),        // 23: setpoint.provider.v1.UpdateResponse
+	(*DeleteRequest)(nil),         // 24: setpoint.provider.v1.DeleteRequest
+	(*DeleteResponse)(nil),        // 25: setpoint.provider.v1.DeleteResponse
+	(*MutationResult)(nil),        // 26: setpoint.provider.v1.MutationResult
+	(*Operation)(nil),             // 27: setpoint.provider.v1.Operation
+	(*Done)(nil),                  // 28: setpoint.provider.v1.Done
+	(*Running)(nil),               // 29: setpoint.provider.v1.Running
+	(*Error)(nil),                 // 30: setpoint.provider.v1.Error
+	(*GetOperationRequest)(nil),   // 31: setpoint.provider.v1.GetOperationRequest
+	(*GetOperationResponse)(nil),  // 32: setpoint.provider.v1.GetOperationResponse
+	(*ListRequest)(nil),           // 33: setpoint.provider.v1.ListRequest
+	(*ListResponse)(nil),          // 34: setpoint.provider.v1.ListResponse
+	(*Found)(nil),                 // 35: setpoint.provider.v1.Found
+	(*ConvertRequest)(nil),        // 36: setpoint.provider.v1.ConvertRequest
+	(*ConvertResponse)(nil),       // 37: setpoint.provider.v1.ConvertResponse
+	(*Converted)(nil),             // 38: setpoint.provider.v1.Converted
+	(*WatchRequest)(nil),          // 39: setpoint.provider.v1.WatchRequest
+	(*WatchResponse)(nil),         // 40: setpoint.provider.v1.WatchResponse
+	(*Hint)(nil),                  // 41: setpoint.provider.v1.Hint
+	(*CompositeKind)(nil),         // 42: setpoint.provider.v1.CompositeKind
+	(*KindName)(nil),              // 43: setpoint.provider.v1.KindName
+	(*Column)(nil),                // 44: setpoint.provider.v1.Column
+	(*SyncRequest)(nil),           // 45: setpoint.provider.v1.SyncRequest
+	(*Definition)(nil),            // 46: setpoint.provider.v1.Definition
+	(*Parent)(nil),                // 47: setpoint.provider.v1.Parent
+	(*Selection)(nil),             // 48: setpoint.provider.v1.Selection
+	(*Related)(nil),               // 49: setpoint.provider.v1.Related
+	(*SyncResponse)(nil),          // 50: setpoint.provider.v1.SyncResponse
+	(*SyncResult)(nil),            // 51: setpoint.provider.v1.SyncResult
+	(*Desired)(nil),               // 52: setpoint.provider.v1.Desired
+	(*Child)(nil),                 // 53: setpoint.provider.v1.Child
+	nil,                           // 54: setpoint.provider.v1.Spellings.RenamedEntry
+	nil,                           // 55: setpoint.provider.v1.Spellings.GeneratorsEntry
+	nil,                           // 56: setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	nil,                           // 57: setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	(*durationpb.Duration)(nil),   // 58: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 59: google.protobuf.Timestamp
 }
 var file_setpoint_provider_v1_provider_proto_depIdxs = []int32{
 	6,  // 0: setpoint.provider.v1.DescribeResponse.kinds:type_name -> setpoint.provider.v1.Kind
-	38, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
+	42, // 1: setpoint.provider.v1.DescribeResponse.composite_kinds:type_name -> setpoint.provider.v1.CompositeKind
 	5,  // 2: setpoint.provider.v1.DescribeResponse.configs:type_name -> setpoint.provider.v1.Config
-	7,  // 3: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
-	0,  // 4: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
-	52, // 5: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
-	52, // 6: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
-	52, // 7: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
-	50, // 8: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
-	8,  // 9: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
-	9,  // 10: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
-	12, // 11: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
-	13, // 12: setpoint.provider.v1.ObserveResult.observation:type_name -> setpoint.provider.v1.Observation
-	26, // 13: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
-	1,  // 14: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
-	14, // 15: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
-	51, // 16: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
-	14, // 17: setpoint.provider.v1.Observation.consequences:type_name -> setpoint.provider.v1.Difference
-	14, // 18: setpoint.provider.v1.Observation.not_reset:type_name -> setpoint.provider.v1.Difference
-	9,  // 19: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
-	53, // 20: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
-	14, // 21: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
-	8,  // 22: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	15, // 23: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	22, // 24: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	8,  // 25: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
-	15, // 26: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	22, // 27: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	8,  // 28: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
-	15, // 29: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
-	22, // 30: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
-	23, // 31: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
-	24, // 32: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
-	25, // 33: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
-	26, // 34: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
-	24, // 35: setpoint.provider.v1.Operation.partial:type_name -> setpoint.provider.v1.Done
-	52, // 36: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
-	2,  // 37: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
-	52, // 38: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
-	23, // 39: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
-	8,  // 40: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
-	31, // 41: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
-	8,  // 42: setpoint.provider.v1.ConvertRequest.scope:type_name -> setpoint.provider.v1.Scope
-	9,  // 43: setpoint.provider.v1.ConvertRequest.exports:type_name -> setpoint.provider.v1.Resource
-	34, // 44: setpoint.provider.v1.ConvertResponse.results:type_name -> setpoint.provider.v1.Converted
-	8,  // 45: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
-	37, // 46: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
-	39, // 47: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
-	39, // 48: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
-	40, // 49: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
-	42, // 50: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
-	43, // 51: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
-	38, // 52: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
-	45, // 53: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
-	53, // 54: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
-	39, // 55: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
-	44, // 56: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
-	47, // 57: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
-	48, // 58: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
-	26, // 59: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
-	44, // 60: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
-	49, // 61: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
-	52, // 62: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
-	3,  // 63: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
-	10, // 64: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
-	16, // 65: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
-	18, // 66: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
-	20, // 67: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
-	27, // 68: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
-	29, // 69: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
-	35, // 70: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
-	41, // 71: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
-	32, // 72: setpoint.provider.v1.ProviderService.Convert:input_type -> setpoint.provider.v1.ConvertRequest
-	4,  // 73: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
-	11, // 74: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
-	17, // 75: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
-	19, // 76: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
-	21, // 77: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
-	28, // 78: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
-	30, // 79: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
-	36, // 80: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
-	46, // 81: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
-	33, // 82: setpoint.provider.v1.ProviderService.Convert:output_type -> setpoint.provider.v1.ConvertResponse
-	73, // [73:83] is the sub-list for method output_type
-	63, // [63:73] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	7,  // 3: setpoint.provider.v1.Config.spellings:type_name -> setpoint.provider.v1.Spellings
+	11, // 4: setpoint.provider.v1.Kind.traits:type_name -> setpoint.provider.v1.Traits
+	7,  // 5: setpoint.provider.v1.Kind.spellings:type_name -> setpoint.provider.v1.Spellings
+	8,  // 6: setpoint.provider.v1.Spellings.names:type_name -> setpoint.provider.v1.OtherName
+	9,  // 7: setpoint.provider.v1.Spellings.references:type_name -> setpoint.provider.v1.ReferenceField
+	54, // 8: setpoint.provider.v1.Spellings.renamed:type_name -> setpoint.provider.v1.Spellings.RenamedEntry
+	55, // 9: setpoint.provider.v1.Spellings.generators:type_name -> setpoint.provider.v1.Spellings.GeneratorsEntry
+	10, // 10: setpoint.provider.v1.Spellings.name_field:type_name -> setpoint.provider.v1.NameField
+	0,  // 11: setpoint.provider.v1.Traits.found_by:type_name -> setpoint.provider.v1.FoundBy
+	58, // 12: setpoint.provider.v1.Traits.grace:type_name -> google.protobuf.Duration
+	58, // 13: setpoint.provider.v1.Traits.timeout:type_name -> google.protobuf.Duration
+	58, // 14: setpoint.provider.v1.Traits.poll_interval:type_name -> google.protobuf.Duration
+	56, // 15: setpoint.provider.v1.Resource.generated_secrets:type_name -> setpoint.provider.v1.Resource.GeneratedSecretsEntry
+	12, // 16: setpoint.provider.v1.ObserveRequest.scope:type_name -> setpoint.provider.v1.Scope
+	13, // 17: setpoint.provider.v1.ObserveRequest.resources:type_name -> setpoint.provider.v1.Resource
+	16, // 18: setpoint.provider.v1.ObserveResponse.results:type_name -> setpoint.provider.v1.ObserveResult
+	17, // 19: setpoint.provider.v1.ObserveResult.observation:type_name -> setpoint.provider.v1.Observation
+	30, // 20: setpoint.provider.v1.ObserveResult.error:type_name -> setpoint.provider.v1.Error
+	1,  // 21: setpoint.provider.v1.Observation.availability:type_name -> setpoint.provider.v1.Availability
+	18, // 22: setpoint.provider.v1.Observation.differences:type_name -> setpoint.provider.v1.Difference
+	57, // 23: setpoint.provider.v1.Observation.connection_details:type_name -> setpoint.provider.v1.Observation.ConnectionDetailsEntry
+	18, // 24: setpoint.provider.v1.Observation.consequences:type_name -> setpoint.provider.v1.Difference
+	18, // 25: setpoint.provider.v1.Observation.not_reset:type_name -> setpoint.provider.v1.Difference
+	13, // 26: setpoint.provider.v1.Mutation.resource:type_name -> setpoint.provider.v1.Resource
+	59, // 27: setpoint.provider.v1.Mutation.deadline:type_name -> google.protobuf.Timestamp
+	18, // 28: setpoint.provider.v1.Mutation.differences:type_name -> setpoint.provider.v1.Difference
+	12, // 29: setpoint.provider.v1.CreateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	19, // 30: setpoint.provider.v1.CreateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	26, // 31: setpoint.provider.v1.CreateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	12, // 32: setpoint.provider.v1.UpdateRequest.scope:type_name -> setpoint.provider.v1.Scope
+	19, // 33: setpoint.provider.v1.UpdateRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	26, // 34: setpoint.provider.v1.UpdateResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	12, // 35: setpoint.provider.v1.DeleteRequest.scope:type_name -> setpoint.provider.v1.Scope
+	19, // 36: setpoint.provider.v1.DeleteRequest.mutations:type_name -> setpoint.provider.v1.Mutation
+	26, // 37: setpoint.provider.v1.DeleteResponse.results:type_name -> setpoint.provider.v1.MutationResult
+	27, // 38: setpoint.provider.v1.MutationResult.operation:type_name -> setpoint.provider.v1.Operation
+	28, // 39: setpoint.provider.v1.Operation.done:type_name -> setpoint.provider.v1.Done
+	29, // 40: setpoint.provider.v1.Operation.running:type_name -> setpoint.provider.v1.Running
+	30, // 41: setpoint.provider.v1.Operation.error:type_name -> setpoint.provider.v1.Error
+	28, // 42: setpoint.provider.v1.Operation.partial:type_name -> setpoint.provider.v1.Done
+	58, // 43: setpoint.provider.v1.Running.poll_after:type_name -> google.protobuf.Duration
+	2,  // 44: setpoint.provider.v1.Error.class:type_name -> setpoint.provider.v1.ErrorClass
+	58, // 45: setpoint.provider.v1.Error.retry_after:type_name -> google.protobuf.Duration
+	27, // 46: setpoint.provider.v1.GetOperationResponse.operation:type_name -> setpoint.provider.v1.Operation
+	12, // 47: setpoint.provider.v1.ListRequest.scope:type_name -> setpoint.provider.v1.Scope
+	35, // 48: setpoint.provider.v1.ListResponse.things:type_name -> setpoint.provider.v1.Found
+	12, // 49: setpoint.provider.v1.ConvertRequest.scope:type_name -> setpoint.provider.v1.Scope
+	13, // 50: setpoint.provider.v1.ConvertRequest.exports:type_name -> setpoint.provider.v1.Resource
+	38, // 51: setpoint.provider.v1.ConvertResponse.results:type_name -> setpoint.provider.v1.Converted
+	12, // 52: setpoint.provider.v1.WatchRequest.scope:type_name -> setpoint.provider.v1.Scope
+	41, // 53: setpoint.provider.v1.WatchResponse.hints:type_name -> setpoint.provider.v1.Hint
+	43, // 54: setpoint.provider.v1.CompositeKind.children:type_name -> setpoint.provider.v1.KindName
+	43, // 55: setpoint.provider.v1.CompositeKind.related:type_name -> setpoint.provider.v1.KindName
+	44, // 56: setpoint.provider.v1.CompositeKind.columns:type_name -> setpoint.provider.v1.Column
+	46, // 57: setpoint.provider.v1.SyncRequest.definition:type_name -> setpoint.provider.v1.Definition
+	47, // 58: setpoint.provider.v1.SyncRequest.parents:type_name -> setpoint.provider.v1.Parent
+	42, // 59: setpoint.provider.v1.Definition.kind:type_name -> setpoint.provider.v1.CompositeKind
+	49, // 60: setpoint.provider.v1.Parent.related:type_name -> setpoint.provider.v1.Related
+	59, // 61: setpoint.provider.v1.Parent.now:type_name -> google.protobuf.Timestamp
+	43, // 62: setpoint.provider.v1.Selection.kind:type_name -> setpoint.provider.v1.KindName
+	48, // 63: setpoint.provider.v1.Related.selection:type_name -> setpoint.provider.v1.Selection
+	51, // 64: setpoint.provider.v1.SyncResponse.results:type_name -> setpoint.provider.v1.SyncResult
+	52, // 65: setpoint.provider.v1.SyncResult.desired:type_name -> setpoint.provider.v1.Desired
+	30, // 66: setpoint.provider.v1.SyncResult.error:type_name -> setpoint.provider.v1.Error
+	48, // 67: setpoint.provider.v1.SyncResult.related:type_name -> setpoint.provider.v1.Selection
+	53, // 68: setpoint.provider.v1.Desired.children:type_name -> setpoint.provider.v1.Child
+	58, // 69: setpoint.provider.v1.Desired.requeue_after:type_name -> google.protobuf.Duration
+	3,  // 70: setpoint.provider.v1.ProviderService.Describe:input_type -> setpoint.provider.v1.DescribeRequest
+	14, // 71: setpoint.provider.v1.ProviderService.Observe:input_type -> setpoint.provider.v1.ObserveRequest
+	20, // 72: setpoint.provider.v1.ProviderService.Create:input_type -> setpoint.provider.v1.CreateRequest
+	22, // 73: setpoint.provider.v1.ProviderService.Update:input_type -> setpoint.provider.v1.UpdateRequest
+	24, // 74: setpoint.provider.v1.ProviderService.Delete:input_type -> setpoint.provider.v1.DeleteRequest
+	31, // 75: setpoint.provider.v1.ProviderService.GetOperation:input_type -> setpoint.provider.v1.GetOperationRequest
+	33, // 76: setpoint.provider.v1.ProviderService.List:input_type -> setpoint.provider.v1.ListRequest
+	39, // 77: setpoint.provider.v1.ProviderService.Watch:input_type -> setpoint.provider.v1.WatchRequest
+	45, // 78: setpoint.provider.v1.ProviderService.Sync:input_type -> setpoint.provider.v1.SyncRequest
+	36, // 79: setpoint.provider.v1.ProviderService.Convert:input_type -> setpoint.provider.v1.ConvertRequest
+	4,  // 80: setpoint.provider.v1.ProviderService.Describe:output_type -> setpoint.provider.v1.DescribeResponse
+	15, // 81: setpoint.provider.v1.ProviderService.Observe:output_type -> setpoint.provider.v1.ObserveResponse
+	21, // 82: setpoint.provider.v1.ProviderService.Create:output_type -> setpoint.provider.v1.CreateResponse
+	23, // 83: setpoint.provider.v1.ProviderService.Update:output_type -> setpoint.provider.v1.UpdateResponse
+	25, // 84: setpoint.provider.v1.ProviderService.Delete:output_type -> setpoint.provider.v1.DeleteResponse
+	32, // 85: setpoint.provider.v1.ProviderService.GetOperation:output_type -> setpoint.provider.v1.GetOperationResponse
+	34, // 86: setpoint.provider.v1.ProviderService.List:output_type -> setpoint.provider.v1.ListResponse
+	40, // 87: setpoint.provider.v1.ProviderService.Watch:output_type -> setpoint.provider.v1.WatchResponse
+	50, // 88: setpoint.provider.v1.ProviderService.Sync:output_type -> setpoint.provider.v1.SyncResponse
+	37, // 89: setpoint.provider.v1.ProviderService.Convert:output_type -> setpoint.provider.v1.ConvertResponse
+	80, // [80:90] is the sub-list for method output_type
+	70, // [70:80] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_provider_v1_provider_proto_init() }
@@ -4263,18 +4651,18 @@ func file_setpoint_provider_v1_provider_proto_init() {
 	if File_setpoint_provider_v1_provider_proto != nil {
 		return
 	}
-	file_setpoint_provider_v1_provider_proto_msgTypes[9].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[13].OneofWrappers = []any{
 		(*ObserveResult_Observation)(nil),
 		(*ObserveResult_Error)(nil),
 	}
-	file_setpoint_provider_v1_provider_proto_msgTypes[10].OneofWrappers = []any{}
-	file_setpoint_provider_v1_provider_proto_msgTypes[20].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[14].OneofWrappers = []any{}
+	file_setpoint_provider_v1_provider_proto_msgTypes[24].OneofWrappers = []any{
 		(*Operation_Done)(nil),
 		(*Operation_Running)(nil),
 		(*Operation_Error)(nil),
 	}
-	file_setpoint_provider_v1_provider_proto_msgTypes[21].OneofWrappers = []any{}
-	file_setpoint_provider_v1_provider_proto_msgTypes[44].OneofWrappers = []any{
+	file_setpoint_provider_v1_provider_proto_msgTypes[25].OneofWrappers = []any{}
+	file_setpoint_provider_v1_provider_proto_msgTypes[48].OneofWrappers = []any{
 		(*SyncResult_Desired)(nil),
 		(*SyncResult_Error)(nil),
 	}
@@ -4284,7 +4672,7 @@ func file_setpoint_provider_v1_provider_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_provider_v1_provider_proto_rawDesc), len(file_setpoint_provider_v1_provider_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   49,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,8 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 )
 
 // Manifest is a validated resource, with only the parts that a user may declare.
@@ -46,8 +48,10 @@ type Manifest struct {
 	Sharing   *storev1.Sharing
 	// NoPolicies says that spec.managementPolicies is the empty list.
 	NoPolicies bool
-	// ConnectionSecret is the name in spec.writeConnectionSecretToRef, or "".
+	// ConnectionSecret is the name in spec.writeConnectionSecretToRef as references.SecretKey takes it, or "".
 	ConnectionSecret string
+	// Translation says how the manifest was written, if that differs from its stored form.
+	Translation spelling.Translation
 	// Defines is the kind that a KindDefinition registers.
 	Defines *catalog.Kind
 }
@@ -68,9 +72,21 @@ func (m *Manifest) Dependencies() []string {
 	return keys
 }
 
+// Form says where a manifest comes from.
+type Form int
+
+const (
+	// Written is a manifest as a client or a parent has written it.
+	Written Form = iota
+	// Stored is a manifest that was made of stored ones, and so has been translated already.
+	Stored
+)
+
 // Check validates r, and returns either its manifest or all its violations. It calls checkKind for the checks that
 // are specific to the kind, once the spec has passed its schema.
-func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) (*Manifest, []fault.Violation) {
+func Check(
+	kinds *catalog.Catalog, r *apiv1.Resource, form Form, checkKind func(*Checker),
+) (*Manifest, []fault.Violation) {
 	if size := proto.Size(r) - len(r.GetStatus()); size > limits.ResourceBytes {
 		return nil, []fault.Violation{{
 			Reason:  fault.LimitExceeded,
@@ -83,10 +99,13 @@ func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) 
 	}
 	m := &Manifest{Kind: kind, Name: r.GetMetadata().GetName()}
 	m.Namespace = kind.Namespace(r.GetMetadata().GetNamespace())
+	if kind.OtherName(r.GetApiVersion(), r.GetKind()).GetClusterScoped() {
+		m.Namespace = catalog.ClusterNamespace
+	}
 	m.Key = key.New(kind.Name, m.Namespace, m.Name)
 	c := Checker{Kinds: kinds, Manifest: m}
 	c.metadata(r.GetMetadata())
-	c.spec(r.GetSpec())
+	c.spec(r, form)
 	if len(c.violations) == 0 {
 		checkKind(&c)
 	}
@@ -95,6 +114,11 @@ func Check(kinds *catalog.Catalog, r *apiv1.Resource, checkKind func(*Checker)) 
 		return nil, c.violations
 	}
 	return m, nil
+}
+
+// ForeignSecrets returns the keys of the Secrets of other namespaces that the manifest reads or writes.
+func (m *Manifest) ForeignSecrets() []string {
+	return references.ForeignSecrets(m.Namespace, m.References, m.ConnectionSecret)
 }
 
 // Checker fills in a Manifest and collects its violations.

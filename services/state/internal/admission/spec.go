@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
@@ -18,13 +19,14 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 )
 
 // maxReferences limits how many resources one pass has to read.
 const maxReferences = 1000
 
-func (c *Checker) spec(text string) {
-	doc, err := jsondoc.ParseObject(text)
+func (c *Checker) spec(r *apiv1.Resource, form Form) {
+	doc, err := jsondoc.ParseObject(r.GetSpec())
 	if err != nil {
 		c.RefuseInSpec(jsondoc.AsError(err))
 		return
@@ -44,6 +46,9 @@ func (c *Checker) spec(text string) {
 	}
 	if c.Kind.ReadOnly() {
 		c.refuseWriteFields(doc)
+	}
+	if !c.translate(r, form, doc, s.Shape) {
+		return
 	}
 	w := walker{Checker: c}
 	w.members("", doc, s.Shape)
@@ -72,10 +77,29 @@ func (c *Checker) spec(text string) {
 			Problem: fmt.Sprintf("refers to more resources than the limit of %d", maxReferences),
 		})
 	}
+	c.Translation.AddNotes(doc)
 	if c.Kind.Name != catalog.Secret {
 		c.Spec = jsondoc.Encode(doc)
 	}
 	c.Given = cmp.Or(c.Given, c.Spec)
+}
+
+// translate turns a spec into its stored form, and reports whether it could.
+func (c *Checker) translate(r *apiv1.Resource, form Form, spec map[string]any, shape *schema.Shape) bool {
+	if form == Stored {
+		c.Translation = spelling.Reread(c.Kind, shape, spec)
+	} else {
+		c.Translation = spelling.Read(c.Kind, shape, spec, spelling.Written{
+			APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Name: c.Name, Annotations: c.Annotations,
+		})
+	}
+	for _, p := range c.Translation.Problems {
+		c.Refuse(p.Path, p.Problem)
+	}
+	if naming := c.Translation.Naming(); naming.IdentifierField != "" {
+		c.Refuse("spec.forProvider."+naming.IdentifierField, ExternalNameProblem(c.Kind, naming.Identifier))
+	}
+	return len(c.Translation.Problems) == 0
 }
 
 // RefuseInSpec records a problem whose path starts inside the spec.
@@ -85,47 +109,56 @@ func (c *Checker) RefuseInSpec(e *jsondoc.Error) {
 
 // envelope checks the fields that all managed kinds share, beyond what their schema can express.
 func (c *Checker) envelope(doc map[string]any) {
-	name := func(field string) string {
-		ref, given := doc[field].(map[string]any)
-		name, _ := ref["name"].(string)
-		if given && names.Problem(name) != "" {
-			c.Refuse("spec."+field+".name", fmt.Sprintf("%q is not the name of a resource", name))
-		}
-		return name
+	secret, config := c.nameRef(doc, "writeConnectionSecretToRef"), c.nameRef(doc, "providerConfigRef")
+	c.ConnectionSecret = secret.From(c.Namespace)
+	configRef := &storev1.Reference{
+		Key: key.New(c.Kind.Config(), cmp.Or(config.Namespace, c.Namespace), cmp.Or(config.Name, catalog.DefaultConfig)),
 	}
-	c.ConnectionSecret = name("writeConnectionSecretToRef")
-	config := cmp.Or(name("providerConfigRef"), catalog.DefaultConfig)
-	configNamespace := c.Namespace
-	if given, ok := jsondoc.Lookup(doc, "providerConfigRef.namespace"); ok {
-		configNamespace, _ = given.(string)
-		c.Refuse("spec.providerConfigRef.namespace", names.NamespaceProblem(configNamespace))
+	if c.Translation.PrefersClusterConfig {
+		configRef.PreferredKey = key.New(c.Kind.Config(), catalog.ClusterNamespace, catalog.DefaultConfig)
 	}
-	c.References = append(c.References, &storev1.Reference{Key: key.New(c.Kind.Config(), configNamespace, config)})
+	c.References = append(c.References, configRef)
 
 	c.policies(doc)
 	c.sharing(doc[manifest.SharedWithField])
 	c.ignoreFields(doc)
 	dependencies, _ := doc["dependsOn"].([]any)
 	for i, dependency := range dependencies {
-		spelling, _ := dependency.(string)
-		if _, err := c.DependOn(spelling); err != nil {
+		from, _ := dependency.(string)
+		if _, err := c.DependOn(from); err != nil {
 			c.Refuse(fieldpath.Index("spec.dependsOn", i), err.Error())
 		}
 	}
 }
 
+// nameRef reads a field of the envelope that names a resource, and has passed its schema.
+func (c *Checker) nameRef(doc map[string]any, field string) (ref catalog.NameRef) {
+	object, given := doc[field].(map[string]any)
+	ref.Name, _ = object["name"].(string)
+	if given && names.Problem(ref.Name) != "" {
+		c.Refuse("spec."+field+".name", fmt.Sprintf("%q is not the name of a resource", ref.Name))
+	}
+	if ref.Namespace, given = object["namespace"].(string); given {
+		c.Refuse("spec."+field+".namespace", names.NamespaceProblem(ref.Namespace))
+	}
+	return ref
+}
+
 // DependOn records a dependency on a resource that is spelled like "role/app", and returns its kind.
-func (c *Checker) DependOn(spelling string) (*catalog.Kind, error) {
-	return c.referTo(reference.Reference{From: spelling}, c.Kind.Group())
+func (c *Checker) DependOn(from string) (*catalog.Kind, error) {
+	return c.referTo(reference.Reference{From: from}, c.Kind.Group())
 }
 
 // referTo records a reference. A kind that is given without a group is looked for in the preferred group first.
 func (c *Checker) referTo(r reference.Reference, preferred string) (*catalog.Kind, error) {
 	kindSpelling, name, _ := strings.Cut(r.From, "/")
-	if kindSpelling == "" || names.Problem(name) != "" {
+	selector := c.Translation.Selectors[r.From]
+	if selector != nil {
+		name = ""
+	} else if kindSpelling == "" || names.Problem(name) != "" {
 		return nil, fmt.Errorf("%q must name a resource of this namespace as KIND/NAME", r.From)
 	}
-	namespace, spelling := cmp.Or(r.Namespace, c.Namespace), r.Spelling()
+	namespace, written := cmp.Or(r.Namespace, c.Namespace), r.Spelling()
 	if problem := names.NamespaceProblem(namespace); r.Namespace != "" && problem != "" {
 		return nil, errors.New("a reference's namespace " + problem)
 	}
@@ -136,17 +169,18 @@ func (c *Checker) referTo(r reference.Reference, preferred string) (*catalog.Kin
 	if !kind.Namespaced() {
 		return nil, fmt.Errorf("%q is not in a namespace, so it cannot be referred to", r.From)
 	}
-	if namespace != c.Namespace && !kind.Managed() {
+	// The access rules decide who may use a SecretRef that names another namespace.
+	if namespace != c.Namespace && !kind.Managed() && !slices.Contains(c.Translation.Secrets, r) {
 		return nil, fmt.Errorf("a %s cannot be read from another namespace; only a managed resource can be shared",
 			kind.Title())
 	}
 	k := key.New(kind.Name, namespace, name)
-	switch i := slices.IndexFunc(c.References, func(r *storev1.Reference) bool { return r.GetSpelling() == spelling }); {
+	switch i := slices.IndexFunc(c.References, func(r *storev1.Reference) bool { return r.GetSpelling() == written }); {
 	case i >= 0 && c.References[i].GetKey() != k:
 		return nil, fmt.Errorf("%q stands for two kinds in this spec; write the core kind as %s.core/%s",
 			r.From, strings.ToLower(kind.Title()), name)
 	case i < 0 && len(c.References) <= maxReferences:
-		c.References = append(c.References, &storev1.Reference{Key: k, Spelling: spelling})
+		c.References = append(c.References, &storev1.Reference{Key: k, Spelling: written, Selector: selector})
 	}
 	return kind, nil
 }

@@ -108,7 +108,7 @@ func (s *Service) Approve(
 	if err := checkCount("approve", len(request.GetResources())); err != nil {
 		return nil, err
 	}
-	kinds, err := s.Store.FreshKinds(ctx)
+	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -205,14 +206,17 @@ func (s *Service) revealForExport(
 	return managed, s.Store.Do(ctx, c.withActor(audit))
 }
 
-// checkExport requires the right to reveal every Secret in the namespaces of r and of its ProviderConfig. The
-// provider's state may hold any secret that r has had.
+// checkExport requires the right to reveal every Secret in the namespaces of r and of its ProviderConfig, and
+// any other that they use. The provider's state may hold any secret that r has had.
 func checkExport(c Caller, tx *store.Tx, r *store.Record) error {
 	if tx.KindOf(r).Record.GetKind().GetForeignType() == "" {
 		return fault.New(fault.Invalid, "%s has no counterpart in another tool, so it cannot be exported", r.ShortName())
 	}
 	_, configNamespace, _ := key.Split(r.ConfigKey())
-	for _, secrets := range []string{references.SecretKey(r, ""), key.New(catalog.Secret, configNamespace, "")} {
+	revealed := slices.Concat([]string{references.SecretKey(r, ""), key.New(catalog.Secret, configNamespace, "")},
+		references.ForeignSecrets(r.Namespace(), r.GetReferences(), ""),
+		references.ForeignSecrets(configNamespace, tx.Get(r.ConfigKey()).GetReferences(), ""))
+	for _, secrets := range revealed {
 		if _, namespace, _ := key.Split(secrets); !access.MayReveal(c.Principal, secrets) {
 			return c.Refuse("export %s, which would reveal Secrets of the namespace %s", r.ShortName(), namespace)
 		}

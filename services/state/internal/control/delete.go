@@ -22,7 +22,7 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 		return nil, fault.New(fault.Invalid,
 			"abandon keeps the external resource and delete_data destroys it; ask for only one of them")
 	}
-	kinds, err := s.Store.FreshKinds(ctx)
+	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
@@ -28,7 +29,7 @@ func (s *Service) ListHistory(
 		var previous *storev1.Generation
 		var previousSpec map[string]any
 		for _, g := range tx.History(r) {
-			spec, err := jsondoc.ParseObject(g.GetSpec())
+			spec, err := jsondoc.ParseObject(spelling.ShowSpec(g.GetSpec()))
 			if err != nil {
 				return err
 			}
@@ -40,7 +41,7 @@ func (s *Service) ListHistory(
 				shown.Changes = append(diff.Manifests(tx.KindOf(r).SpecPath(), previousSpec, spec),
 					diff.Values(previous.GetValueGenerations(), g.GetValueGenerations())...)
 			}
-			shown.Spec = redact.Spec(tx.KindOf(r), shown.GetSpec())
+			shown.Spec = spelling.ShowSpec(redact.Spec(tx.KindOf(r), shown.GetSpec()))
 			redact.Changes(tx.KindOf(r), shown.GetChanges())
 			response.Generations = append(response.Generations, shown)
 			previous, previousSpec = g, spec

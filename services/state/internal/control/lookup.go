@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"sync"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
@@ -27,9 +28,9 @@ func find(c Caller, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (requestedRe
 	}
 	kind, err := kinds.Resolve(ref.GetKind())
 	if err != nil {
-		return requestedResource{}, fault.New(fault.Invalid, "%v", err)
+		return requestedResource{}, unresolved(err)
 	}
-	namespace := kind.Namespace(ref.GetNamespace())
+	namespace := kind.Namespace(kinds.NamespaceFor(ref.GetKind(), ref.GetNamespace()))
 	if kind.Namespaced() {
 		if err := checkNamespace(namespace); err != nil {
 			return requestedResource{}, err
@@ -41,6 +42,14 @@ func find(c Caller, kinds *catalog.Catalog, ref *apiv1.ResourceRef) (requestedRe
 	return requestedResource{key: key.New(kind.Name, namespace, ref.GetName()), uid: ref.GetUid(), caller: c}, nil
 }
 
+// unresolved returns the error for a kind that could not be resolved. The name is at fault, unless the store is.
+func unresolved(err error) error {
+	if fault.Is(err, fault.Unavailable) {
+		return err
+	}
+	return fault.New(fault.Invalid, "%v", err)
+}
+
 func checkNamespace(namespace string) error {
 	if problem := names.NamespaceProblem(namespace); problem != "" {
 		return fault.New(fault.Invalid, "the namespace %q %s", namespace, problem)
@@ -48,10 +57,19 @@ func checkNamespace(namespace string) error {
 	return nil
 }
 
-// find resolves a ref. It reads the kinds from the database, since another replica may just have registered one that
-// makes a short name valid or ambiguous.
-func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (requestedResource, error) {
+// kindsForNames returns the kinds by which to resolve the names in a request. It reads them from the database, since
+// another replica may just have registered one that makes a short name valid or ambiguous.
+func (s *Service) kindsForNames(ctx context.Context) (*catalog.Catalog, error) {
 	kinds, err := s.Store.FreshKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return kinds.PreferringUsed(sync.OnceValues(func() (map[string]bool, error) { return s.Store.KindsInUse(ctx) })), nil
+}
+
+// find resolves a ref.
+func (s *Service) find(ctx context.Context, c Caller, ref *apiv1.ResourceRef) (requestedResource, error) {
+	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
 		return requestedResource{}, err
 	}
@@ -87,6 +105,8 @@ func findAllAuthorized(
 			if violations.Full() {
 				break
 			}
+		} else if err != nil {
+			return nil, needs, err
 		}
 		resources = append(resources, requested)
 		needs.Keys = append(needs.Keys, requested.key)
@@ -104,7 +124,7 @@ func (s *Service) findAllToChange(
 	if err := checkCount(verb, len(refs)); err != nil {
 		return nil, err
 	}
-	kinds, err := s.Store.FreshKinds(ctx)
+	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -112,7 +112,7 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 		if ref.GetSpelling() == "" {
 			given = envelope.ProviderConfigRef.Namespace
 		}
-		if given == "" {
+		if given == "" && ref.GetKey() != ref.GetPreferredKey() {
 			ref.Key = key.New(kind, next.Namespace(), name)
 		}
 		if blocked := references.DeletesBlockedBy(w, ref.GetKey()); len(blocked) > 0 {

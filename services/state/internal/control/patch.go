@@ -161,10 +161,12 @@ func unwrapBlocks(shape *schema.Shape, doc, patch any) {
 type patchResult struct {
 	resource   *apiv1.Resource
 	violations []fault.Violation
+	// renamed says that the patch sets or changes the external name.
+	renamed bool
 }
 
 func (p patch) applyToRecord(kinds *catalog.Catalog, live *store.Record) (result patchResult, err error) {
-	before, err := manifest.Encode(redact.Resource(kinds, live.GetResource()))
+	before, err := manifest.Encode(redact.Shown(kinds, live.GetResource()))
 	if err != nil {
 		return result, err
 	}
@@ -177,6 +179,8 @@ func (p patch) applyToRecord(kinds *catalog.Catalog, live *store.Record) (result
 	}
 	r, faults := manifest.Decode(after)
 	result.resource = r
+	was, _ := jsondoc.Lookup(before, admission.AnnotationPath(manifest.ExternalName))
+	result.renamed = was != r.GetMetadata().GetAnnotations()[manifest.ExternalName]
 	for _, f := range faults {
 		result.violations = append(result.violations, fault.Field(f.Path, f.Problem))
 	}
@@ -209,7 +213,7 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 			return err
 		}
 	}
-	m, violations, err := e.CheckEdited(kind, r)
+	m, violations, err := e.CheckPatched(kind, r)
 	if err != nil || e.Refuse(0, k, violations...) {
 		return err
 	}
@@ -226,6 +230,7 @@ func patchResource(e *write.Editor, live *store.Record, p patch) error {
 	_, pauses := jsondoc.Lookup(p.merge, admission.AnnotationPath(manifest.Paused))
 	pauses = pauses || live.GetPausedByCommand() || live.Meta().GetAnnotations()[manifest.Paused] != "true"
 	ed := write.Edit{Live: live, Wanted: m, Applied: write.LastApplied(live), PausedByCommand: pauses}
+	ed.Adopt = m.Translation.NamesExisting && result.renamed
 	if !e.SetOwner(0, &ed, m, r.GetMetadata().GetOwnerReferences()) {
 		return nil
 	}

@@ -170,7 +170,7 @@ func (s *Service) listFilters(ctx context.Context, c Caller, request *apiv1.List
 }
 
 func (s *Service) selection(ctx context.Context, c Caller, given *apiv1.Selector) (*catalog.Catalog, selection, error) {
-	kinds, err := s.Store.FreshKinds(ctx)
+	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
 		return nil, selection{}, err
 	}
@@ -212,7 +212,7 @@ func pageSize(asked int32) (int, error) {
 func (s *Service) ListKinds(
 	ctx context.Context, c Caller, request *apiv1.ListKindsRequest,
 ) (*apiv1.ListKindsResponse, error) {
-	kinds, err := s.Store.FreshKinds(ctx)
+	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -229,6 +229,7 @@ func (s *Service) ListKinds(
 		} else if kind, err = k.Described(); err != nil {
 			return nil, fault.New(fault.Invalid, "the kind %s is broken: %v", k.Name, err)
 		}
+		kind.Aliases = k.Aliases()
 		response.Kinds = append(response.Kinds, kind)
 	}
 	return response, nil

@@ -39,11 +39,11 @@ func parseSelector(kinds *catalog.Catalog, given *apiv1.Selector) (selection, er
 	if given.GetKind() != "" && !s.managedOnly {
 		kind, err := kinds.Resolve(given.GetKind())
 		if err != nil {
-			return s, fault.New(fault.Invalid, "%v", err)
+			return s, unresolved(err)
 		}
 		s.kind = kind.Name
 	}
-	if namespace := given.GetNamespace(); namespace != "" {
+	if namespace := kinds.NamespaceFor(given.GetKind(), given.GetNamespace()); namespace != "" {
 		if err := checkNamespace(namespace); err != nil {
 			return s, err
 		}

@@ -181,7 +181,7 @@ func (w *watch) redacted(ctx context.Context, r *apiv1.Resource) *apiv1.Resource
 			kinds = fresh
 		}
 	}
-	return redact.Resource(kinds, r)
+	return redact.Shown(kinds, r)
 }
 
 // filter returns the changes that match the selection. A resource that starts or stops matching the labels is shown as

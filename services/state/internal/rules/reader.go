@@ -28,6 +28,8 @@ type Reader interface {
 	ByUID(uid string) *store.Record
 	Stored(key string) *store.Record
 	OfKind(kind string, filter store.Filter) []*store.Record
+	WithPrefix(prefix string, filter store.Filter) []*store.Record
+	WithLabel(prefix, label string, values []string, filter store.Filter) []*store.Record
 	Users(keys []string, filter store.Filter) map[string][]*store.Record
 	Owner(identity string) string
 	OwnersUnder(prefix string) []string

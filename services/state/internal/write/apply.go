@@ -11,8 +11,11 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -40,9 +43,9 @@ func (e *Editor) Apply(index int, m *admission.Manifest, given *apiv1.Metadata, 
 		}
 	}
 
-	edit := Edit{
-		Live: live, Applied: appliedBy(m, live), Adopt: options.Adopt, PrivateState: options.PrivateState, exported: exported,
-	}
+	m = withOwnName(live, m)
+	edit := Edit{Live: live, Applied: appliedBy(m, live), PrivateState: options.PrivateState, exported: exported}
+	edit.Adopt = options.Adopt || m.Translation.NamesExisting && (!exported || live == nil)
 	// A file for a connection secret does not mention its owner, and must not remove it.
 	owners := given.GetOwnerReferences()
 	if !exported && (len(owners) > 0 || live.GetParent() != "") && !e.SetOwner(index, &edit, m, owners) {
@@ -81,8 +84,25 @@ func (e *Editor) ApplyChild(index int, m *admission.Manifest, parent *store.Reco
 		live = live.Clone()
 		live.Applied = &storev1.Applied{Spec: "{}", Labels: []string{manifest.SetLabel}}
 	}
+	m = withOwnName(live, m)
 	edit := Edit{Live: live, Applied: appliedBy(m, live), Adopt: adopt, Rendered: true, parent: parent, needs: needs}
 	return e.mergeAndSave(index, m, edit, "")
+}
+
+// withOwnName returns m with the name that live's external resource has, if m has only taken the resource's name for it
+// by default. That default may have changed since, as it does by a move.
+func withOwnName(live *store.Record, m *admission.Manifest) *admission.Manifest {
+	field := m.Translation.Naming().NameField
+	name := binding.NameInField(live, field)
+	if name == "" || m.Translation.NamesExisting || name == spelling.NameInSpec(m.Spec) {
+		return m
+	}
+	spec, forProvider, _ := catalog.ParseSpec(m.Spec) // It has passed its schema.
+	forProvider[field] = name
+	named := *m
+	named.Spec = jsondoc.Encode(spec)
+	named.Given = named.Spec
+	return &named
 }
 
 // mergeAndSave merges m with the stored resource, if there is one, adds it to the apply set and saves the result.
@@ -165,6 +185,7 @@ func mergeSpecs(declaredText, lastAppliedText, givenText string, rendered bool) 
 		if specs[i], err = jsondoc.ParseObject(text); err != nil {
 			return "", err
 		}
+		spelling.RestoreFields(specs[i])
 	}
 	declared, lastApplied, given := specs[0], specs[1], specs[2]
 	// A patch is the only way to keep one child's external resource, so its parent must not undo that patch.

@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -80,6 +81,8 @@ type Saved struct {
 	Old *store.Record
 	// Cause is nil if the edit only repeated a resource that the principal may not change.
 	Cause *consent.Cause
+	// Generated has the references to the values of Secrets that the manifest asks to have generated.
+	Generated []reference.Reference
 
 	newGeneration bool
 	// relinked says that its references or its parent have changed, so it may be part of a new cycle.
@@ -138,6 +141,7 @@ func (e *Editor) Save(index int, edit Edit) error {
 	live := edit.Live
 	saved := &Saved{
 		Index: index, Key: k, Outcome: apiv1.Outcome_OUTCOME_CONFIGURED, Old: live, Cause: edit.Cause,
+		Generated:     edit.Wanted.Translation.Generated,
 		newGeneration: GenerationChanged(live, next),
 		relinked:      next.GetParent() != live.GetParent() || !slices.Equal(live.ReferenceKeys(), next.ReferenceKeys()),
 	}
@@ -237,7 +241,7 @@ func declare(edit Edit, next *store.Record) {
 		}
 	}
 	if annotations[manifest.ExternalName] != meta.GetAnnotations()[manifest.ExternalName] {
-		next.DerivedName = edit.Rendered
+		next.DerivedName = edit.Rendered || m.Translation.Naming().IdentifierField != ""
 	}
 	meta.Labels, meta.Annotations, meta.Finalizers = m.Labels, annotations, m.Finalizers
 	SetReferences(next, m.References, next.GetNeeds())
@@ -262,6 +266,9 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 	var edits []*Saved
 	for _, index := range slices.Sorted(maps.Keys(e.saved)) {
 		edits = append(edits, e.saved[index])
+	}
+	if err := e.makeChoices(edits); err != nil {
+		return nil, err
 	}
 	e.checkReferences(edits)
 	batches := e.batches(edits)

@@ -81,9 +81,10 @@ func (m Move) RewriteUsers() (rewritten []*apiv1.Resource, err error) {
 		user = m.ByUID(user.UID())
 		// A parent would put its child's reference back, unless that parent is the one making the move.
 		ofOtherParent := ownership.Composed(m, user) && user.GetParent() != m.Live.GetParent()
-		// Sharing a value gives no right to change the resources of those who read it.
-		readsSharedValue := m.KindOf(m.Live).Managed() && user.Namespace() != m.Live.Namespace()
-		if ofOtherParent || readsSharedValue || m.KindOf(user).Builtin.PlainReferences {
+		// Sharing a value or owning a Secret gives no right to change the resources of those who read it.
+		readsSharedValue := !m.KindOf(m.Live).IsConfig() && user.Namespace() != m.Live.Namespace()
+		unnamed := user.Reference("").GetPreferredKey() == from
+		if ofOtherParent || readsSharedValue || unnamed || m.KindOf(user).Builtin.PlainReferences {
 			return nil, MoveError(m.Live, fault.InUse, "it is in use by %s, whose reference to it cannot be rewritten",
 				references.NameUsers(m, m.Live, []*store.Record{user}))
 		}
@@ -116,11 +117,14 @@ func withNewReferent(user *store.Record, from, to string) (*store.Record, error)
 		if ref.GetKey() != from {
 			continue
 		}
+		ref.Key = to
+		if ref.GetSelector() != nil {
+			continue // The spec does not name what it has selected.
+		}
 		renamed := reference.FromSpelling(ref.GetSpelling())
 		kind, _, _ := strings.Cut(renamed.From, "/")
 		renamed.From = kind + "/" + name
 		spellings[ref.GetSpelling()] = renamed.Spelling()
-		ref.Key = to
 		if ref.GetSpelling() != "" {
 			ref.Spelling = renamed.Spelling()
 		}

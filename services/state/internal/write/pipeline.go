@@ -32,7 +32,13 @@ type Pipeline struct {
 
 // Check validates a manifest and converts it to its stored form. It needs no transaction.
 func (p *Pipeline) Check(kinds *catalog.Catalog, r *apiv1.Resource) (*admission.Manifest, []fault.Violation) {
-	return admission.Check(kinds, r, func(c *admission.Checker) {
+	return p.check(kinds, r, admission.Written)
+}
+
+func (p *Pipeline) check(
+	kinds *catalog.Catalog, r *apiv1.Resource, form admission.Form,
+) (*admission.Manifest, []fault.Violation) {
+	return admission.Check(kinds, r, form, func(c *admission.Checker) {
 		p.Strategies[p.registrationOf(c.Kind)].New().Check(c)
 	})
 }

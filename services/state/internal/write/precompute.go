@@ -39,10 +39,22 @@ type checked struct {
 	violations []fault.Violation
 }
 
-// CheckEdited is Check for a manifest that was made from a stored resource of a kind, as by a merge or a patch.
+// CheckEdited is Check for a manifest that was made of stored ones of a kind, as by a merge or a rollback.
 func (w *Writer) CheckEdited(kind *catalog.Kind, r *apiv1.Resource) (*admission.Manifest, []fault.Violation, error) {
-	c, err := Precomputed(w, "check", kind, &store.Record{Resource: r}, "", func() (c checked, _ error) {
-		c.manifest, c.violations = w.Check(w.Kinds(), r)
+	return w.checkAgain(kind, r, admission.Stored)
+}
+
+// CheckPatched is Check for a manifest that a client's patch has made of a stored resource of a kind.
+func (w *Writer) CheckPatched(kind *catalog.Kind, r *apiv1.Resource) (*admission.Manifest, []fault.Violation, error) {
+	return w.checkAgain(kind, r, admission.Written)
+}
+
+func (w *Writer) checkAgain(
+	kind *catalog.Kind, r *apiv1.Resource, form admission.Form,
+) (*admission.Manifest, []fault.Violation, error) {
+	name := fmt.Sprint("check ", form)
+	c, err := Precomputed(w, name, kind, &store.Record{Resource: r}, "", func() (c checked, _ error) {
+		c.manifest, c.violations = w.check(w.Kinds(), r, form)
 		return c, nil
 	})
 	return c.manifest, c.violations, err

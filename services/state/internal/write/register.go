@@ -51,7 +51,7 @@ func (w *Writer) checkResources(old, kind *catalog.Kind) error {
 		bytes.Equal(old.Record.GetForProviderSchema(), kind.Record.GetForProviderSchema())
 	sameClass := old.Record.GetKind().GetClass() == kind.Record.GetKind().GetClass()
 	if sameSchema && sameClass && old.APIVersion() == kind.APIVersion() && old.Config() == kind.Config() &&
-		proto.Equal(old.Traits(), kind.Traits()) {
+		proto.Equal(old.Traits(), kind.Traits()) && proto.Equal(old.Record.GetSpellings(), kind.Record.GetSpellings()) {
 		return nil
 	}
 	if len(w.OfKind(kind.Name, store.Filter{Limit: 1})) == 0 {

@@ -98,10 +98,7 @@ func selectBridged(
 	if err != nil {
 		return nil, err
 	}
-	kinds := map[string]*apiv1.Kind{}
-	for _, k := range listed.GetKinds() {
-		kinds[k.GetGroup()+"/"+k.GetVersion()+" "+k.GetKind()] = k
-	}
+	kinds := manifest.IndexKinds(listed.GetKinds())
 	for page, err := range c.Pages(ctx, selector) {
 		if err != nil {
 			return nil, err
@@ -110,7 +107,7 @@ func selectBridged(
 			leaveOut := func(why string) {
 				result.Notes = append(result.Notes, manifest.ShortName(r)+": not exported, since "+why)
 			}
-			switch k := kinds[r.GetApiVersion()+" "+r.GetKind()]; {
+			switch k := kinds.Of(r); {
 			case k.GetClass() != apiv1.KindClass_KIND_CLASS_MANAGED:
 			case k.GetForeignType() == "":
 				leaveOut("its kind does not come from a Terraform plugin")

@@ -118,7 +118,8 @@ func (a Rules) EditSpec(r *store.Record) *fault.Violation {
 }
 
 func (a Rules) spec(live, next *store.Record) *fault.Violation {
-	return cmp.Or(a.children(live, next), a.adoption(next), a.references(next), a.podTemplates(next))
+	return cmp.Or(a.children(live, next), a.adoption(next), a.references(next), a.podTemplates(next),
+		a.foreignSecrets(live), a.foreignSecrets(next))
 }
 
 // membership refuses to add a resource to an apply set, or give it an owner, that the principal has no access to.
@@ -210,6 +211,26 @@ func (a Rules) references(next *store.Record) *fault.Violation {
 		return a.Need(apiv1.Right_RIGHT_CONFIGS, next.Key(), "read a data source through a shared ProviderConfig")
 	}
 	return a.AmbientCredentials(kind, next.Key(), next.ConfigKey())
+}
+
+// foreignSecrets requires that the principal may itself read and write the Secrets of other namespaces that r, which may
+// be nil, reads or writes. That also holds for an edit that removes such a use, since the provider's state may still
+// have the value.
+func (a Rules) foreignSecrets(r *store.Record) *fault.Violation {
+	if r == nil {
+		return nil
+	}
+	var connection catalog.NameRef
+	if a.Tx.KindOf(r).Managed() {
+		envelope, _ := catalog.ParseEnvelope(r.Declared()) // It has passed its schema.
+		connection = envelope.WriteConnectionSecretToRef
+	}
+	for _, k := range references.ForeignSecrets(r.Namespace(), r.GetReferences(), connection.From(r.Namespace())) {
+		if !a.May(a.Verb, k) {
+			return a.deny("change a resource that uses %s, since it may not change that Secret", key.ShortWithNamespace(k))
+		}
+	}
+	return nil
 }
 
 // podTemplates does the same for the Secrets that a composite resource names in a template for its Pods. Those are

@@ -21,6 +21,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/diff"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -156,7 +157,7 @@ func (p *planner) add(k string, outcome apiv1.Outcome) (*node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if name := envelope.WriteConnectionSecretToRef.Name; name != "" {
+		if name := envelope.WriteConnectionSecretToRef.From(r.Namespace()); name != "" {
 			p.writers[references.SecretKey(r, name)] = n
 		}
 	}
@@ -244,7 +245,9 @@ func manifestChanges(before, after *store.Record) ([]*apiv1.FieldChange, error) 
 	var documents [2]map[string]any
 	for i, r := range []*store.Record{before, after} {
 		var err error
-		if documents[i], err = manifest.Encode(declaration(cmp.Or(before, after).GetResource(), r)); err != nil {
+		declared := declaration(cmp.Or(before, after).GetResource(), r)
+		declared.Metadata.Name = r.Name()
+		if documents[i], err = manifest.Encode(spelling.Show(declared)); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -25,11 +26,16 @@ type Handler struct {
 // Claim describes each resource, with its references filled in.
 func (Handler) Claim(b *dispatch.Batch) error {
 	in := inputs.New(b, b.Keys, nil)
+	matcher := references.NewMatcher(b)
 	var route *workerv1.Route
 	for item := range b.Undecided() {
 		r := item.Record
 		if r == nil || r.GetPaused() || !item.Kind.Managed() {
 			continue
+		}
+		r, err := b.Choose(matcher, r)
+		if err != nil {
+			return err
 		}
 		// Its ProviderConfig may have gained or lost a rate limit.
 		if managed.SweepOf(b, r) != work.Parse(r.GetSweep()) {

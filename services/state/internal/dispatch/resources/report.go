@@ -146,7 +146,7 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 		return err
 	}
 
-	name := envelope.WriteConnectionSecretToRef.Name
+	name := envelope.WriteConnectionSecretToRef.From(r.Namespace())
 	changed, err := managed.WriteConnectionSecret(w, next, managed.Connection{
 		Secret: name, Values: outcome.GetConnectionDetails(), Partial: outcome.GetDetailsStale(),
 	})

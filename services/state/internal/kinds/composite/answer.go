@@ -85,7 +85,7 @@ func (a *Answer) readSelections(parent *catalog.Kind) error {
 		switch {
 		case kind == nil:
 			return errors.New("it asks for related resources: " + problem)
-		case !listsKind(parent.Record.GetRelated(), kind):
+		case !listsKind(a.kinds, parent.Record.GetRelated(), kind):
 			return fmt.Errorf("it asks for a %s, which is not among the related kinds of its definition",
 				s.GetKind().GetKind())
 		case err != nil:
@@ -164,7 +164,7 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 	switch meta := r.GetMetadata(); {
 	case kind == nil:
 		return child{}, fmt.Errorf("%s: %s: %s", name, field, problem)
-	case !listsKind(parent.Record.GetChildren(), kind) || !kind.Namespaced():
+	case !listsKind(a.kinds, parent.Record.GetChildren(), kind) || !kind.Namespaced():
 		return child{}, fmt.Errorf("%s: its kind is not among the children that the definition of %s lists",
 			name, parent.Title())
 	case meta.GetNamespace() != "" && meta.GetNamespace() != namespace:
@@ -184,6 +184,9 @@ func (a *Answer) readChild(parent *catalog.Kind, position int, c *providerv1.Chi
 		var violations fault.List
 		violations.Add(position, name, problems...)
 		return child{}, violations.Err()
+	}
+	if len(m.ForeignSecrets()) > 0 || m.Namespace != namespace {
+		return child{}, fmt.Errorf("%s: a child and the Secrets that it uses must be in its parent's namespace", name)
 	}
 	return child{key: m.Key, manifest: m}, nil
 }

@@ -79,7 +79,7 @@ func describe(w *write.Writer, r *store.Record, kind *catalog.Kind, parent *prov
 	// The kind may have gained a field since the resource was stored.
 	s.Shape.FillDefaults(doc["spec"])
 	parent.Manifest = jsondoc.Encode(doc)
-	if parent.Children, err = manifests(w, ownership.Children(w, r)); err != nil {
+	if parent.Children, err = manifests(w, ownership.Children(w, r), kind.Record.GetChildren()...); err != nil {
 		return err
 	}
 	read, err := ReadRelated(w, r)
@@ -88,7 +88,7 @@ func describe(w *write.Writer, r *store.Record, kind *catalog.Kind, parent *prov
 	}
 	for i, selection := range r.GetComposite().GetRelated() {
 		related := &providerv1.Related{Selection: selection}
-		if related.Manifests, err = manifests(w, read[i]); err != nil {
+		if related.Manifests, err = manifests(w, read[i], selection.GetKind()); err != nil {
 			return err
 		}
 		parent.Related = append(parent.Related, related)
@@ -99,14 +99,15 @@ func describe(w *write.Writer, r *store.Record, kind *catalog.Kind, parent *prov
 	return nil
 }
 
-// manifests returns the records as a provider may see them.
-func manifests(w *write.Writer, records []*store.Record) ([]string, error) {
+// manifests returns the records as a provider may see them, and under the names by which it has listed their kinds.
+func manifests(w *write.Writer, records []*store.Record, listed ...*providerv1.KindName) ([]string, error) {
 	texts := make([]string, len(records))
 	for i, r := range records {
-		doc, err := manifest.Encode(redact.Resource(w.Kinds(), r.GetResource()))
+		doc, err := manifest.Encode(redact.Shown(w.Kinds(), r.GetResource()))
 		if err != nil {
 			return nil, err
 		}
+		useListedName(w, r, doc, listed)
 		// Any status but a composite's comes from a target or a client, and no one has checked the references in it.
 		// A template that copied one into a child could give that child any Secret of the namespace.
 		if !w.KindOf(r).Composite() && reference.MayOccurIn(r.Status()) {
@@ -119,10 +120,26 @@ func manifests(w *write.Writer, records []*store.Record) ([]string, error) {
 	return texts, nil
 }
 
+// useListedName gives the manifest of r a listed name of its kind, if it has another. A provider that did not recognise
+// a child after its definition had changed to another name of the same kind would drop that child.
+func useListedName(w *write.Writer, r *store.Record, doc map[string]any, listed []*providerv1.KindName) {
+	kind := w.KindOf(r)
+	isShown := func(name *providerv1.KindName) bool {
+		return name.GetApiVersion() == doc["apiVersion"] && name.GetKind() == doc["kind"]
+	}
+	if kind.Record.GetSpellings() == nil || slices.ContainsFunc(listed, isShown) {
+		return
+	}
+	ofKind := func(name *providerv1.KindName) bool { return w.Kinds().Listed(name) == kind }
+	if i := slices.IndexFunc(listed, ofKind); i >= 0 {
+		doc["apiVersion"], doc["kind"] = listed[i].GetApiVersion(), listed[i].GetKind()
+	}
+}
+
 // selected returns the resources that a parent's selection matches, ordered by name.
 func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([]*store.Record, error) {
-	kind := w.Kinds().Get(catalog.NameOf(s.GetKind()))
-	if kind == nil || !listsKind(w.KindOf(parent).Record.GetRelated(), kind) {
+	kind := w.Kinds().Listed(s.GetKind())
+	if kind == nil || !listsKind(w.Kinds(), w.KindOf(parent).Record.GetRelated(), kind) {
 		return nil, nil // If the next answer still asks for this kind, it is refused.
 	}
 	labels, err := selector.Parse(s.GetLabels())
@@ -152,8 +169,8 @@ func selected(w *write.Writer, parent *store.Record, s *providerv1.Selection) ([
 	return records, nil
 }
 
-func listsKind(listed []*providerv1.KindName, kind *catalog.Kind) bool {
-	return slices.ContainsFunc(listed, func(name *providerv1.KindName) bool { return catalog.NameOf(name) == kind.Name })
+func listsKind(kinds *catalog.Catalog, listed []*providerv1.KindName, kind *catalog.Kind) bool {
+	return slices.ContainsFunc(listed, func(name *providerv1.KindName) bool { return kinds.Listed(name) == kind })
 }
 
 // WakeInstances requests a pass for every composite resource whose kind was registered by source, which is a

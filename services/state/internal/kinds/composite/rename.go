@@ -1,12 +1,14 @@
 package composite
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -70,7 +72,8 @@ func renameChildren(w *write.Writer, parent *store.Record, children []child) (ma
 type externalID struct{ kind, config, name string }
 
 func externalIDOf(kind *catalog.Kind, r *store.Record) externalID {
-	return externalID{kind.Name, r.ConfigKey(), binding.ExternalName(kind, r)}
+	config := cmp.Or(r.Reference("").GetPreferredKey(), r.ConfigKey())
+	return externalID{kind.Name, config, cmp.Or(spelling.NameInSpec(r.Declared()), binding.ExternalName(kind, r))}
 }
 
 // location returns, as JSON, the fields that say where an external resource is, such as a Schema's database.
@@ -84,7 +87,9 @@ func location(kind *catalog.Kind, r *store.Record) string {
 		}
 	}
 	return jsondoc.Encode(reference.Replace(located, func(_ string, ref reference.Reference) (any, bool) {
-		ref.From, ref.Namespace = r.Referent(ref.Spelling()), ""
+		if stored := r.Reference(ref.Spelling()); stored.GetSelector() == nil {
+			ref.From, ref.Namespace = stored.GetKey(), ""
+		}
 		return ref.Object(), true
 	}))
 }

@@ -51,7 +51,7 @@ func (strategy) Check(c *admission.Checker) {
 		c.Refuse(invalid.Path, invalid.Problem)
 		return
 	}
-	if other := c.Kinds.Get(defined.Name); other != nil && other.Source() != c.Key {
+	if other := c.Kinds.WithFullName(defined.Name); other != nil && other.Source() != c.Key {
 		c.Refuse("spec.kind", fmt.Sprintf("%s is registered already, by %s", defined.Name, key.Short(other.Source())))
 	}
 	c.Defines = defined
@@ -136,7 +136,7 @@ func pathTo(kinds *catalog.Catalog, from *catalog.Kind, name string, visited map
 	visited[from.Name] = true
 	for _, listed := range from.Record.GetChildren() {
 		var rest string
-		switch child := kinds.Get(catalog.NameOf(listed)); {
+		switch child := kinds.Listed(listed); {
 		case child == nil:
 		case child.Name == name:
 			rest = listed.GetKind()
@@ -165,7 +165,7 @@ func (strategy) FinishEdits(e *write.Editor, edits []write.Saved) error {
 func dependOnChildKinds(w *write.Writer, d redefinition) {
 	var needs []string
 	for _, listed := range d.after.Record.GetChildren() {
-		if source := w.Kinds().Get(catalog.NameOf(listed)).Source(); source != "" && !slices.Contains(needs, source) {
+		if source := w.Kinds().Listed(listed).Source(); source != "" && !slices.Contains(needs, source) {
 			needs = append(needs, source)
 		}
 	}

@@ -56,7 +56,8 @@ func WriteConnectionSecret(w *write.Writer, owner *store.Record, c Connection) (
 
 	next := old.Clone()
 	if old == nil {
-		next = w.NewRecord(w.Kinds().Get(catalog.Secret), owner.Namespace(), c.Secret)
+		_, namespace, name := key.Split(references.SecretKey(owner, c.Secret))
+		next = w.NewRecord(w.Kinds().Get(catalog.Secret), namespace, name)
 	}
 	newlyOwned := !ownership.OwnsSecret(owner.UID(), old)
 	if newlyOwned {
@@ -131,13 +132,18 @@ func moveConnectionSecret(w *write.Writer, old, next *store.Record) error {
 	if secret == nil {
 		return nil
 	}
-	to := references.SecretKey(next, secret.Name())
+	// It stays where it is if the spec says so.
+	envelope, _ := catalog.ParseEnvelope(next.Declared()) // It has passed its schema.
+	if envelope.WriteConnectionSecretToRef.Namespace != "" || secret.Namespace() != old.Namespace() {
+		next.ConnectionSecret = catalog.NameRef{Name: secret.Name(), Namespace: secret.Namespace()}.From(next.Namespace())
+	}
+	to := references.SecretKey(next, next.GetConnectionSecret())
 	if to != secret.Key() && w.Get(to) != nil {
 		return write.MoveError(old, fault.NameTaken,
 			"its connection secret cannot follow, since %s exists already", key.ShortWithNamespace(to))
 	}
 	moved := secret.Clone()
-	moved.Meta().Namespace = next.Namespace()
+	_, moved.Meta().Namespace, _ = key.Split(to)
 	moved.Meta().OwnerReferences = ownership.ReferenceTo(next)
 	w.Tx.WakeUsers(to, workerv1.Lane_LANE_BULK)
 	return w.Update(secret, moved, write.Cause{})

@@ -6,15 +6,18 @@
 package managed
 
 import (
+	"maps"
 	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
+	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
@@ -31,6 +34,19 @@ func Registration() write.Registration {
 }
 
 type strategy struct{ write.Defaults }
+
+// Amend keeps what a stored resource has chosen, and the id of its external resource if the manifest has its name in
+// that place.
+func (strategy) Amend(live *store.Record, m *admission.Manifest) (*admission.Manifest, []fault.Violation, error) {
+	if slices.ContainsFunc(m.References, references.HasChoice) {
+		m.References = references.WithChoices(m.References, live)
+	}
+	id := live.Meta().GetAnnotations()[manifest.ExternalName]
+	if m.Translation.Naming().NameField != "" && id != "" && live.Bound() {
+		m.Annotations = merge.Map(m.Annotations, nil, map[string]string{manifest.ExternalName: id})
+	}
+	return m, nil, nil
+}
 
 // Validate refuses an edit that cannot be applied to the external resource that the resource is bound to.
 func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
@@ -52,6 +68,9 @@ func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (b
 	next.Topics = nil
 	if m.ConnectionSecret != "" {
 		next.Topics = []string{key.WrittenBy(references.SecretKey(next, m.ConnectionSecret))}
+	}
+	if preferred := next.Reference("").GetPreferredKey(); preferred != "" && !live.Bound() {
+		next.Topics = append(next.Topics, key.Topic(key.Split(preferred)))
 	}
 	next.Adopt = next.GetAdopt() || edit.Adopt && canAdopt(live) && !m.Kind.ReadOnly()
 	if err := importPrivateState(w, edit, next); err != nil {
@@ -147,8 +166,23 @@ func (strategy) Prepare(w *write.Writer, old, next *store.Record) error {
 	return nil
 }
 
+// AfterUpdate wakes the resources whose selectors may have gained or lost a match.
+func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
+	if old == nil || write.Moved(old, next) || old.Deleting() != next.Deleting() || old.GetParent() != next.GetParent() ||
+		!maps.Equal(old.Meta().GetLabels(), next.Meta().GetLabels()) {
+		wakeSelectors(w, next)
+	}
+}
+
+func wakeSelectors(w *write.Writer, r *store.Record) {
+	if w.Kinds().Selectable(r.KindName()) {
+		w.Tx.WakeUsers(references.Choosing(r), w.Tx.Lane())
+	}
+}
+
 func (strategy) AfterRemove(w *write.Writer, r *store.Record, leftBehind bool) error {
 	Bind(w, r, nil)
+	wakeSelectors(w, r)
 	// This may have been the only user of the config that could not connect.
 	if config := w.Get(r.ConfigKey()); config.GetUnreachable() {
 		w.Tx.Wake(config.UID(), workerv1.Lane_LANE_BULK)

@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/deletion"
@@ -33,6 +34,11 @@ func checkBinding(live *store.Record, m *admission.Manifest) (violations []fault
 	default:
 		violations = append(violations,
 			fault.Field(path, fmt.Sprintf("cannot change, since the resource is bound to %q", bound)+advice))
+	}
+	name := binding.NameInField(live, m.Translation.Naming().NameField)
+	if name != "" && name != spelling.NameInSpec(m.Spec) {
+		violations = append(violations,
+			fault.Field(path, fmt.Sprintf("cannot change, since the resource is bound to %q", name)+advice))
 	}
 	if config := live.ConfigKey(); config != (&store.Record{References: m.References}).ConfigKey() {
 		_, _, name := key.Split(config)

@@ -9,6 +9,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/work"
 	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -39,6 +40,10 @@ func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
 	if write.Moved(old, next) || write.GenerationChanged(old, next) && old.Deleting() == next.Deleting() {
 		w.Tx.WakeUsers(next.Key(), workerv1.Lane_LANE_BULK)
 		ReopenHints(w, next)
+		if next.Namespace() == catalog.ClusterNamespace {
+			// These have named no ProviderConfig, and may be waiting for one.
+			w.Tx.WakeUsers(key.Topic(key.Split(next.Key())), workerv1.Lane_LANE_BULK)
+		}
 	}
 }
 

@@ -24,9 +24,14 @@ const managedSchema = `{
     },
     "writeConnectionSecretToRef": {
       "type": "object", "additionalProperties": false, "required": ["name"],
-      "description": "A Secret, in this namespace, that Setpoint fills ` +
-	`with the external resource's connection details.",
-      "properties": {"name": {"type": "string"}}
+      "description": "A Secret that Setpoint fills with the external resource's connection details.",
+      "properties": {
+        "name": {"type": "string"},
+        "namespace": {
+          "type": "string",
+          "description": "Where the Secret is, if not in this namespace. Each edit then needs the right to write it there."
+        }
+      }
     },
     "deletionPolicy": {
       "enum": ["Delete", "Orphan"],

@@ -134,7 +134,25 @@ func managedRecord(
 		Kind: kind, Traits: described.GetTraits(), ConfigOptional: config.GetOptional(), ConfigAmbient: config.GetAmbient(),
 		ForProviderSchema: schemas.pack(forProvider),
 		AtProviderSchema:  schemas.pack(described.GetAtProviderSchema()),
-	}, nil
+		Spellings:         described.GetSpellings(),
+	}, checkOtherNames(described.GetSpellings(), false)
+}
+
+// checkOtherNames validates the other names of a managed kind or a ProviderConfig.
+func checkOtherNames(spellings *providerv1.Spellings, config bool) error {
+	for _, n := range spellings.GetNames() {
+		title := n.GetKind()
+		if config && title == configKind {
+			title = "Config"
+		}
+		if _, err := named(n.GetApiVersion(), title, ""); err != nil {
+			return fmt.Errorf("its other name %q: %w", n.GetKind(), err)
+		}
+		if n.GetClusterScoped() && !config {
+			return fmt.Errorf("its other name %q is cluster-scoped, which only that of a ProviderConfig can be", n.GetKind())
+		}
+	}
+	return nil
 }
 
 // configFor returns the ProviderConfig that a managed kind uses.
@@ -164,7 +182,8 @@ func configRecord(provider string, config *providerv1.Config, watches bool) (*st
 	kind.Provider = provider
 	kind.Description = "A target of this provider, and how to log in to it."
 	kind.SpecSchema, err = configSpecSchema(cmp.Or(config.GetSchema(), emptyObjectSchema))
-	return &storev1.KindRecord{Watches: watches, Kind: kind}, err
+	record := &storev1.KindRecord{Watches: watches, Kind: kind, Spellings: config.GetSpellings()}
+	return record, cmp.Or(err, checkOtherNames(config.GetSpellings(), true))
 }
 
 // configSpecSchema adds Setpoint's fields to a provider's own schema.

@@ -17,10 +17,10 @@ const DefaultConfig = "default"
 // Envelope is the part of a spec that all managed kinds share.
 type Envelope struct {
 	// ForProvider is JSON text.
-	ForProvider                string    `json:"-"`
-	ProviderConfigRef          ConfigRef `json:"providerConfigRef"`
-	WriteConnectionSecretToRef NameRef   `json:"writeConnectionSecretToRef"`
-	DeletionPolicy             string    `json:"deletionPolicy"`
+	ForProvider                string  `json:"-"`
+	ProviderConfigRef          NameRef `json:"providerConfigRef"`
+	WriteConnectionSecretToRef NameRef `json:"writeConnectionSecretToRef"`
+	DeletionPolicy             string  `json:"deletionPolicy"`
 	// ManagementPolicies is nil if the field is absent, which allows everything. The empty list allows nothing.
 	ManagementPolicies []string `json:"managementPolicies"`
 	IgnoreFields       []string `json:"ignoreFields"`
@@ -44,15 +44,19 @@ func WriteFields() []string {
 	return []string{"deletionPolicy", "ifMissing", "ignoreFields", "managementPolicies", "replacePolicy"}
 }
 
-// NameRef names a resource in the same namespace.
+// NameRef names a resource, which is in the same namespace unless it says otherwise.
 type NameRef struct {
-	Name string `json:"name"`
-}
-
-// ConfigRef names a ProviderConfig, which is in the same namespace unless it says otherwise.
-type ConfigRef struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
+}
+
+// From returns the name as a resource of a namespace stores it: alone if it is in that namespace, and otherwise as
+// NAMESPACE/NAME.
+func (r NameRef) From(namespace string) string {
+	if r.Namespace == "" || r.Namespace == namespace {
+		return r.Name
+	}
+	return r.Namespace + "/" + r.Name
 }
 
 // ParseEnvelope reads the spec of a stored managed resource.

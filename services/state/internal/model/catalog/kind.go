@@ -91,6 +91,26 @@ func (k *Kind) APIVersion() string {
 // SpecPath returns the path at which the kind's manifests show the members of its spec.
 func (k *Kind) SpecPath() string { return manifest.SpecPath(k.APIVersion(), k.Title()) }
 
+// OtherName returns the provider's entry for a name under which the kind is written as Crossplane's are, or nil.
+func (k *Kind) OtherName(apiVersion, title string) *providerv1.OtherName {
+	for _, n := range k.Record.GetSpellings().GetNames() {
+		if n.GetApiVersion() == apiVersion && n.GetKind() == title {
+			return n
+		}
+	}
+	return nil
+}
+
+// Aliases returns the kind's names other than its own.
+func (k *Kind) Aliases() (aliases []*apiv1.KindAlias) {
+	for _, n := range k.Record.GetSpellings().GetNames() {
+		if n.GetApiVersion() != k.APIVersion() || n.GetKind() != k.Title() {
+			aliases = append(aliases, &apiv1.KindAlias{ApiVersion: n.GetApiVersion(), Kind: n.GetKind()})
+		}
+	}
+	return aliases
+}
+
 // ProviderKey returns the key of the Provider that serves the kind, or "".
 func (k *Kind) ProviderKey() string {
 	if name := k.Record.GetKind().GetProvider(); name != "" {

@@ -20,6 +20,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 )
 
 // Resource returns a redacted copy of r, or r itself if it has nothing to redact.
@@ -31,6 +32,12 @@ func Resource(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
 	shown := proto.CloneOf(r)
 	shown.Spec = spec //nolint:forbidigo // This copy is only shown, never stored.
 	return shown
+}
+
+// Shown returns a resource as a client or a controller sees it: redacted, and in the spelling in which it was applied.
+// That may be r itself.
+func Shown(kinds *catalog.Catalog, r *apiv1.Resource) *apiv1.Resource {
+	return spelling.Show(Resource(kinds, r))
 }
 
 // Spec returns a redacted spec. The kind may be nil.
@@ -55,6 +62,8 @@ func Changes(kind *catalog.Kind, changes []*apiv1.FieldChange) {
 		for _, step := range steps {
 			if step.IsIndex {
 				shape = shape.Element()
+			} else if shape == root && step.Key == "initProvider" && kind.Managed() {
+				shape = shape.Member("forProvider")
 			} else {
 				shape = shape.Member(step.Key)
 			}

@@ -41,6 +41,6 @@ func part(kinds *catalog.Catalog, v protoreflect.Value) (shown protoreflect.Valu
 		Response(kinds, v.Message().Interface())
 		return v, false
 	}
-	redacted := Resource(kinds, r)
+	redacted := Shown(kinds, r)
 	return protoreflect.ValueOfMessage(redacted.ProtoReflect()), redacted != r
 }

@@ -173,3 +173,6 @@ func partText(part any) (string, error) {
 			"; $json turns any value into text")
 	}
 }
+
+// Join returns the $join of some parts.
+func Join(parts ...any) map[string]any { return map[string]any{joinMarker: parts} }

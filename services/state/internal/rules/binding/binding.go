@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidwall/gjson"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
@@ -101,4 +103,14 @@ func ExternalName(kind *catalog.Kind, r *store.Record) string {
 func NamedToAdopt(tx rules.Reader, r *store.Record) bool {
 	return r.Meta().GetAnnotations()[manifest.ExternalName] != "" &&
 		!r.GetLedger().GetEstablished() && !r.GetDerivedName() && !ownership.Composed(tx, r)
+}
+
+// NameInField returns the name of r's external resource, given the field of forProvider that has it. It returns "" if
+// there is no such field, no external resource or no r.
+func NameInField(r *store.Record, field string) string {
+	if field == "" || !r.HasExternal() {
+		return ""
+	}
+	field = gjson.Escape(field)
+	return cmp.Or(gjson.Get(r.Declared(), "forProvider."+field).Str, gjson.Get(r.Status(), "atProvider."+field).Str)
 }

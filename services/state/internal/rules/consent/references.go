@@ -30,8 +30,9 @@ func sources(r *store.Record) map[string][]source {
 	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // An unreadable spec has no references.
 	byField := map[string][]source{}
 	reference.Replace(forProvider, func(path string, ref reference.Reference) (any, bool) {
-		k := r.Referent(ref.Spelling())
-		byField[fieldOf(path)] = append(byField[fieldOf(path)], source{k, catalog.ValuePath(k, ref)})
+		for _, k := range r.Referents(ref.Spelling()) {
+			byField[fieldOf(path)] = append(byField[fieldOf(path)], source{k, catalog.ValuePath(k, ref)})
+		}
 		return nil, false
 	})
 	return byField

@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/diff"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -24,14 +25,14 @@ func Patched(tx rules.Reader, r *store.Record) ([]*apiv1.FieldChange, error) {
 	if r.GetApplied().GetSpec() == "" || kind.Builtin.CompletesSpec {
 		return nil, nil
 	}
-	applied, err := jsondoc.ParseObject(r.GetApplied().GetSpec())
+	applied, err := jsondoc.ParseObject(spelling.ShowSpec(r.GetApplied().GetSpec()))
 	if err != nil {
 		return nil, err
 	}
 	if s, err := kind.Schema(); err == nil && kind.Defaulted() {
 		s.Shape.FillDefaults(applied)
 	}
-	declared, err := jsondoc.ParseObject(r.Declared())
+	declared, err := jsondoc.ParseObject(spelling.ShowSpec(r.Declared()))
 	if err != nil {
 		return nil, err
 	}

@@ -14,10 +14,12 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -56,7 +58,7 @@ func (f *filled) wait(message string, notFound bool) {
 
 func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 	spec := config.GetResource().GetSpec()
-	if config.GetRateLimit() != nil || config.GetSharing() != nil {
+	if config.GetRateLimit() != nil || config.GetSharing() != nil || spelling.OccursIn(spec) {
 		object, err := jsondoc.ParseObject(spec)
 		if err != nil {
 			return filled{}, err
@@ -64,6 +66,7 @@ func (in *Gatherer) fillConfig(config *store.Record) (filled, error) {
 		for _, name := range manifest.OwnConfigFields() {
 			delete(object, name)
 		}
+		spelling.WithoutNotes(object)
 		spec = jsondoc.Encode(object)
 	}
 	f, doc, err := in.fill(config, spec)
@@ -103,7 +106,7 @@ func (in *Gatherer) awaitDependencies(f *filled, r *store.Record) {
 	var first string
 	for _, ref := range r.GetReferences() {
 		k := ref.GetKey()
-		if ref.GetSpelling() == "" || in.pending(k, "") || references.Unshared(in.tx, r, k) != "" {
+		if ref.GetSpelling() == "" || ref.Unchosen() || in.pending(k, "") || references.Unshared(in.tx, r, k) != "" {
 			continue
 		}
 		switch dependency := in.tx.Get(k); {
@@ -210,10 +213,44 @@ func (f *filled) build(field string, value any) (any, error) {
 }
 
 // resolve returns the value of a reference at a path within a top-level field, or records in f why there is none.
-func (in *Gatherer) resolve(
-	f *filled, r *store.Record, field, path string, ref reference.Reference,
+func (in *Gatherer) resolve(f *filled, r *store.Record, field, path string, ref reference.Reference) (any, error) {
+	stored := r.Reference(ref.Spelling())
+	if stored.Unchosen() {
+		in.awaitChoice(f, r, stored)
+		return nil, nil
+	}
+	if !stored.GetSelector().GetAll() {
+		return in.resolveKey(f, r, stored.GetKey(), field, path, ref)
+	}
+	var values []any
+	for _, k := range r.Referents(ref.Spelling()) {
+		value, err := in.resolveKey(f, r, k, field, path, ref)
+		if value == nil || err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+// awaitChoice records in f why a selector has not chosen.
+func (in *Gatherer) awaitChoice(f *filled, r *store.Record, selector *storev1.Reference) {
+	switch keys, problem, none := in.matcher.Choice(r, selector); {
+	case none:
+		f.wait(problem, true)
+	case problem != "":
+		f.problem = cmp.Or(f.problem, problem)
+	case references.WouldFormCycle(in.tx, r.Key(), keys):
+		f.problem = cmp.Or(f.problem, "a selector matches "+key.Short(keys[0])+", but choosing would form a cycle")
+	default:
+		f.wait("waiting for a selector to choose "+key.Short(keys[0]), false)
+	}
+}
+
+// resolveKey is resolve for one resource that a reference stands for.
+func (in *Gatherer) resolveKey(
+	f *filled, r *store.Record, k, field, path string, ref reference.Reference,
 ) (value any, err error) {
-	k := r.Referent(ref.Spelling())
 	if problem := references.Unshared(in.tx, r, k); problem != "" {
 		f.wait(problem, true)
 		return nil, nil

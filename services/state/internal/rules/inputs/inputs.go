@@ -47,6 +47,7 @@ type Gatherer struct {
 	key     *seal.Ring
 	freezes []*apiv1.Freeze
 	routes  map[routeKey]*route
+	matcher *references.Matcher
 	// expectedSecrets caches the answers of expected, by the key of the Secret.
 	expectedSecrets map[string]bool
 }
@@ -69,6 +70,7 @@ func New(tx rules.Reader, k *seal.Ring, records []*store.Record) *Gatherer {
 	LoadRelated(tx, records)
 	return &Gatherer{
 		tx: tx, key: k, freezes: tx.Freezes(), routes: map[routeKey]*route{}, expectedSecrets: map[string]bool{},
+		matcher: references.NewMatcher(tx),
 	}
 }
 
@@ -183,7 +185,7 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	if len(config.unknown) > 0 {
 		unknown.Config = slices.Min(slices.Collect(maps.Values(config.unknown)))
 	}
-	return unknown, in.checkConnectionSecret(r, envelope.WriteConnectionSecretToRef.Name)
+	return unknown, in.checkConnectionSecret(r, envelope.WriteConnectionSecretToRef.From(r.Namespace()))
 }
 
 // checkConnectionSecret returns an error if the name of r's connection secret belongs to a Secret that r may not write.
@@ -196,6 +198,10 @@ func (in *Gatherer) checkConnectionSecret(r *store.Record, name string) error {
 		return nil
 	}
 	const advice = "choose another name in spec.writeConnectionSecretToRef"
+	if references.IsForeign(r, secret.Key()) {
+		return fmt.Errorf("%s exists and is not this resource's connection secret, so it is left as it is; %s",
+			key.ShortWithNamespace(secret.Key()), advice)
+	}
 	if owner := ownership.SecretOwner(in.tx, secret); owner != nil {
 		return fmt.Errorf("secret/%s is the connection secret of %s; if that is this resource under a newer name, "+
 			"rename it in your files, or else %s", name, owner.ShortName(), advice)

@@ -28,6 +28,13 @@ func (f *CycleFinder) From(start string) string {
 	return strings.Join(path, " → ")
 }
 
+// WouldFormCycle reports whether a new reference from the key user to one of some keys would form a cycle.
+func WouldFormCycle(tx rules.Reader, user string, keys []string) bool {
+	f := NewCycleFinder(tx)
+	f.onPath[user] = true
+	return slices.ContainsFunc(keys, func(k string) bool { return f.walk(k) != nil })
+}
+
 func (f *CycleFinder) walk(k string) []string {
 	if f.onPath[k] {
 		return []string{key.Short(k)}

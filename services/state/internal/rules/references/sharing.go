@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
@@ -15,6 +17,21 @@ import (
 func IsForeign(r *store.Record, k string) bool {
 	_, namespace, _ := key.Split(k)
 	return namespace != "" && r.Namespace() != "" && namespace != r.Namespace()
+}
+
+// ForeignSecrets returns the keys of the Secrets outside a namespace among a resource's references and its connection
+// secret, whose name may be "".
+func ForeignSecrets(namespace string, all []*storev1.Reference, connectionSecret string) (keys []string) {
+	add := func(k string) {
+		if kind, other, _ := key.Split(k); kind == catalog.Secret && other != namespace {
+			keys = append(keys, k)
+		}
+	}
+	for _, ref := range all {
+		add(ref.GetKey())
+	}
+	add(secretKey(namespace, connectionSecret))
+	return keys
 }
 
 // SharingProblem returns the first of r's references to a resource that is not shared with it, and says so. It returns
@@ -32,6 +49,12 @@ func SharingProblem(tx rules.Reader, r *store.Record) (k, problem string) {
 // resource is not shared or does not exist, so it reveals nothing about another namespace.
 func Unshared(tx rules.Reader, r *store.Record, k string) string {
 	if !IsForeign(r, k) {
+		return ""
+	}
+	// A Secret cannot be shared. Whoever edits r must have access to it instead. A cluster-scoped ProviderConfig belongs
+	// to no one else, and may be applied later.
+	kind, other, _ := key.Split(k)
+	if kind == catalog.Secret || other == catalog.ClusterNamespace && k == r.ConfigKey() && tx.Get(k) == nil {
 		return ""
 	}
 	namespace := r.Namespace()

@@ -26,9 +26,14 @@ const namedUsers = 8
 // UsersToName is how many users a caller should look up for ListNames. The extra one shows that there are more.
 const UsersToName = namedUsers + 1
 
-// SecretKey returns the key of a Secret in r's namespace.
-func SecretKey(r *store.Record, name string) string {
-	return key.New(catalog.Secret, r.Namespace(), name)
+// SecretKey returns the key of a Secret that r names. It is in r's namespace, unless the name is NAMESPACE/NAME.
+func SecretKey(r *store.Record, name string) string { return secretKey(r.Namespace(), name) }
+
+func secretKey(namespace, name string) string {
+	if other, rest, qualified := strings.Cut(name, "/"); qualified {
+		namespace, name = other, rest
+	}
+	return key.New(catalog.Secret, namespace, name)
 }
 
 // Users returns, by the UID of each record, the resources that must be deleted before it: those that refer to it or
@@ -105,9 +110,9 @@ func ListVisibleNames(r *store.Record, others []*store.Record) string {
 }
 
 // NameUsers lists the users of r for someone who may change r. Only an admin may change what other namespaces can use
-// in other ways, but any editor may share the values of a managed resource.
+// in other ways, but any editor may change a Secret or share the values of a managed resource.
 func NameUsers(tx rules.Reader, r *store.Record, users []*store.Record) string {
-	if tx.KindOf(r).Managed() {
+	if kind := tx.KindOf(r); kind.Managed() || kind.Name == catalog.Secret {
 		return ListVisibleNames(r, users)
 	}
 	return ListNames(r, users)

@@ -3,6 +3,7 @@ package storev1
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -88,13 +89,31 @@ func (r *Record) ReferenceKeys() []string {
 }
 
 // Referent returns the key that a reference in the spec, such as "role/app", was resolved to.
-func (r *Record) Referent(spelling string) string {
+func (r *Record) Referent(spelling string) string { return r.Reference(spelling).GetKey() }
+
+// Referents is like Referent, for a reference that may have selected several resources.
+func (r *Record) Referents(spelling string) (keys []string) {
 	for _, ref := range r.GetReferences() {
 		if ref.GetSpelling() == spelling {
-			return ref.GetKey()
+			keys = append(keys, ref.GetKey())
 		}
 	}
-	return ""
+	return keys
+}
+
+// Reference returns the first entry for a reference in the spec, or nil.
+func (r *Record) Reference(spelling string) *Reference {
+	for _, ref := range r.GetReferences() {
+		if ref.GetSpelling() == spelling {
+			return ref
+		}
+	}
+	return nil
+}
+
+// Unchosen reports whether the reference is a selector that has yet to choose.
+func (ref *Reference) Unchosen() bool {
+	return ref.GetSelector() != nil && strings.HasSuffix(ref.GetKey(), "/")
 }
 
 // ConfigKey returns the key of a managed resource's ProviderConfig.

@@ -2108,7 +2108,12 @@ type Reference struct {
 	// The other resource's key.
 	Key string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// The reference as it is written in the spec, such as "role/app". It is empty for the ProviderConfig.
-	Spelling      string `protobuf:"bytes,2,opt,name=spelling,proto3" json:"spelling,omitempty"`
+	Spelling string `protobuf:"bytes,2,opt,name=spelling,proto3" json:"spelling,omitempty"`
+	// Set if the spec selects the other resource instead of naming it. There is one Reference for each resource that it
+	// has chosen. Until it has, there is one whose key has no name.
+	Selector *Selector `protobuf:"bytes,3,opt,name=selector,proto3" json:"selector,omitempty"`
+	// For a ProviderConfig that the spec does not name, the key of the one to take if that exists in time.
+	PreferredKey  string `protobuf:"bytes,4,opt,name=preferred_key,json=preferredKey,proto3" json:"preferred_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2157,6 +2162,83 @@ func (x *Reference) GetSpelling() string {
 	return ""
 }
 
+func (x *Reference) GetSelector() *Selector {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
+func (x *Reference) GetPreferredKey() string {
+	if x != nil {
+		return x.PreferredKey
+	}
+	return ""
+}
+
+// Selector says which resources of a kind and a namespace a reference may choose.
+type Selector struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Labels map[string]string      `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// True if they must have the same parent as the resource that refers to them.
+	SameParent bool `protobuf:"varint,2,opt,name=same_parent,json=sameParent,proto3" json:"same_parent,omitempty"`
+	// True if it chooses all that match. Otherwise exactly one must.
+	All           bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selector) Reset() {
+	*x = Selector{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selector) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selector) ProtoMessage() {}
+
+func (x *Selector) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selector.ProtoReflect.Descriptor instead.
+func (*Selector) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Selector) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Selector) GetSameParent() bool {
+	if x != nil {
+		return x.SameParent
+	}
+	return false
+}
+
+func (x *Selector) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
 // SecretValues are a Secret's contents.
 type SecretValues struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2167,7 +2249,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2179,7 +2261,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2192,7 +2274,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -2212,7 +2294,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2224,7 +2306,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2237,7 +2319,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -2261,7 +2343,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2355,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2368,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -2328,7 +2410,7 @@ type EncodedChanges struct {
 
 func (x *EncodedChanges) Reset() {
 	*x = EncodedChanges{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2340,7 +2422,7 @@ func (x *EncodedChanges) String() string {
 func (*EncodedChanges) ProtoMessage() {}
 
 func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2353,7 +2435,7 @@ func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodedChanges.ProtoReflect.Descriptor instead.
 func (*EncodedChanges) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *EncodedChanges) GetChanges() []*EncodedChange {
@@ -2376,7 +2458,7 @@ type EncodedChange struct {
 
 func (x *EncodedChange) Reset() {
 	*x = EncodedChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2388,7 +2470,7 @@ func (x *EncodedChange) String() string {
 func (*EncodedChange) ProtoMessage() {}
 
 func (x *EncodedChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2401,7 +2483,7 @@ func (x *EncodedChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodedChange.ProtoReflect.Descriptor instead.
 func (*EncodedChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *EncodedChange) GetType() v1.ChangeType {
@@ -2443,7 +2525,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2537,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2550,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -2495,7 +2577,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +2589,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +2602,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -2547,14 +2629,15 @@ type KindRecord struct {
 	ForProviderSchema []byte `protobuf:"bytes,8,opt,name=for_provider_schema,json=forProviderSchema,proto3" json:"for_provider_schema,omitempty"`
 	AtProviderSchema  []byte `protobuf:"bytes,9,opt,name=at_provider_schema,json=atProviderSchema,proto3" json:"at_provider_schema,omitempty"`
 	// The value of setpoint.provider.v1.Config.ambient.
-	ConfigAmbient bool `protobuf:"varint,10,opt,name=config_ambient,json=configAmbient,proto3" json:"config_ambient,omitempty"`
+	ConfigAmbient bool           `protobuf:"varint,10,opt,name=config_ambient,json=configAmbient,proto3" json:"config_ambient,omitempty"`
+	Spellings     *v12.Spellings `protobuf:"bytes,11,opt,name=spellings,proto3" json:"spellings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2566,7 +2649,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2579,7 +2662,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -2652,6 +2735,13 @@ func (x *KindRecord) GetConfigAmbient() bool {
 	return false
 }
 
+func (x *KindRecord) GetSpellings() *v12.Spellings {
+	if x != nil {
+		return x.Spellings
+	}
+	return nil
+}
+
 // Unobserved is kept while drift checks do not confirm a resource's status. It is used to work out when they last
 // did.
 type Unobserved struct {
@@ -2667,7 +2757,7 @@ type Unobserved struct {
 
 func (x *Unobserved) Reset() {
 	*x = Unobserved{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2679,7 +2769,7 @@ func (x *Unobserved) String() string {
 func (*Unobserved) ProtoMessage() {}
 
 func (x *Unobserved) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2692,7 +2782,7 @@ func (x *Unobserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unobserved.ProtoReflect.Descriptor instead.
 func (*Unobserved) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Unobserved) GetSweepDue() *timestamppb.Timestamp {
@@ -2929,10 +3019,20 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"finalizers\x18\x04 \x03(\tR\n" +
 	"finalizers\x12\x1f\n" +
 	"\vsecret_keys\x18\x05 \x03(\tR\n" +
-	"secretKeys\"9\n" +
+	"secretKeys\"\x97\x01\n" +
 	"\tReference\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1a\n" +
-	"\bspelling\x18\x02 \x01(\tR\bspelling\"\x8e\x01\n" +
+	"\bspelling\x18\x02 \x01(\tR\bspelling\x127\n" +
+	"\bselector\x18\x03 \x01(\v2\x1b.setpoint.store.v1.SelectorR\bselector\x12#\n" +
+	"\rpreferred_key\x18\x04 \x01(\tR\fpreferredKey\"\xb9\x01\n" +
+	"\bSelector\x12?\n" +
+	"\x06labels\x18\x01 \x03(\v2'.setpoint.store.v1.Selector.LabelsEntryR\x06labels\x12\x1f\n" +
+	"\vsame_parent\x18\x02 \x01(\bR\n" +
+	"sameParent\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x01\n" +
 	"\fSecretValues\x12C\n" +
 	"\x06values\x18\x01 \x03(\v2+.setpoint.store.v1.SecretValues.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
@@ -2959,7 +3059,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06labels\x18\x01 \x03(\v2%.setpoint.store.v1.Labels.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x04\n" +
 	"\n" +
 	"KindRecord\x12)\n" +
 	"\x04kind\x18\x01 \x01(\v2\x15.setpoint.api.v1.KindR\x04kind\x124\n" +
@@ -2972,7 +3072,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x13for_provider_schema\x18\b \x01(\fR\x11forProviderSchema\x12,\n" +
 	"\x12at_provider_schema\x18\t \x01(\fR\x10atProviderSchema\x12%\n" +
 	"\x0econfig_ambient\x18\n" +
-	" \x01(\bR\rconfigAmbient\"]\n" +
+	" \x01(\bR\rconfigAmbient\x12=\n" +
+	"\tspellings\x18\v \x01(\v2\x1f.setpoint.provider.v1.SpellingsR\tspellings\"]\n" +
 	"\n" +
 	"Unobserved\x127\n" +
 	"\tsweep_due\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\bsweepDue\x12\x16\n" +
@@ -3000,7 +3101,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(FanOutType)(0),               // 0: setpoint.store.v1.FanOutType
 	(CauseType)(0),                // 1: setpoint.store.v1.CauseType
@@ -3024,44 +3125,47 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(*Precondition)(nil),          // 19: setpoint.store.v1.Precondition
 	(*Applied)(nil),               // 20: setpoint.store.v1.Applied
 	(*Reference)(nil),             // 21: setpoint.store.v1.Reference
-	(*SecretValues)(nil),          // 22: setpoint.store.v1.SecretValues
-	(*Changes)(nil),               // 23: setpoint.store.v1.Changes
-	(*Change)(nil),                // 24: setpoint.store.v1.Change
-	(*EncodedChanges)(nil),        // 25: setpoint.store.v1.EncodedChanges
-	(*EncodedChange)(nil),         // 26: setpoint.store.v1.EncodedChange
-	(*Pass)(nil),                  // 27: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 28: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 29: setpoint.store.v1.KindRecord
-	(*Unobserved)(nil),            // 30: setpoint.store.v1.Unobserved
-	nil,                           // 31: setpoint.store.v1.Record.PreAdoptionValuesEntry
-	nil,                           // 32: setpoint.store.v1.Record.RetainedEntry
-	nil,                           // 33: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 34: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 35: setpoint.store.v1.CompositeState.ChildrenEntry
-	nil,                           // 36: setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	nil,                           // 37: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 38: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 39: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 40: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 41: setpoint.worker.v1.Ledger
-	(*v11.TargetCopy)(nil),        // 42: setpoint.worker.v1.TargetCopy
-	(*v11.RateLimit)(nil),         // 43: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 45: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 46: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 47: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 49: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 50: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 51: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 52: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 53: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 54: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 55: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 56: setpoint.provider.v1.KindName
+	(*Selector)(nil),              // 22: setpoint.store.v1.Selector
+	(*SecretValues)(nil),          // 23: setpoint.store.v1.SecretValues
+	(*Changes)(nil),               // 24: setpoint.store.v1.Changes
+	(*Change)(nil),                // 25: setpoint.store.v1.Change
+	(*EncodedChanges)(nil),        // 26: setpoint.store.v1.EncodedChanges
+	(*EncodedChange)(nil),         // 27: setpoint.store.v1.EncodedChange
+	(*Pass)(nil),                  // 28: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 29: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 30: setpoint.store.v1.KindRecord
+	(*Unobserved)(nil),            // 31: setpoint.store.v1.Unobserved
+	nil,                           // 32: setpoint.store.v1.Record.PreAdoptionValuesEntry
+	nil,                           // 33: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 34: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 35: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 36: setpoint.store.v1.CompositeState.ChildrenEntry
+	nil,                           // 37: setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	nil,                           // 38: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 39: setpoint.store.v1.Selector.LabelsEntry
+	nil,                           // 40: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 41: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 42: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 43: setpoint.worker.v1.Ledger
+	(*v11.TargetCopy)(nil),        // 44: setpoint.worker.v1.TargetCopy
+	(*v11.RateLimit)(nil),         // 45: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 47: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 48: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 49: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 50: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 51: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 52: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 53: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 54: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 55: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 56: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 57: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 58: setpoint.provider.v1.KindName
+	(*v12.Spellings)(nil),         // 59: setpoint.provider.v1.Spellings
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	40, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	42, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	20, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	15, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
 	21, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
@@ -3073,67 +3177,70 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	10, // 9: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
 	11, // 10: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
 	11, // 11: setpoint.store.v1.Record.drop_consent:type_name -> setpoint.store.v1.Consent
-	41, // 12: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	31, // 13: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
-	32, // 14: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	30, // 15: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	43, // 12: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	32, // 13: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	33, // 14: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	31, // 15: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
 	13, // 16: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
-	33, // 17: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	42, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	43, // 19: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	34, // 17: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	44, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	45, // 19: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
 	12, // 20: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
 	14, // 21: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
 	0,  // 22: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
 	5,  // 23: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
-	40, // 24: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
-	40, // 25: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
-	44, // 26: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
+	42, // 24: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
+	42, // 25: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
+	46, // 26: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
 	1,  // 27: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	44, // 28: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	46, // 28: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
 	6,  // 29: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
 	8,  // 30: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
 	7,  // 31: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
 	8,  // 32: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
 	5,  // 33: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	34, // 34: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	45, // 35: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	35, // 34: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	47, // 35: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
 	5,  // 36: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	44, // 37: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	46, // 38: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	46, // 37: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	48, // 38: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
 	5,  // 39: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	35, // 40: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	47, // 41: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	44, // 42: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	36, // 43: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	48, // 44: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	44, // 45: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	44, // 46: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	36, // 40: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	49, // 41: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	46, // 42: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	37, // 43: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	50, // 44: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	46, // 45: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	46, // 46: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
 	15, // 47: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	37, // 48: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	49, // 49: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	50, // 50: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	38, // 48: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	51, // 49: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	52, // 50: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
 	19, // 51: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	38, // 52: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	24, // 53: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	51, // 54: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	40, // 55: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	28, // 56: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	26, // 57: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	51, // 58: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	28, // 59: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	52, // 60: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	53, // 61: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	39, // 62: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	54, // 63: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	55, // 64: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	56, // 65: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	56, // 66: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	44, // 67: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	68, // [68:68] is the sub-list for method output_type
-	68, // [68:68] is the sub-list for method input_type
-	68, // [68:68] is the sub-list for extension type_name
-	68, // [68:68] is the sub-list for extension extendee
-	0,  // [0:68] is the sub-list for field type_name
+	22, // 52: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
+	39, // 53: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
+	40, // 54: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	25, // 55: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	53, // 56: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	42, // 57: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	29, // 58: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	27, // 59: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	53, // 60: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	29, // 61: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	54, // 62: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	55, // 63: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	41, // 64: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	56, // 65: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	57, // 66: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	58, // 67: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	58, // 68: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	59, // 69: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
+	46, // 70: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -3147,7 +3254,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
