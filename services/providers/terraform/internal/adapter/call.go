@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/change"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/crossplane"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
@@ -129,6 +130,9 @@ func (c *call) load(configText string) (config cty.Value, key string, err error)
 	c.dropped = c.droppedFields()
 	c.findSecretFields(spec)
 	settings, err := jsondoc.ParseObject(configText)
+	if err == nil && c.kind.Plugin.Crossplane != nil {
+		err = crossplane.TranslateConfig(c.kind.Plugin.Schema.Config, settings)
+	}
 	if err == nil {
 		c.applyLiftedSettings(spec, settings)
 		config, err = c.kind.Plugin.Schema.Config.FromManifest("", settings)

@@ -73,7 +73,7 @@ func (c *call) observeName(ctx context.Context, seen *providerv1.Observation, pl
 // canLookUp reports whether the next observation is certain to find anything that a failed create has left behind.
 func (c *call) canLookUp(plan *plugin.Plan) bool {
 	l := c.kind.Lookup
-	return c.kind.FoundByName() || l != nil && l.CanLookUp() && c.isUniqueName(c.nameIn(plan))
+	return c.kind.FoundByName() || l != nil && l.CanLookUp() && !l.Optional && c.isUniqueName(c.nameIn(plan))
 }
 
 // lockName locks the name and repeats the lookup just before a create. The caller must call unlock when the create has

@@ -52,6 +52,9 @@ func (c *call) lookUp(ctx context.Context, n specName) (lookupResult, error) {
 	}
 	ext, id, err := c.lookUpAsMapped(ctx, n)
 	if ext, err = c.unlessAbsent(l.Absence, ext, err); err != nil {
+		if l.Optional {
+			return c.nameFree(), ctx.Err()
+		}
 		return c.inconclusive(), fmt.Errorf("check whether the %s %q exists: %w", c.typ.Name, n.text, err)
 	}
 	if !ext.exists() {

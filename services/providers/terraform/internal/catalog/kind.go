@@ -118,7 +118,13 @@ func newKind(p *Plugin, name string, schemas Schemas, rule mapping.Type) (*Kind,
 		k.List = lazyArguments(name, list)
 	}
 	k.describe(t, schema.GetBlock())
-	return k, k.prepareLookup(t, schemas.GetDataSources())
+	if err := k.prepareLookup(t, schemas.GetDataSources()); err != nil {
+		return nil, err
+	}
+	if published := p.Crossplane.Type(name); published != nil {
+		k.addCrossplane(t, published)
+	}
+	return k, nil
 }
 
 // lazyType keeps a schema in its small, encoded form until it is needed.

@@ -41,6 +41,8 @@ type Lookup struct {
 	Exceptions Conditions
 	// Probe is nil unless the lookup has freeIfEmpty.
 	Probe *Probe
+	// Optional says that the target refuses duplicates, so that a create may go ahead if the lookup fails.
+	Optional bool
 }
 
 // Absence tells when an import or a read has found nothing, although the plugin does not say so.

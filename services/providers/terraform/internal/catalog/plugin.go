@@ -17,6 +17,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/crossplane"
 	pluginv1 "github.com/setpoint/setpoint/services/providers/terraform/internal/gen/plugin/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/locate"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/mapping"
@@ -40,6 +41,8 @@ type Plugin struct {
 	AccountSource *plugin.Type
 	Config        *providerv1.Config
 	Kinds         []*Kind
+	// Crossplane is nil unless Crossplane publishes the plugin's types.
+	Crossplane *crossplane.Table
 
 	file os.FileInfo
 }
@@ -110,6 +113,15 @@ func New(schemas Schemas, mappings map[string]*mapping.Mapping, log *slog.Logger
 	}
 	if err := p.configure(schemas.SchemaResponse); err != nil {
 		return nil, fmt.Errorf("its configuration: %w", err)
+	}
+	if p.Name == crossplane.Plugin {
+		var err error
+		if p.Crossplane, err = crossplane.Load(); err != nil {
+			return nil, err
+		}
+		if err := crossplane.ExtendConfig(p.Config); err != nil {
+			return nil, fmt.Errorf("its configuration: %w", err)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Mapping.Types)) {
 		if schemas.GetResources()[name] == nil && !p.Mapping.Types[name].BuiltIn {
