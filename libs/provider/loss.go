@@ -14,6 +14,7 @@ func differenceOf(wire *providerv1.Difference) Difference {
 	return Difference{
 		Path: wire.GetPath(), Desired: wire.GetDesired(), Observed: wire.GetObserved(),
 		RequiresReplace: wire.GetRequiresReplace(), Destructive: wire.GetDestructive(), Loss: wire.GetLoss(),
+		LossID: wire.GetLossId(),
 	}
 }
 

@@ -183,6 +183,7 @@ func (k *compiledKind[C, Spec, Observed]) report(
 		observation.Differences = append(observation.Differences, &providerv1.Difference{
 			Path: validText(d.Path), Desired: validText(d.Desired), Observed: validText(d.Observed),
 			RequiresReplace: d.RequiresReplace, Destructive: d.Destructive, Loss: o.masked(d.Loss),
+			LossId: validText(d.LossID),
 		})
 	}
 	observation.NotReset = k.notReset(o, atProvider, differences)

@@ -47,7 +47,7 @@ type Resource[Spec any] struct {
 
 // Ignored reports whether spec.ignoreFields covers a field. The keys are as in Removed.
 func (r *Resource[Spec]) Ignored(keys ...string) bool {
-	return ignore.Paths(r.ignored).Covers(pathOf(keys))
+	return ignore.Paths(r.ignored).Covers(Path(keys...))
 }
 
 // Removed reports whether a field, or a field that contains it, was declared and no longer is. The keys are its
@@ -55,7 +55,7 @@ func (r *Resource[Spec]) Ignored(keys ...string) bool {
 // Observe or Diff calls Removed for it.
 func (r *Resource[Spec]) Removed(keys ...string) bool {
 	for n := len(keys); n > 0; n-- {
-		if i, found := slices.BinarySearch(r.removed, pathOf(keys[:n])); found {
+		if i, found := slices.BinarySearch(r.removed, Path(keys[:n]...)); found {
 			r.handled[i].Store(true)
 			return true
 		}
@@ -78,13 +78,14 @@ type Mutation[Spec any] struct {
 // it differs, because it is a Secret that has a new value or is unverified, or because it is
 // the name of a generated secret that has been rotated. The keys are as in Removed.
 func (m *Mutation[Spec]) Changed(keys ...string) bool {
-	field := pathOf(keys)
+	field := Path(keys...)
 	overlaps := func(path string) bool { return fieldpath.Within(path, field) || fieldpath.Within(field, path) }
 	return slices.ContainsFunc(m.rotated, overlaps) ||
 		slices.ContainsFunc(m.Differences, func(d Difference) bool { return overlaps(d.Path) })
 }
 
-func pathOf(keys []string) string {
+// Path returns the path of a field or of a map's entry, for a Difference: Path("tags", "a.b") is tags["a.b"].
+func Path(keys ...string) string {
 	path := ""
 	for _, key := range keys {
 		path = fieldpath.Key(path, key)
@@ -156,6 +157,9 @@ type Difference struct {
 	Destructive bool
 	// Loss describes the data that a destructive difference would remove.
 	Loss string
+	// LossID is for a destructive difference whose Observed is not shown. It changes whenever the update would lose
+	// something else, and an approval is tied to it. It must not allow a secret to be guessed.
+	LossID string
 }
 
 // Done is the result of a successful mutation.
