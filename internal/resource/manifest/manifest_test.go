@@ -81,3 +81,17 @@ func TestNames(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortNameNeverMeansTheCoreSecretByMistake(t *testing.T) {
+	for kind, want := range map[string]string{
+		"role.postgres.setpoint.dev":        "role",
+		"secret":                            "secret",
+		"secret.core":                       "secret",
+		"secret.kubernetes.setpoint.dev":    "secret.kubernetes",
+		"configmap.kubernetes.setpoint.dev": "configmap.kubernetes",
+	} {
+		if got := manifest.Command("delete", kind, "", "app"); got != "`setpoint delete "+want+"/app`" {
+			t.Errorf("%s: got %s", kind, got)
+		}
+	}
+}

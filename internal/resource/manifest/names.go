@@ -69,7 +69,19 @@ func FullName(r *apiv1.Resource) string {
 
 // ShortName returns "role/app".
 func ShortName(r *apiv1.Resource) string {
-	return strings.ToLower(r.GetKind()) + "/" + r.GetMetadata().GetName()
+	group, _ := SplitAPIVersion(r.GetApiVersion())
+	return ShortKind(KindName(group, r.GetKind())) + "/" + r.GetMetadata().GetName()
+}
+
+// ShortKind returns "role" for "role.postgres.setpoint.dev". The words "secret" and "configmap" stand for the core
+// kinds, so another kind with such a name keeps the start of its group, as in "secret.kubernetes".
+func ShortKind(kind string) string {
+	word, group, _ := strings.Cut(kind, ".")
+	if group == "" || group == CoreGroup || word != "secret" && word != "configmap" {
+		return word
+	}
+	start, _, _ := strings.Cut(group, ".")
+	return word + "." + start
 }
 
 // Ref returns a reference to whichever resource has r's name. Its kind is never
@@ -120,8 +132,8 @@ func AnnotationKey(key string) string {
 // Command formats a CLI command on a resource, for a message. It drops the group from kind, except from that of a data
 // source, whose short name may stand for another kind.
 func Command(verb, kind, namespace, name string, flags ...string) string {
-	if short, group, _ := strings.Cut(kind, "."); !strings.HasPrefix(group, "data.") {
-		kind = short
+	if _, group, _ := strings.Cut(kind, "."); !strings.HasPrefix(group, "data.") {
+		kind = ShortKind(kind)
 	}
 	return CommandInFull(verb, kind, namespace, name, flags...)
 }

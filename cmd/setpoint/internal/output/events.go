@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -28,10 +27,9 @@ func (t *EventTable) Print(w io.Writer, events []*apiv1.Event) error {
 	}
 	now := time.Now()
 	for _, e := range events {
-		kind, _, _ := strings.Cut(e.GetResource().GetKind(), ".")
 		rows = append(rows, []string{
 			e.GetResource().GetNamespace(), lastSeen(e, now), eventType(e), e.GetReason(),
-			kind + "/" + e.GetResource().GetName(), e.GetMessage(),
+			manifest.ShortKind(e.GetResource().GetKind()) + "/" + e.GetResource().GetName(), e.GetMessage(),
 		})
 	}
 	if !t.Namespaces {

@@ -133,7 +133,7 @@ func (m *manifests) addManaged(r *apiv1.Resource) error {
 			return fmt.Errorf("spec.dependsOn: %w", err)
 		}
 		if isManaged(needed) {
-			c.DependsOn = append(c.DependsOn, manifest.ShortName(needed))
+			c.DependsOn = append(c.DependsOn, caseName(needed))
 		}
 	}
 	return nil

@@ -24,6 +24,11 @@ func (m *manifests) find(ref string) (*apiv1.Resource, error) {
 	return nil, fmt.Errorf("%s is not in the files; add it, or spell it as KIND/NAME with the kind in the singular", ref)
 }
 
+// caseName returns the name by which providertest knows a resource.
+func caseName(r *apiv1.Resource) string {
+	return strings.ToLower(r.GetKind()) + "/" + r.GetMetadata().GetName()
+}
+
 func (m *manifests) findManaged(ref string) (*apiv1.Resource, error) {
 	r, err := m.find(ref)
 	if err == nil && !isManaged(r) {
@@ -57,7 +62,7 @@ func (m *manifests) follow(from string, reference map[string]any) (any, error) {
 		return m.take(r, reference["key"])
 	}
 	r, err := m.findManaged(from)
-	reference["$from"] = manifest.ShortName(r)
+	reference["$from"] = caseName(r)
 	return reference, err
 }
 

@@ -65,10 +65,7 @@ func (n Name) Ref() *apiv1.ResourceRef {
 }
 
 // ShortKind returns the kind without its group.
-func (n Name) ShortKind() string {
-	word, _ := splitKind(n.Kind)
-	return word
-}
+func (n Name) ShortKind() string { return manifest.ShortKind(n.Kind) }
 
 // ConfigOf returns "postgres" for a ProviderConfig of that provider, and "" for any other kind.
 // Every provider has one, and most are named "default".
