@@ -153,6 +153,13 @@ test-k8s:
 	$(MAKE) build image-binary
 	go test -count=1 -timeout 30m -tags k8s $(ARGS) ./test/deploy
 
+# The kubernetes provider and its guide. They need only an API server, and work in namespaces of their own.
+.PHONY: test-cluster
+test-cluster:
+	@[ -n "$$KUBECONFIG" ] || { echo "Set KUBECONFIG to a file whose current context is a cluster for tests, and run this again." >&2; exit 1; }
+	go run ./internal/devstack/localpg/cmd/findpg
+	go test -count=1 -tags cluster -run '^TestCluster' $(ARGS) ./test/e2e/kubernetes ./test/dev
+
 # Real Terraform plugins and OpenTofu. They come from conda-forge, unless the folder has them already.
 PLUGIN_TOOLS ?= $(or $(TESTBED_TOOLS),$(CURDIR)/.tools)
 define conda
@@ -230,7 +237,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,outages,postgres18,pgextwlist,pgbouncer $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,cluster,outages,postgres18,pgextwlist,pgbouncer $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/platform/failpoint
 
 # The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The

@@ -186,6 +186,10 @@ services:
     <<: *provider
     command: [serve, provider, nats]
 
+  provider-kubernetes:
+    <<: *provider
+    command: [serve, provider, kubernetes]
+
   provider-compose:
     <<: *provider
     command: [serve, provider, compose]
@@ -273,6 +277,7 @@ services:
       - register
       - --provider=postgres=provider-postgres:7410
       - --provider=nats=provider-nats:7410
+      - --provider=kubernetes=provider-kubernetes:7410
       - --provider=compose=provider-compose:7410
       - --provider=workloads=provider-workloads:7410
       - --provider=sim=provider-sim:7410
@@ -301,6 +306,7 @@ services:
       console: {condition: service_healthy}
       provider-postgres: {condition: service_healthy}
       provider-nats: {condition: service_healthy}
+      provider-kubernetes: {condition: service_healthy}
       provider-compose: {condition: service_healthy}
       provider-workloads: {condition: service_healthy}
       provider-sim: {condition: service_healthy}

@@ -22,7 +22,7 @@ scrape_configs:
     scheme: https
     tls_config: {ca_file: /secrets/ca.crt, server_name: provider}
     dns_sd_configs:
-      - names: [provider-postgres, provider-nats, provider-compose, provider-workloads, provider-sim]
+      - names: [provider-postgres, provider-nats, provider-kubernetes, provider-compose, provider-workloads, provider-sim]
         type: A
         port: 7490
         refresh_interval: 10s

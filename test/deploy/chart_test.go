@@ -56,6 +56,11 @@ func TestChartValues(t *testing.T) {
 				"providers.terraform.mirror=https://mirror.example.com,providers.terraform.existingCacheClaim=plugins",
 			[]string{`"SETPOINT_PLUGIN_MIRROR", value: "https://mirror.example.com"`, `terraform.lock.hcl: "text"`,
 				"SETPOINT_PLUGIN_LOCK_FILE", "setpoint.dev/plugin-lock", `"claimName":"plugins"`}, nil},
+		{"the kubernetes provider has no credentials of its own", "logLevel=info",
+			[]string{"--provider=kubernetes="}, []string{"serviceAccountName", "serviceAccountToken"}},
+		{"the kubernetes provider may be given a ServiceAccount", "providers.kubernetes.serviceAccountName=writer",
+			[]string{`serviceAccountName: "writer"`, `{"serviceAccountToken":{"path":"token"}}`,
+				"/var/run/secrets/kubernetes.io/serviceaccount"}, nil},
 		{"a provider may be left out", "providers.nats.enabled=false", nil, []string{
 			"component: provider-nats", "--provider=nats=",
 		}},

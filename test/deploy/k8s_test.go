@@ -18,7 +18,7 @@ func TestKubernetes(t *testing.T) {
 	r.values = append(r.images(t, r.namespace), "playground.enabled=true",
 		// These let it fit on two cores.
 		"defaults.resources.requests.cpu=10m", "state.resources.requests.cpu=50m", "worker.resources.requests.cpu=50m",
-		"providers.compose.replicas=1", "providers.workloads.replicas=1")
+		"providers.kubernetes.replicas=1", "providers.compose.replicas=1", "providers.workloads.replicas=1")
 	persistent := strings.Contains(r.kubectl(t, "get", "storageclass"), "(default)")
 	r.values = append(r.values, fmt.Sprint("persistence.enabled=", persistent))
 

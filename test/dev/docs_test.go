@@ -10,6 +10,8 @@ import (
 	"testing"
 )
 
+const appSecretsPage = checkout + "/docs/guides/app-secrets.md"
+
 // runElsewhere picks out the make targets, which CI or other tests here stand for, and
 // the page on providers, which test/providers follows.
 func runElsewhere(page, command string) bool {
@@ -49,8 +51,11 @@ func session(page, text string) []typed {
 
 func TestCommandsInTheDocsWork(t *testing.T) {
 	for _, page := range markdownPages(t) {
-		// The pages on Terraform need plugins, and have tests of their own.
-		if commands := session(page, read(t, page)); len(commands) > 0 && !strings.HasSuffix(page, "terraform.md") {
+		// These pages need plugins or a cluster, and have tests of their own.
+		if strings.HasSuffix(page, "terraform.md") || page == appSecretsPage {
+			continue
+		}
+		if commands := session(page, read(t, page)); len(commands) > 0 {
 			t.Run(strings.TrimPrefix(page, checkout+"/"), func(t *testing.T) {
 				t.Parallel()
 				follow(t, commands)

@@ -116,6 +116,11 @@ console:
 providers:
   postgres: {enabled: true}
   nats: {enabled: true}
+  kubernetes:
+    enabled: true
+    # A ServiceAccount of yours in this namespace, for ProviderConfigs with inCluster. Whoever may write a
+    # ProviderConfig can use its rights. Without it, the provider has no credentials of its own.
+    serviceAccountName: ""
   compose: {enabled: true}
   workloads: {enabled: true}
   terraform:

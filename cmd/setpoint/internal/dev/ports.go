@@ -28,6 +28,7 @@ type ports struct {
 	Bus                int `json:"bus"`
 	PostgresProvider   int `json:"postgresProvider"`
 	NATSProvider       int `json:"natsProvider"`
+	KubernetesProvider int `json:"kubernetesProvider"`
 	ComposeProvider    int `json:"composeProvider"`
 	WorkloadsProvider  int `json:"workloadsProvider"`
 	SimProvider        int `json:"simProvider"`

@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/libs/client"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/compose"
+	"github.com/setpoint/setpoint/services/providers/kubernetes"
 	"github.com/setpoint/setpoint/services/providers/nats"
 	"github.com/setpoint/setpoint/services/providers/postgres"
 	"github.com/setpoint/setpoint/services/providers/sim"
@@ -31,6 +32,7 @@ func (d *instance) builtIns() []builtIn {
 	return append([]builtIn{
 		{"postgres", &d.ports.PostgresProvider, d.providerTier, postgres.New},
 		{"nats", &d.ports.NATSProvider, d.providerTier, nats.New},
+		{"kubernetes", &d.ports.KubernetesProvider, d.providerTier, kubernetes.New},
 		{"compose", &d.ports.ComposeProvider, d.providerTier, compose.New},
 		{"workloads", &d.ports.WorkloadsProvider, d.providerTier, workloads.New},
 		{"sim", &d.ports.SimProvider, d.providerTier, func() (*provider.Provider, error) {

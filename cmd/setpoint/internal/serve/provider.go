@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/libs/monitoring"
 	"github.com/setpoint/setpoint/libs/provider"
 	"github.com/setpoint/setpoint/services/providers/compose"
+	"github.com/setpoint/setpoint/services/providers/kubernetes"
 	"github.com/setpoint/setpoint/services/providers/nats"
 	"github.com/setpoint/setpoint/services/providers/postgres"
 	"github.com/setpoint/setpoint/services/providers/sim"
@@ -26,6 +27,12 @@ func newNATSProvider() *cobra.Command {
 	return asProvider(&cobra.Command{
 		Use: "nats", Short: "Run the provider of NATS streams, consumers and buckets",
 	}, nats.New)
+}
+
+func newKubernetesProvider() *cobra.Command {
+	return asProvider(&cobra.Command{
+		Use: "kubernetes", Short: "Run the provider of Secrets and ConfigMaps in Kubernetes clusters",
+	}, kubernetes.New)
 }
 
 func newComposeProvider() *cobra.Command {

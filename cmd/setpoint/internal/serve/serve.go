@@ -15,7 +15,7 @@ import (
 func NewCommand() *cobra.Command {
 	return group("serve", "Run one of Setpoint's services", newState(), newWorker(),
 		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(),
-			newComposeProvider(), newWorkloadsProvider(),
+			newKubernetesProvider(), newComposeProvider(), newWorkloadsProvider(),
 			newTerraformProvider(), newSimProvider()),
 		newNode(), newConsole())
 }

@@ -84,7 +84,7 @@ func TestAMistakeNamesItsSettingAndNoSecret(t *testing.T) {
 		{"a trace URL with a login", "console", "TRACE_URL=https://me:" + secret + "@jaeger.invalid", "SETPOINT_TRACE_URL"},
 		{"a console for all without TLS", "console", "LISTEN=0.0.0.0:0", "--insecure"},
 		{"an unknown service", "wroker --slots 1", "POLL=", "choose one of state, worker, provider"},
-		{"no provider", "provider", "POLL=", "choose one of postgres, nats, compose, workloads, terraform, sim"},
+		{"no provider", "provider", "POLL=", "choose one of postgres, nats, kubernetes, compose, workloads, terraform, sim"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			_, err := execute(t, NewCommand(), c.line, append(good, c.variable)...)

@@ -35,8 +35,8 @@ func (v vault) serviceFiles() []serviceFiles {
 		{"worker", identity{names: []string{"worker"}, client: true}, map[string]string{
 			"worker-token": v.workerToken, "provider-token": v.providerToken, "nats-url": busURL,
 		}},
-		{"provider", server("provider", "provider-postgres", "provider-nats", "provider-compose",
-			"provider-workloads", "provider-sim", "provider-terraform"),
+		{"provider", server("provider", "provider-postgres", "provider-nats", "provider-kubernetes",
+			"provider-compose", "provider-workloads", "provider-sim", "provider-terraform"),
 			map[string]string{"provider-token": v.providerToken}},
 		{"console", identity{}, map[string]string{"session-key": v.sessionKey}},
 		{"cli", identity{}, map[string]string{

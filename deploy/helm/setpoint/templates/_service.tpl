@@ -53,6 +53,9 @@ spec:
       {{- end }}
     spec:
       {{- include "setpoint.restrictedPod" (list $root 65532) | nindent 6 }}
+      {{- with $values.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
       {{- include "setpoint.placement" $values | indent 6 }}
       {{- /* A provider's writes get 20 s, a worker has 10 s to collect them, and a plugin must then exit. */}}
       terminationGracePeriodSeconds: {{ add 45 $root.Values.drain.delaySeconds }}

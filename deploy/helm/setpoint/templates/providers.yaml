@@ -6,6 +6,16 @@
   "SETPOINT_TLS_CLIENT_CA" "/etc/setpoint/tls/ca.crt"
   "SETPOINT_PROVIDER_TOKEN_FILE" "/etc/setpoint/tokens/provider-token" }}
 {{- $files := dict "tokens" (list (include "setpoint.tokensSecret" $) "provider-token") }}
+{{- if $values.serviceAccountName }}
+{{- /* No Pod gets a token automatically, so this one mounts its own where Kubernetes would. */}}
+{{- $values = mergeOverwrite (deepCopy $.Values.defaults) (deepCopy $values) }}
+{{- $ca := dict "name" "kube-root-ca.crt" "items" (list (dict "key" "ca.crt" "path" "ca.crt")) }}
+{{- $sources := list (dict "serviceAccountToken" (dict "path" "token")) (dict "configMap" $ca) }}
+{{- $volume := dict "name" "service-account" "projected" (dict "sources" $sources) }}
+{{- $mount := dict "name" "service-account" "mountPath" "/var/run/secrets/kubernetes.io/serviceaccount" "readOnly" true }}
+{{- $_ := set $values "volumes" (prepend ($values.volumes | default list) $volume) }}
+{{- $_ := set $values "volumeMounts" (prepend ($values.volumeMounts | default list) $mount) }}
+{{- end }}
 {{- if eq $name "terraform" }}
 {{- /* The defaults are merged first, because a list of the provider's own would replace theirs. */}}
 {{- $values = mergeOverwrite (deepCopy $.Values.defaults) (deepCopy $values) }}
