@@ -67,7 +67,8 @@ type Child struct {
 	Name                string
 	Labels, Annotations map[string]string
 	Finalizers          []string
-	// Spec is written by encoding/json. A Secret has StringData instead.
+	// Spec is written by encoding/json. For a ConfigMap or a Secret it has the manifest's top-level fields, such as
+	// data or type. A Secret's values go in StringData.
 	Spec       any
 	StringData map[string]string
 	// Needs lists the indexes, in Desired.Children, of the children that must be deleted after this one. References

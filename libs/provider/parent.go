@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
@@ -64,6 +65,9 @@ type Object struct {
 func (o Object) Decode(spec, status any) error {
 	var parts struct{ Spec, Status json.RawMessage }
 	err := json.Unmarshal(o.Manifest, &parts)
+	if manifest.TopLevelFields(o.APIVersion, o.Kind) != nil {
+		parts.Spec = o.Manifest
+	}
 	if err == nil && spec != nil && parts.Spec != nil {
 		err = json.Unmarshal(parts.Spec, spec)
 	}
@@ -79,7 +83,7 @@ func (o Object) Decode(spec, status any) error {
 // Keep returns a Child that leaves the object as it is.
 func (o Object) Keep() Child { return Child{KindName: o.KindName, Name: o.Name, Keep: true} }
 
-func readObject(manifest string) (Object, error) {
+func readObject(text string) (Object, error) {
 	var m struct {
 		KindName
 		Metadata struct {
@@ -90,7 +94,7 @@ func readObject(manifest string) (Object, error) {
 		}
 		Status struct{ Conditions []status.Condition }
 	}
-	if err := json.Unmarshal([]byte(manifest), &m); err != nil {
+	if err := json.Unmarshal([]byte(text), &m); err != nil {
 		return Object{}, fmt.Errorf("read a manifest: %w", err)
 	}
 	meta := m.Metadata
@@ -99,7 +103,7 @@ func readObject(manifest string) (Object, error) {
 		KindName: m.KindName, Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID, Labels: meta.Labels,
 		Annotations: meta.Annotations,
 		Generation:  meta.Generation, Created: meta.CreationTimestamp, Deleting: !meta.DeletionTimestamp.IsZero(),
-		Manifest: json.RawMessage(manifest),
+		Manifest: json.RawMessage(text),
 	}
 	ready := conditions.Get(status.Ready)
 	o.Ready = ready.Status == status.True && ready.ObservedGeneration >= o.Generation && !o.Deleting
@@ -113,9 +117,9 @@ func readObject(manifest string) (Object, error) {
 
 func readObjects(manifests []string) ([]Object, error) {
 	objects := make([]Object, len(manifests))
-	for i, manifest := range manifests {
+	for i, text := range manifests {
 		var err error
-		if objects[i], err = readObject(manifest); err != nil {
+		if objects[i], err = readObject(text); err != nil {
 			return nil, err
 		}
 	}

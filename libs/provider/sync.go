@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
 	"strings"
 	"sync"
@@ -13,7 +14,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"cmp"
+
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 )
 
@@ -228,13 +232,23 @@ func (c Child) wire() (*providerv1.Child, error) {
 		Annotations map[string]string `json:"annotations,omitempty"`
 		Finalizers  []string          `json:"finalizers,omitempty"`
 	}
-	text, err := json.Marshal(struct {
-		APIVersion string            `json:"apiVersion"`
-		Kind       string            `json:"kind"`
-		Metadata   metadata          `json:"metadata"`
-		Spec       any               `json:"spec,omitempty"`
-		StringData map[string]string `json:"stringData,omitempty"`
-	}{c.APIVersion, c.Kind, metadata{c.Name, c.Labels, c.Annotations, c.Finalizers}, c.Spec, c.StringData})
+	document := map[string]any{
+		"apiVersion": c.APIVersion, "kind": c.Kind, "metadata": metadata{c.Name, c.Labels, c.Annotations, c.Finalizers},
+	}
+	if len(c.StringData) > 0 {
+		document["stringData"] = c.StringData
+	}
+	if manifest.TopLevelFields(c.APIVersion, c.Kind) != nil {
+		var fields map[string]any
+		text, err := json.Marshal(c.Spec)
+		if err = cmp.Or(err, json.Unmarshal(text, &fields)); err != nil {
+			return nil, err
+		}
+		maps.Copy(document, fields)
+	} else if c.Spec != nil {
+		document["spec"] = c.Spec
+	}
+	text, err := json.Marshal(document)
 	wire := &providerv1.Child{Manifest: string(text), Keep: c.Keep, WaitingFor: validText(c.WaitingFor)}
 	for _, position := range c.Needs {
 		wire.Needs = append(wire.Needs, int32(position))

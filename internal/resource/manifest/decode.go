@@ -19,29 +19,22 @@ func Decode(v any) (*apiv1.Resource, []*jsondoc.Error) {
 	doc := d.object("", v)
 	r := &apiv1.Resource{ApiVersion: d.text("apiVersion", doc["apiVersion"]), Kind: d.text("kind", doc["kind"])}
 	topLevel := TopLevelFields(r.GetApiVersion(), r.GetKind())
-	known := []string{"apiVersion", "kind", "metadata", "status"}
-	if topLevel != nil {
-		d.object("", doc, append(known, topLevel...)...)
-		r.Metadata = d.metadata(doc["metadata"])
-		r.Spec = d.topLevel(doc, topLevel)
-		return r, d.faults
-	}
-	d.object("", doc, append(known, "spec", "stringData", "data", "type")...)
+	known := []string{"apiVersion", "kind", "metadata", "spec", "status", "stringData", "data"}
+	d.object("", doc, append(known, topLevel...)...)
 	r.Metadata = d.metadata(doc["metadata"])
 	r.StringData = d.textMap("stringData", doc["stringData"])
 	if r.GetKind() == SecretKind || r.GetKind() == "" {
 		r.Data = d.base64Map("data", doc["data"])
-	} else if len(d.object("data", doc["data"])) > 0 {
+	} else if !slices.Contains(topLevel, "data") && len(d.object("data", doc["data"])) > 0 {
 		d.fault("data", "only a Secret and a ConfigMap have this field")
 	}
-	if spec := d.object("spec", doc["spec"]); spec != nil {
+	switch spec := d.object("spec", doc["spec"]); {
+	case topLevel != nil && len(spec) > 0:
+		d.fault("spec", "unknown field; a "+r.GetKind()+" has its fields at the top level")
+	case topLevel != nil:
+		r.Spec = d.topLevel(doc, topLevel)
+	case spec != nil:
 		r.Spec = jsondoc.Encode(spec)
-	}
-	// Kubernetes' Secrets usually spell out their default type.
-	if typ, ok := doc["type"]; ok && r.GetKind() != SecretKind {
-		d.fault("type", "unknown field")
-	} else if ok && d.text("type", typ) != "Opaque" {
-		d.fault("type", "only Opaque is supported")
 	}
 	return r, d.faults
 }

@@ -17,7 +17,7 @@ import (
 
 func TestExportedManifestReadsBackWithoutWhatTheServerKeeps(t *testing.T) {
 	want := &apiv1.Resource{
-		ApiVersion: "v1", Kind: "Secret", Spec: `{"n":9007199254740993}`,
+		ApiVersion: "v1", Kind: "Secret", Spec: `{"immutable":true,"type":"example.com/key"}`,
 		StringData: map[string]string{"empty": ""}, Data: map[string][]byte{"binary": {0, 0xff}},
 		Metadata: &apiv1.Metadata{
 			Name: "a", Namespace: "b", Uid: "c", ResourceVersion: "d", Finalizers: []string{"e"},
@@ -25,6 +25,17 @@ func TestExportedManifestReadsBackWithoutWhatTheServerKeeps(t *testing.T) {
 			OwnerReferences: []*apiv1.OwnerReference{{ApiVersion: "j/v1", Kind: "K", Name: "l", Uid: "m"}},
 		},
 	}
+	readBack(t, want)
+	readBack(t, &apiv1.Resource{
+		ApiVersion: "a/v1", Kind: "Role", Spec: `{"n":9007199254740993}`, Metadata: want.GetMetadata(),
+	})
+	readBack(t, &apiv1.Resource{
+		ApiVersion: "v1", Kind: "ConfigMap", Spec: `{"data":{"k":"not base64"}}`, Metadata: want.GetMetadata(),
+	})
+}
+
+func readBack(t *testing.T, want *apiv1.Resource) {
+	t.Helper()
 	stored := proto.CloneOf(want)
 	stored.Status = `{"keys":[]}`
 	stored.Metadata.Generation = 3
@@ -47,11 +58,10 @@ func TestDecodeNamesEachFaultAndQuotesNoValue(t *testing.T) {
 		{"a value left out", `{"stringData":{"k":null}}`, "stringData.k: has no value"},
 		{"plain text under data", `{"data":{"k":"4711!"}}`, "data.k: is not base64"},
 		{"a spec that is a list", `{"spec":[4711]}`, "spec: must be an object, not a list"},
-		{"another type of Secret", `{"kind":"Secret","type":"4711"}`, "type: only Opaque"},
 		{"a type outside a Secret", `{"kind":"Role","type":"Opaque"}`, "type: unknown field"},
 		{"a number in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","data":{"port":4711}}`,
 			"data.port: must be a string, not a number; put it in quotes"},
-		{"a spec in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","spec":{}}`, "spec: unknown field"},
+		{"a spec in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","spec":{"data":{}}}`, "spec: unknown field"},
 		{"a document that is text", `"4711"`, "must be an object, not a string"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -11,10 +11,14 @@ const (
 // TopLevelFields returns the fields that a kind's manifests have in place of a spec, as in Kubernetes. The API and the
 // store keep them as the members of the spec, so they are merged, compared and rolled back like any other.
 func TopLevelFields(apiVersion, kind string) []string {
-	if apiVersion == "v1" && kind == ConfigMapKind {
+	switch {
+	case apiVersion == "v1" && kind == ConfigMapKind:
 		return []string{"data", "binaryData", "immutable"}
+	case apiVersion == "v1" && kind == SecretKind:
+		return []string{"type", "immutable"}
+	default:
+		return nil
 	}
-	return nil
 }
 
 // SpecPath returns the path at which a kind's manifests show the members of its spec.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/provider"
 )
 
@@ -92,12 +93,38 @@ func (p *pass) needs(r *resource) (positions []int) {
 	return positions
 }
 
+// templateFields returns the fields that a template may have, which depend on its kind.
+func templateFields(template any) []string {
+	body, _ := template.(object)
+	apiVersion, _ := body["apiVersion"].(string)
+	kind, _ := body["kind"].(string)
+	fields := manifest.TopLevelFields(apiVersion, kind)
+	if fields == nil {
+		fields = []string{"spec"}
+	}
+	return slices.Concat([]string{"apiVersion", "kind", "metadata"}, fields, []string{"stringData"})
+}
+
+// specOf returns the spec of a rendered manifest, or the fields that its kind has in place of one.
+func specOf(kind provider.KindName, body object) any {
+	spec := object{}
+	for _, field := range manifest.TopLevelFields(kind.APIVersion, kind.Kind) {
+		if body[field] != nil {
+			spec[field] = body[field]
+		}
+	}
+	if len(spec) == 0 {
+		return body["spec"]
+	}
+	return spec
+}
+
 // fill sets a child's fields from its rendered manifest.
 func fill(child *provider.Child, at location, body object) (err error) {
 	if _, err := at.key("spec").object(body["spec"]); err != nil {
 		return err
 	}
-	child.Spec = body["spec"]
+	child.Spec = specOf(child.KindName, body)
 	if child.StringData, err = stringMap(at.key("stringData"), body["stringData"]); err != nil {
 		return err
 	}

@@ -136,7 +136,7 @@ func (c *compiler) conditions(at location, v any, add func(condition)) error {
 }
 
 func (c *compiler) manifest(r *resource, at location, v any) error {
-	manifest, err := at.object(v, "apiVersion", "kind", "metadata", "spec", "stringData")
+	manifest, err := at.object(v, templateFields(v)...)
 	if err != nil {
 		return err
 	}

@@ -55,9 +55,7 @@ func Of(kind *apiv1.Kind) (Field, error) {
 	if !kind.GetNamespaced() {
 		delete(root.Properties["metadata"].Properties, "namespace")
 	}
-	if kind.GetGroup() == "" && kind.GetKind() == "Secret" {
-		delete(root.Properties, "spec")
-	} else {
+	if kind.GetGroup() != "" || kind.GetKind() != manifest.SecretKind {
 		delete(root.Properties, "stringData")
 		delete(root.Properties, "data")
 	}

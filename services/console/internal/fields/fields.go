@@ -83,6 +83,7 @@ func Of(r *apiv1.Resource, managed bool) Table {
 		settings.add(spec, nil)
 		t.Settings = settings.sorted()
 	case r.GetApiVersion() == "v1" && r.GetKind() == "Secret":
+		rows.add(spec, nil)
 		for _, key := range s.Keys {
 			rows.at(key).Desired = human.Sensitive
 		}

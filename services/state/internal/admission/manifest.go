@@ -36,7 +36,7 @@ type Manifest struct {
 	Labels      map[string]string
 	Annotations map[string]string
 	Finalizers  []string
-	// Spec is canonical JSON, or "" for a Secret.
+	// Spec is canonical JSON, or "" for a Secret whose type and immutable have their defaults.
 	Spec string
 	// Given is Spec without the defaults that were filled in.
 	Given      string

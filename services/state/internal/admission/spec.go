@@ -78,9 +78,7 @@ func (c *Checker) spec(r *apiv1.Resource, form Form) {
 		})
 	}
 	c.Translation.AddNotes(doc)
-	if c.Kind.Name != catalog.Secret {
-		c.Spec = jsondoc.Encode(doc)
-	}
+	c.Spec = jsondoc.Encode(doc)
 	c.Given = cmp.Or(c.Given, c.Spec)
 }
 

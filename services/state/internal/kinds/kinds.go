@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/definition"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/external"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/namespace"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/provider"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
@@ -26,6 +27,7 @@ func All() []write.Registration {
 		providerconfig.Registration(),
 		secret.Registration(),
 		configmap.Registration(),
+		namespace.Registration(),
 		provider.Registration(),
 		definition.Registration(),
 		node.Registration(),

@@ -30,6 +30,7 @@ type Reader interface {
 	OfKind(kind string, filter store.Filter) []*store.Record
 	WithPrefix(prefix string, filter store.Filter) []*store.Record
 	WithLabel(prefix, label string, values []string, filter store.Filter) []*store.Record
+	InNamespace(namespace string, limit int, matches func(*store.Record) bool) []*store.Record
 	Users(keys []string, filter store.Filter) map[string][]*store.Record
 	Owner(identity string) string
 	OwnersUnder(prefix string) []string

@@ -195,6 +195,31 @@ func (tx *Tx) WithPrefix(prefix string, filter Filter) []*Record {
 	return filter.apply(tx, candidates, func(*Record) bool { return true })
 }
 
+// InNamespace returns up to limit records of a namespace that match. It reads only about as many as it has to.
+func (tx *Tx) InNamespace(namespace string, limit int, matches func(*Record) bool) (found []*Record) {
+	kinds := slices.Clone(tx.KindsInUse())
+	for k := range tx.uids.changed {
+		kind, _, _ := key.Split(k)
+		kinds = append(kinds, kind)
+	}
+	slices.Sort(kinds)
+	for _, kind := range slices.Compact(kinds) {
+		for size := limit; ; size *= 8 {
+			records := tx.WithPrefix(key.Prefix(kind, namespace), Filter{Limit: size})
+			complete := len(records) < size
+			records = slices.DeleteFunc(records, func(r *Record) bool { return !matches(r) })
+			if len(found)+len(records) >= limit {
+				return append(found, records...)[:limit]
+			}
+			if complete {
+				found = append(found, records...)
+				break
+			}
+		}
+	}
+	return found
+}
+
 // WithLabel returns the records under a key prefix in which a label has one of some values.
 func (tx *Tx) WithLabel(prefix, label string, values []string, filter Filter) []*Record {
 	terms := make([]string, len(values))

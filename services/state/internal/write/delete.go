@@ -156,7 +156,15 @@ func (w *Writer) Remove(r *store.Record, leftBehind bool) error {
 	if source := w.Get(kind.Source()); source.Deleting() {
 		w.Tx.Wake(source.UID(), workerv1.Lane_LANE_EDIT)
 	}
+	w.wakeNamespace(r)
 	return w.Strategy(kind).AfterRemove(w, r, leftBehind)
+}
+
+// wakeNamespace wakes the delete of r's Namespace, which may have been waiting for the delete of r to end.
+func (w *Writer) wakeNamespace(r *store.Record) {
+	if namespace := deletion.NamespaceOf(w, r); namespace.Deleting() {
+		w.Tx.Wake(namespace.UID(), workerv1.Lane_LANE_BULK)
+	}
 }
 
 // wakeBlockedDeletes wakes the deletes that may have been waiting for r to stop referring to them.

@@ -60,6 +60,9 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 		return nil, err
 	}
 	w.put(old, next)
+	if old.Deleting() && !next.Deleting() {
+		w.wakeNamespace(next)
+	}
 	// ProgressDeletes decides whether a delete needs a pass.
 	if GenerationChanged(old, next) && kind.HasPasses() && !next.Deleting() {
 		w.Tx.Wake(next.UID(), cmp.Or(cause.Lane, w.Tx.Lane()))

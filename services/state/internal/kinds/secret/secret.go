@@ -6,6 +6,7 @@ package secret
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 
@@ -31,7 +32,7 @@ func Registration() write.Registration {
 		Builtin: &catalog.Builtin{Kind: &apiv1.Kind{
 			Version: "v1", Kind: "Secret", Plural: "secrets", Class: apiv1.KindClass_KIND_CLASS_DATA, Namespaced: true,
 			Description: "Values that are sealed in the store and reach only the calls that need them.",
-			SpecSchema:  `{"type": "object", "additionalProperties": false}`,
+			SpecSchema:  catalog.SchemaOf[spec](),
 		}},
 		New: func() write.Strategy { return strategy{} },
 	}
@@ -39,9 +40,19 @@ func Registration() write.Registration {
 
 type strategy struct{ write.Defaults }
 
+func (strategy) Check(c *admission.Checker) {
+	s := parseSpec(c.Spec)
+	c.Refuse("type", s.typeProblem())
+	c.Spec = s.String()
+	if c.Given == "{}" {
+		c.Given = ""
+	}
+}
+
 // Merge keeps the values that others have added. A manifest without values keeps all of them, since a Secret is
-// exported without its values.
+// exported without its values. It also keeps the type and immutable, which cannot be taken back.
 func (strategy) Merge(w *write.Writer, live *store.Record, given, merged *admission.Manifest) (err error) {
+	merged.Spec = parseSpec(live.Declared(), given.Given).String()
 	merged.Values, err = secrets.Values(w.Keys, live)
 	if len(given.Values) > 0 {
 		merged.Values = merge.Map(merged.Values, live.GetApplied().GetSecretKeys(), given.Values)
@@ -49,24 +60,41 @@ func (strategy) Merge(w *write.Writer, live *store.Record, given, merged *admiss
 	return err
 }
 
-// Validate refuses to change the values of a connection secret.
+// Validate requires the keys of the Secret's type. It refuses to change the type, an immutable Secret or a connection
+// secret.
 func (strategy) Validate(w *write.Writer, edit write.Edit) ([]fault.Violation, error) {
+	live, wanted := parseSpec(edit.Live.Declared()), parseSpec(edit.Wanted.Spec)
 	owner := ownership.SecretOwner(w, edit.Live)
-	if owner == nil {
-		return nil, nil
+	sameValues := true
+	if owner != nil || live.Immutable {
+		values, err := secrets.Values(w.Keys, edit.Live)
+		if err != nil {
+			return nil, err
+		}
+		sameValues = maps.EqualFunc(values, edit.Wanted.Values, bytes.Equal)
 	}
-	values, err := secrets.Values(w.Keys, edit.Live)
-	if err != nil || maps.EqualFunc(values, edit.Wanted.Values, bytes.Equal) {
-		return nil, err
+	const advice = "; delete the Secret first, or use another name"
+	var violation fault.Violation
+	switch {
+	case owner != nil && !sameValues:
+		violation = fault.Field("stringData",
+			fmt.Sprintf("is the connection secret of %s, which alone writes its values", owner.ShortName()))
+	case edit.Live != nil && wanted.Type != live.Type:
+		violation = fault.Field("type", "cannot change from "+cmp.Or(live.Type, opaque)+advice)
+	case owner != nil && wanted.Immutable:
+		violation = fault.Field("immutable", "cannot be set on the connection secret of "+owner.ShortName())
+	case live.Immutable && (!wanted.Immutable || !sameValues):
+		violation = fault.Field("immutable", "is true, so the Secret cannot be changed"+advice)
+	default:
+		return wanted.checkKeys(edit.Wanted.Values), nil
 	}
-	problem := fmt.Sprintf("is the connection secret of %s, which alone writes its values", owner.ShortName())
-	return []fault.Violation{fault.Field("stringData", problem)}, nil
+	return []fault.Violation{violation}, nil
 }
 
 // Declare seals the values. Changing any of them starts a new generation.
 func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (bool, error) {
 	changed, err := secrets.SetValues(w.Keys, w.Tx.SealKey(), next, edit.Wanted.Values)
-	if len(changed) > 0 {
+	if len(changed) > 0 || edit.SpecChanged() {
 		// Once a user has written a former connection secret, its resource cannot take it back.
 		next.ReleasedFrom = ""
 	}

@@ -13,6 +13,7 @@ import (
 const (
 	Secret     = "secret"
 	ConfigMap  = "configmap"
+	Namespace  = "namespace"
 	Provider   = "provider." + OwnGroup
 	Definition = "kinddefinition." + OwnGroup
 )

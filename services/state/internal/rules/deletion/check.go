@@ -170,6 +170,9 @@ func remainingUsers(tx rules.Reader, all []affected) map[string][]*store.Record 
 	for uid := range users {
 		users[uid] = slices.DeleteFunc(users[uid], func(user *store.Record) bool { return deleted[user.UID()] })
 	}
+	for _, target := range all {
+		users[target.UID()] = append(users[target.UID()], remainingInNamespace(tx, target.Record, deleted)...)
+	}
 	return users
 }
 
