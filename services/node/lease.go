@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"google.golang.org/grpc"
@@ -59,6 +60,7 @@ func (a *agent) renew(ctx context.Context, lease time.Duration, waitForReady boo
 	_, err := a.state.RenewNode(ctx, &workerv1.RenewNodeRequest{
 		Name: a.Name, Agent: a.folder.Agent, Lease: durationpb.New(lease),
 		Labels: a.Labels, Volumes: a.folder.Volumes(), Images: a.images.Load(),
+		MilliCpu: int64(runtime.NumCPU()) * 1000, MemoryBytes: a.memory,
 	}, grpc.WaitForReady(waitForReady))
 	return err
 }

@@ -115,6 +115,8 @@ type agent struct {
 	engine     *docker.Runtime
 	images     atomic.Bool
 	supervisor *pods.Supervisor
+	// memory is the size of the host's memory, in bytes.
+	memory int64
 
 	// heartbeatNow asks for an immediate heartbeat.
 	heartbeatNow chan struct{}
@@ -137,6 +139,9 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	a := &agent{Config: config, heartbeatNow: make(chan struct{}, 1), joined: make(chan struct{})}
+	if a.memory, err = process.HostMemory(); err != nil {
+		return fmt.Errorf("find the size of the host's memory: %w", err)
+	}
 	if a.folder, err = folder.Open(a.DataDir, a.Name); err != nil {
 		return err
 	}

@@ -315,6 +315,9 @@ func TestNodeCanAccessOnlyItsOwnPodsAndTheirSecrets(t *testing.T) {
 	for _, name := range []string{"other", "absent"} {
 		_, err = node.api.Get(p.ctx, &apiv1.GetRequest{Ref: manifest.Ref(ours(secret(name, nil))), Reveal: true})
 		refused(t, err, denied, "none of its Pods")
+		settings := &apiv1.ResourceRef{Kind: "configmap", Namespace: own.GetMetadata().GetNamespace(), Name: name}
+		_, err = node.api.Get(p.ctx, &apiv1.GetRequest{Ref: settings})
+		refused(t, err, denied, "none of its Pods")
 	}
 	const running = `{"conditions":[{"type":"Ready","status":"True","reason":"Available"}]}`
 	_, err = node.api.UpdateStatus(p.ctx, &apiv1.UpdateStatusRequest{Ref: manifest.Ref(other), Status: running})

@@ -62,6 +62,7 @@ func TestDecodeNamesEachFaultAndQuotesNoValue(t *testing.T) {
 		{"a number in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","data":{"port":4711}}`,
 			"data.port: must be a string, not a number; put it in quotes"},
 		{"a spec in a ConfigMap", `{"apiVersion":"v1","kind":"ConfigMap","spec":{"data":{}}}`, "spec: unknown field"},
+		{"values in a Secret's spec", `{"apiVersion":"v1","kind":"Secret","spec":{"k":"4711"}}`, "spec: unknown field"},
 		{"a document that is text", `"4711"`, "must be an object, not a string"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -101,4 +101,6 @@ type NodeStatus struct {
 	Images bool `json:"images"`
 	// Volumes are its data folders, as NAMESPACE/CLAIM.
 	Volumes []string `json:"volumes,omitempty"`
+	// Capacity is what the requests of its Pods may add up to.
+	Capacity Quantities `json:"capacity,omitzero"`
 }

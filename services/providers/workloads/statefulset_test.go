@@ -65,9 +65,15 @@ func TestStatefulSetRecoversOnceTheTemplateIsFixed(t *testing.T) {
 
 func TestStatefulSetGivesEachPodItsFolders(t *testing.T) {
 	o := newStateful(t, "v1", parallel)
+	volumes := func() (text string) {
+		for _, v := range o.pods["web-1"].spec.Volumes {
+			text += fmt.Sprintf("%s=%s ", v.Name, v.PersistentVolumeClaim.ClaimName)
+		}
+		return text
+	}
 	o.settle()
-	equal(t, "the volumes", fmt.Sprint(o.pods["web-1"].spec.Volumes), "[{data {data-web-1}}]")
+	equal(t, "the volumes", volumes(), "data=data-web-1 ")
 	o.Spec.VolumeClaimTemplates = []claimTemplate{{Metadata: claimMetadata{"db"}}, {Metadata: claimMetadata{"log"}}}
 	o.settle()
-	equal(t, "the volumes", fmt.Sprint(o.pods["web-1"].spec.Volumes), "[{db {db-web-1}} {log {log-web-1}}]")
+	equal(t, "the volumes", volumes(), "db=db-web-1 log=log-web-1 ")
 }

@@ -29,7 +29,7 @@ import (
 // imageProgram is all that the test's image holds.
 const imageProgram = `package main
 
-import ("fmt"; "net"; "os"; "os/signal"; "syscall")
+import ("bytes"; "fmt"; "net"; "os"; "os/signal"; "syscall")
 
 func main() {
 	switch os.Args[1] {
@@ -38,6 +38,14 @@ func main() {
 		os.Exit(4)
 	case "exists":
 		if _, err := os.Stat(os.Args[2]); err != nil { os.Exit(1) }
+	case "cat":
+		for _, name := range os.Args[2:] {
+			text, err := os.ReadFile(name)
+			fmt.Println(string(text), err, os.WriteFile(name, nil, 0o644) != nil)
+		}
+		fmt.Println(os.WriteFile("/scratch/file", nil, 0o644))
+	case "grow":
+		for all := [][]byte{}; len(all) < 256; all = append(all, bytes.Repeat([]byte{1}, 1<<20)) {}
 	case "serve":
 		stop := make(chan os.Signal, 1)
 		signal.Notify(stop, syscall.SIGTERM)
@@ -169,5 +177,43 @@ func TestDockerRunsImages(t *testing.T) {
 	_, err = os.Stat(filepath.Join(volume, "farewell"))
 	h.Must(err)
 	h.Equal("the number of containers", fmt.Sprint(len(containers())), "0")
+	checkFilesAndLimits(h, engine, image)
 	h.Apply(probed("last", "/program"), "--wait")
+}
+
+func checkFilesAndLimits(h *agentHost, engine *docker.Client, image string) {
+	h.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: one, b: two}}")
+	h.Apply(h.manifest("files", fmt.Sprintf(`image: %q, args: [cat, /keys/password, /etc/b.conf], volumeMounts: [
+      {name: keys, mountPath: /keys}, {name: scratch, mountPath: /scratch},
+      {name: config, mountPath: /etc/b.conf, subPath: b}]`, image), "restartPolicy: Never",
+		`volumes: [{name: keys, secret: {secretName: login}}, {name: scratch, emptyDir: {}},
+    {name: config, configMap: {name: settings, defaultMode: 0666}}]`))
+	h.Apply(h.manifest("greedy", fmt.Sprintf("image: %q, args: [grow], resources: {limits: {memory: 32Mi}}", image),
+		"restartPolicy: Never"))
+	h.Apply(h.manifest("throttled", fmt.Sprintf(`image: %q, args: [serve], env: [{name: LISTEN, value: "127.0.0.1:0"}],
+      imagePullPolicy: Always, resources: {limits: {cpu: 250m}}`, image)))
+	h.awaitStatus("files", `"phase":"Succeeded"`)
+	h.Equal("what it could read and write", h.Run("logs", "files"), "sesame <nil> true\ntwo <nil> true\n<nil>\n")
+	h.awaitStatus("greedy", `"phase":"Failed"`, `"exitCode":137`)
+	h.awaitReady("throttled")
+	found, err := engine.ContainerInspect(h.T.Context(), h.status("throttled").ContainerStatuses[0].ContainerID,
+		docker.ContainerInspectOptions{})
+	h.Must(err)
+	h.Equal("its CPU quota", fmt.Sprint(found.Container.HostConfig.CPUQuota), "25000")
+
+	// The engine has an image with this tag, and the registry has none.
+	local := strings.Replace(image, ":test", ":local", 1)
+	_, err = engine.ImageTag(h.T.Context(), docker.ImageTagOptions{Source: image, Target: local})
+	h.Must(err)
+	defer func() { _, _ = engine.ImageRemove(h.T.Context(), local, docker.ImageRemoveOptions{}) }()
+	pulling := func(name, image, policy string) string {
+		return h.manifest(name, fmt.Sprintf("image: %q, args: [exists, /], imagePullPolicy: %s", image, policy),
+			"restartPolicy: Never")
+	}
+	h.Apply(pulling("always", local, "Always") + pulling("present", local, "Never") +
+		pulling("lacking", local+"-too", "Never"))
+	h.awaitStatus("always", "ImagePullBackOff")
+	h.awaitStatus("present", `"phase":"Succeeded"`)
+	h.awaitStatus("lacking", "imagePullPolicy is Never")
+	h.Run("delete", "pods", "--all")
 }

@@ -115,6 +115,9 @@ func (c *converter) value(n *yaml.Node, at *place, depth int) any {
 		return c.alias(n, at, depth)
 	case n.Kind == yaml.ScalarNode:
 		v, problem := scalar(n)
+		if problem != "" && isFileMode(n, at) {
+			v, problem = plain("0o" + n.Value)
+		}
 		if problem != "" {
 			c.fault(n, at, problem)
 		}

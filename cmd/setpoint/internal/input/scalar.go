@@ -18,7 +18,16 @@ var (
 	notFinite = regexp.MustCompile(`^(?:[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$`)
 	// YAML 1.1 reads these as numbers, and YAML 1.2 as text.
 	disputed = regexp.MustCompile(`^(?:[-+]?(?:0b[01_]+|\d+(?:_\d+)+(?:\.\d*)?)|[-+]0x[0-9a-fA-F]+)$`)
+
+	octalMode = regexp.MustCompile(`^0[0-7]{1,4}$`)
+	modePath  = regexp.MustCompile(`\.volumes\[\d+]\.(?:secret|configMap)\.(?:defaultMode|items\[\d+]\.mode)$`)
 )
+
+// isFileMode reports whether a scalar gives the permissions of a volume's files with a leading zero. There it can only
+// be octal, as it is in Kubernetes.
+func isFileMode(n *yaml.Node, at *place) bool {
+	return octalMode.MatchString(n.Value) && modePath.MatchString(at.String())
+}
 
 // scalar returns the JSON value of a scalar, or the reason that it has none. It does not use the library's own
 // conversion, which rounds numbers and parses dates.

@@ -35,7 +35,10 @@ type RenewNodeRequest struct {
 	// The data folders that the node has, as NAMESPACE/CLAIM.
 	Volumes []string `protobuf:"bytes,5,rep,name=volumes,proto3" json:"volumes,omitempty"`
 	// True if the node can run container images.
-	Images        bool `protobuf:"varint,6,opt,name=images,proto3" json:"images,omitempty"`
+	Images bool `protobuf:"varint,6,opt,name=images,proto3" json:"images,omitempty"`
+	// The node's CPU, in thousandths of a core, and its memory.
+	MilliCpu      int64 `protobuf:"varint,7,opt,name=milli_cpu,json=milliCpu,proto3" json:"milli_cpu,omitempty"`
+	MemoryBytes   int64 `protobuf:"varint,8,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,6 +113,20 @@ func (x *RenewNodeRequest) GetImages() bool {
 		return x.Images
 	}
 	return false
+}
+
+func (x *RenewNodeRequest) GetMilliCpu() int64 {
+	if x != nil {
+		return x.MilliCpu
+	}
+	return 0
+}
+
+func (x *RenewNodeRequest) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
 }
 
 type RenewNodeResponse struct {
@@ -249,14 +266,16 @@ var File_setpoint_worker_v1_node_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/worker/v1/node.proto\x12\x12setpoint.worker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1esetpoint/worker/v1/query.proto\"\xa4\x02\n" +
+	"\x1dsetpoint/worker/v1/node.proto\x12\x12setpoint.worker.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1esetpoint/worker/v1/query.proto\"\xe4\x02\n" +
 	"\x10RenewNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12/\n" +
 	"\x05lease\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12H\n" +
 	"\x06labels\x18\x04 \x03(\v20.setpoint.worker.v1.RenewNodeRequest.LabelsEntryR\x06labels\x12\x18\n" +
 	"\avolumes\x18\x05 \x03(\tR\avolumes\x12\x16\n" +
-	"\x06images\x18\x06 \x01(\bR\x06images\x1a9\n" +
+	"\x06images\x18\x06 \x01(\bR\x06images\x12\x1b\n" +
+	"\tmilli_cpu\x18\a \x01(\x03R\bmilliCpu\x12!\n" +
+	"\fmemory_bytes\x18\b \x01(\x03R\vmemoryBytes\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x13\n" +

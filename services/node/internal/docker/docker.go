@@ -111,6 +111,7 @@ func (r *Runtime) Start(ctx context.Context, id task.ID, launch task.Launch) err
 	defer cancel()
 	host := &container.HostConfig{
 		NetworkMode: "host",
+		Resources:   resources(launch),
 		LogConfig:   container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "8m", "max-file": "2"}},
 	}
 	for _, m := range launch.Mounts {
@@ -125,6 +126,9 @@ func (r *Runtime) Start(ctx context.Context, id task.ID, launch task.Launch) err
 	}
 	options := client.ContainerCreateOptions{Name: r.name(id), HostConfig: host, Config: config}
 	made, err := r.engine.ContainerCreate(ctx, options)
+	if err == nil && len(made.Warnings) > 0 {
+		err = r.checkLimits(ctx, made.ID, host.Resources)
+	}
 	if err == nil {
 		_, err = r.engine.ContainerStart(ctx, made.ID, client.ContainerStartOptions{})
 	}

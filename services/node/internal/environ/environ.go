@@ -21,8 +21,8 @@ type Sources struct {
 	Base map[string]string
 	// Fields has the Pod's fields, by path.
 	Fields map[string]string
-	// Secrets has the values of each Secret that exists.
-	Secrets map[string]map[string]string
+	// Values has the values of each Secret and ConfigMap that exists.
+	Values map[pod.Source]map[string]string
 }
 
 // Resolved is a container's variables and commands, with all references expanded.
@@ -35,7 +35,7 @@ func Resolve(c pod.Container, from Sources) (Resolved, error) {
 	r := resolver{Sources: from, values: map[string]string{}, bytesLeft: maxBytes}
 	maps.Copy(r.values, from.Base)
 	for _, source := range c.EnvFrom {
-		for key, value := range r.secret(source.SecretRef.Name, source.SecretRef.Optional) {
+		for key, value := range r.valuesOf(source.Source()) {
 			r.values[source.Prefix+key] = value
 		}
 	}
@@ -70,24 +70,23 @@ func (r *resolver) fail(format string, args ...any) {
 	}
 }
 
-func (r *resolver) secret(name string, optional bool) map[string]string {
-	values, exists := r.Secrets[name]
+func (r *resolver) valuesOf(source pod.Source, optional bool) map[string]string {
+	values, exists := r.Values[source]
 	if !exists && !optional {
-		r.fail("waiting for secret/%s, which does not exist", name)
+		r.fail("waiting for %s, which does not exist", source)
 	}
 	return values
 }
 
 func (r *resolver) variable(v pod.EnvVar) {
-	switch from := v.ValueFrom; {
-	case from != nil && from.FieldRef != nil:
-		r.values[v.Name] = r.Fields[from.FieldRef.FieldPath]
-	case from != nil && from.SecretKeyRef != nil:
-		ref := from.SecretKeyRef
-		if value, ok := r.secret(ref.Name, ref.Optional)[ref.Key]; ok {
+	switch source, ref := v.Key(); {
+	case v.ValueFrom != nil && v.ValueFrom.FieldRef != nil:
+		r.values[v.Name] = r.Fields[v.ValueFrom.FieldRef.FieldPath]
+	case ref != nil:
+		if value, ok := r.valuesOf(source, ref.Optional)[ref.Key]; ok {
 			r.values[v.Name] = value
 		} else if !ref.Optional {
-			r.fail("waiting for secret/%s to have the key %q", ref.Name, ref.Key)
+			r.fail("waiting for %s to have the key %q", source, ref.Key)
 		}
 	default:
 		r.values[v.Name] = r.expand(v.Value)

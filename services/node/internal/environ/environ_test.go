@@ -35,7 +35,7 @@ func FuzzExpand(f *testing.F) {
 
 func TestErrorsNameTheVariableWithoutItsValue(t *testing.T) {
 	key := func(secret, key string) []pod.EnvVar {
-		return []pod.EnvVar{{Name: "V", ValueFrom: &pod.EnvOrigin{SecretKeyRef: &pod.SecretKey{Name: secret, Key: key}}}}
+		return []pod.EnvVar{{Name: "V", ValueFrom: &pod.EnvOrigin{SecretKeyRef: &pod.KeyRef{Name: secret, Key: key}}}}
 	}
 	doubling := []pod.EnvVar{{Name: "V0", Value: "x"}}
 	for i := range 60 {
@@ -47,7 +47,8 @@ func TestErrorsNameTheVariableWithoutItsValue(t *testing.T) {
 		"V contains a NUL":                  key("s", "k"),
 		"more than 4 MiB":                   doubling,
 	} {
-		_, err := Resolve(pod.Container{Env: env}, Sources{Secrets: map[string]map[string]string{"s": {"k": "hidden\x00"}}})
+		values := map[pod.Source]map[string]string{{Kind: pod.Secret, Name: "s"}: {"k": "hidden\x00"}}
+		_, err := Resolve(pod.Container{Env: env}, Sources{Values: values})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hidden") {
 			t.Errorf("got %v, want %q", err, want)
 		}

@@ -21,16 +21,28 @@ type pulls struct {
 	// busy has an image during its pull, and during the pause after a failed one.
 	busy     map[string]bool
 	failures map[string]error
+	// pulled has, for each image, when its last successful pull began.
+	pulled map[string]time.Time
 }
 
-// awaitImage returns nil if the engine has the image. Otherwise it starts a pull, and returns why the
-// container waits.
-func (p *pass) awaitImage(ctx context.Context, image string) *pod.Waiting {
+func (all *pulls) pulledSince(image string, since time.Time) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return !all.pulled[image].Before(since)
+}
+
+// awaitImage returns nil if the engine has the image, as recently pulled as the container's policy asks. Otherwise it
+// starts a pull if that policy allows one, and returns why the container waits.
+func (p *pass) awaitImage(ctx context.Context, wanted pod.Container) *pod.Waiting {
 	if p.Docker == nil {
 		return &pod.Waiting{Reason: "NoDockerEngine", Message: errNoEngine.Error()}
 	}
+	c, image := p.container(wanted.Name), wanted.Image
+	if c.pullWanted.IsZero() {
+		c.pullWanted = time.Now()
+	}
 	has, err := p.Docker.Has(ctx, image)
-	if has {
+	if has && (wanted.ImagePullPolicy != pod.PullAlways || p.pulls.pulledSince(image, c.pullWanted)) {
 		return nil
 	}
 	p.wakeIn(pollInterval)
@@ -39,8 +51,16 @@ func (p *pass) awaitImage(ctx context.Context, image string) *pod.Waiting {
 			Reason: "ImageInspectError", Message: fmt.Sprintf("cannot ask the Docker engine for %s: %v", image, err),
 		}
 	}
+	if wanted.ImagePullPolicy == pod.PullNever {
+		return &pod.Waiting{
+			Reason: "ImageNeverPullError", Message: "the Docker engine lacks " + image + ", and imagePullPolicy is Never",
+		}
+	}
 	if err := p.pull(ctx, image); err != nil {
 		return &pod.Waiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("cannot pull %s: %v", image, err)}
+	}
+	if has {
+		return c.starting() // A crash loop must stay visible.
 	}
 	return &pod.Waiting{Reason: creatingReason, Message: "pulling " + image}
 }
@@ -53,6 +73,7 @@ func (s *Supervisor) pull(ctx context.Context, image string) error {
 	if all.busy == nil {
 		all.busy = map[string]bool{}
 		all.failures = map[string]error{}
+		all.pulled = map[string]time.Time{}
 	}
 	if all.busy[image] {
 		return all.failures[image]
@@ -61,11 +82,13 @@ func (s *Supervisor) pull(ctx context.Context, image string) error {
 	s.background.Go(func() {
 		pullCtx, cancel := context.WithTimeout(ctx, pullTimeout)
 		defer cancel()
+		began := time.Now()
 		err := s.Docker.Pull(pullCtx, image)
 		all.mu.Lock()
 		all.failures[image] = err
 		if err == nil {
 			delete(all.failures, image)
+			all.pulled[image] = began
 		}
 		all.mu.Unlock()
 		if err != nil {

@@ -20,6 +20,9 @@ const (
 	recordFile    = "pod.json"
 	containersDir = "containers"
 	workDir       = "work"
+	// filesDir has the configMap and secret volumes.
+	filesDir     = "files"
+	emptyDirsDir = "emptydirs"
 )
 
 // localPod is a Pod on this node. Its exported fields are its record, which is written to disk before the
@@ -38,9 +41,12 @@ type localPod struct {
 	uid, dir string
 	// unsaved says that the record has changed.
 	unsaved bool
-	// secrets caches the values that were last read, for restarts while the server is unreachable.
-	secrets map[string]map[string]string
-	outbox  outbox
+	// contents caches the values that were last read, for restarts while the server is unreachable.
+	contents map[pod.Source]content
+	// refreshed is when the volumes were last brought up to date, and refreshProblem what failed then.
+	refreshed      time.Time
+	refreshProblem string
+	outbox         outbox
 }
 
 // container is one container over all its runs.
@@ -75,6 +81,8 @@ type container struct {
 	waiting *pod.Waiting
 	// unresolvedSince is when a start first failed to resolve the container's variables.
 	unresolvedSince time.Time
+	// pullWanted is since when the next start has been waiting for its image to be pulled again.
+	pullWanted time.Time
 	// monitor is nil unless the task runs and this agent has seen it.
 	monitor *monitor
 }

@@ -96,9 +96,8 @@ func (p *pass) reconcileContainers(ctx context.Context) error {
 	// A renamed container may need the port of the one that it replaces, so it waits until that has stopped.
 	removingOld := false
 	for name, c := range p.Containers {
-		at := slices.IndexFunc(p.spec.Containers, func(wanted pod.Container) bool { return wanted.Name == name })
-		outdated := at < 0 || c.Digest != digest(p.spec, p.spec.Containers[at])
-		if c.Active && (over || outdated || !c.StopAsked.IsZero()) {
+		at := p.positionOf(name)
+		if c.Active && (over || p.outdated(name) || !c.StopAsked.IsZero()) {
 			problems = append(problems, p.stop(ctx, name))
 			removingOld = removingOld || at < 0
 		} else if at < 0 && p.resource != nil {
@@ -118,7 +117,21 @@ func (p *pass) reconcileContainers(ctx context.Context) error {
 		}
 	}
 	p.recordFinalPhase()
-	return errors.Join(append(problems, p.save())...)
+	if over = over || p.Phase != ""; !over {
+		p.refreshFiles(ctx)
+	}
+	return errors.Join(append(problems, p.removeFiles(over), p.save())...)
+}
+
+// positionOf returns the position of a container in the spec, or -1.
+func (p *pass) positionOf(name string) int {
+	return slices.IndexFunc(p.spec.Containers, func(wanted pod.Container) bool { return wanted.Name == name })
+}
+
+// outdated reports whether an edit has changed or removed a container since it was last started.
+func (p *pass) outdated(name string) bool {
+	at := p.positionOf(name)
+	return at < 0 || p.container(name).Digest != digest(p.spec, p.spec.Containers[at])
 }
 
 // recordFinalPhase sets the Pod's final phase once all its containers are done.
@@ -127,7 +140,7 @@ func (p *pass) recordFinalPhase() {
 		p.Phase = p.outcome(p.spec)
 		if p.Phase != "" {
 			p.unsaved = true
-			p.secrets = nil
+			p.contents = nil
 		}
 	}
 }
@@ -145,7 +158,7 @@ func (p *pass) drop(ctx context.Context, name string) error {
 	return nil
 }
 
-// forget removes everything that the node keeps for a Pod, except its volumes.
+// forget removes everything that the node keeps for a Pod, except its claims.
 func (p *pass) forget(ctx context.Context) error {
 	for name := range p.Containers {
 		if err := p.release(ctx, name); err != nil {

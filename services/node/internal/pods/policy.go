@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"slices"
 	"time"
 
 	"github.com/setpoint/setpoint/internal/resource/pod"
@@ -85,7 +84,7 @@ func graceOf(spec pod.Spec) time.Duration {
 func digest(spec pod.Spec, c pod.Container) string {
 	var volumes []pod.Volume
 	for _, v := range spec.Volumes {
-		if c.Image == "" || slices.ContainsFunc(c.VolumeMounts, func(m pod.VolumeMount) bool { return m.Name == v.Name }) {
+		if c.Uses(v) {
 			volumes = append(volumes, v)
 		}
 	}

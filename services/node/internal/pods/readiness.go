@@ -68,13 +68,13 @@ func (p *pass) watchReadiness(ctx context.Context, wanted pod.Container) {
 	}
 	if err != nil && wanted.ReadinessProbe.Exec != nil {
 		a.result.Store(&probeResult{ready: wasReady, cause: err.Error()})
-		p.secrets = nil
+		p.contents = nil
 		p.wakeIn(pollInterval)
 		return
 	}
 	launch := task.Launch{Command: resolved.Probe, Env: resolved.Env, WorkingDir: p.workingDir(wanted)}
 	prober := probe.Prober{
-		Probe: *wanted.ReadinessProbe, StartedAt: c.state.StartedAt, Ready: wasReady,
+		Probe: *wanted.ReadinessProbe, Port: wanted.ProbePort(), StartedAt: c.state.StartedAt, Ready: wasReady,
 		Execute: func(ctx context.Context) error { return runtime.Execute(ctx, id, launch) },
 		OnResult: func(cause error) {
 			v := probeResult{ready: cause == nil}

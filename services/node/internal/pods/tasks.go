@@ -136,12 +136,16 @@ func (p *pass) start(ctx context.Context, wanted pod.Container) error {
 		return nil
 	}
 	resolved, err := p.resolve(ctx, wanted, true)
+	if err == nil {
+		err = p.writeFiles(wanted)
+	}
 	if err != nil {
 		p.wakeIn(pollInterval)
 		c.waiting = c.configError(err)
 		return nil // The status shows what it waits for.
 	}
 	c.unresolvedSince = time.Time{}
+	c.pullWanted = time.Time{}
 	launch, err := p.launch(wanted, resolved)
 	if err != nil {
 		return err
@@ -226,7 +230,7 @@ func (p *pass) startBlocker(ctx context.Context, wanted pod.Container) *pod.Wait
 		return c.starting()
 	}
 	if wanted.Image != "" {
-		return p.awaitImage(ctx, wanted.Image)
+		return p.awaitImage(ctx, wanted)
 	}
 	return nil
 }

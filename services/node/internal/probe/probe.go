@@ -20,6 +20,8 @@ const firstPause = 50 * time.Millisecond
 // Prober probes one run of a container.
 type Prober struct {
 	pod.Probe
+	// Port is the number of the port that an httpGet or a tcpSocket names.
+	Port      int32
 	StartedAt time.Time
 	// Ready is the initial readiness.
 	Ready bool
@@ -72,10 +74,10 @@ func (p Prober) check(ctx context.Context) (err error) {
 	defer cancel()
 	switch {
 	case p.HTTPGet != nil:
-		err = get(ctx, *p.HTTPGet)
+		err = get(ctx, p.Port, cmp.Or(p.HTTPGet.Path, "/"))
 	case p.TCPSocket != nil:
 		var conn net.Conn
-		if conn, err = dial(ctx, p.TCPSocket.Port); err == nil {
+		if conn, err = dial(ctx, p.Port); err == nil {
 			_ = conn.Close()
 		}
 	default:
@@ -97,14 +99,13 @@ func dial(ctx context.Context, port int32) (conn net.Conn, err error) {
 }
 
 // get follows no redirect and uses no proxy, so it never leaves the node.
-func get(ctx context.Context, probe pod.HTTPProbe) error {
-	path := cmp.Or(probe.Path, "/")
+func get(ctx context.Context, port int32, path string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet,
-		fmt.Sprintf("http://127.0.0.1:%d%s", probe.Port, path), nil)
+		fmt.Sprintf("http://127.0.0.1:%d%s", port, path), nil)
 	if err != nil {
 		return err
 	}
-	conn, err := dial(ctx, probe.Port)
+	conn, err := dial(ctx, port)
 	if err != nil {
 		return err
 	}
@@ -114,13 +115,13 @@ func get(ctx context.Context, probe pod.HTTPProbe) error {
 	}
 	response, err := transport.RoundTrip(request)
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return fmt.Errorf("GET %s on port %d: %w", path, probe.Port, errno)
+		return fmt.Errorf("GET %s on port %d: %w", path, port, errno)
 	} else if err != nil {
-		return fmt.Errorf("GET %s on port %d got no HTTP answer", path, probe.Port)
+		return fmt.Errorf("GET %s on port %d got no HTTP answer", path, port)
 	}
 	_ = response.Body.Close()
 	if response.StatusCode < 200 || response.StatusCode >= 400 {
-		return fmt.Errorf("GET %s on port %d answered %d", path, probe.Port, response.StatusCode)
+		return fmt.Errorf("GET %s on port %d answered %d", path, port, response.StatusCode)
 	}
 	return nil
 }

@@ -43,3 +43,9 @@ func bootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }
+
+// HostMemory returns the size of the host's memory, in bytes.
+func HostMemory() (int64, error) {
+	size, err := unix.SysctlUint64("hw.memsize")
+	return int64(size), err
+}

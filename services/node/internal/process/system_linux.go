@@ -74,3 +74,10 @@ func bootID() string {
 	text, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(text)) + "/" + startTime(1)
 }
+
+// HostMemory returns the size of the host's memory, in bytes.
+func HostMemory() (int64, error) {
+	var info syscall.Sysinfo_t
+	err := syscall.Sysinfo(&info)
+	return int64(info.Totalram) * int64(info.Unit), err
+}

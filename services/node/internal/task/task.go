@@ -24,11 +24,13 @@ type Launch struct {
 	Command, Args, Env []string
 	WorkingDir         string
 	Mounts             []Mount
+	// Limits and Requests are only for an image. Zero means none.
+	Limits, Requests pod.Amount
 	// Grace is the grace period of a stop that the agent did not request.
 	Grace time.Duration
 }
 
-// Mount puts a folder of the node into an image's file system.
+// Mount puts a file or a folder of the node into an image's file system.
 type Mount struct {
 	Source, Target string
 	ReadOnly       bool

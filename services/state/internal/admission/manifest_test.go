@@ -128,7 +128,6 @@ func TestCheckRefusesContentsAndQuotesNoSecret(t *testing.T) {
 		{"a dependency of an unknown kind", "Role", `"spec":{"dependsOn":["rol/b"]}`, "did you mean role?"},
 		{"a config with no name", "Role", `"spec":{"providerConfigRef":{"name":""}}`, "spec.providerConfigRef.name"},
 		{"values outside a Secret", "Role", `"stringData":{"k":"hunter2"}`, "only a Secret"},
-		{"values in a Secret's spec", "Secret", `"spec":{"k":"hunter2"}`, "spec: unknown field"},
 		{"a bad key in a Secret", "Secret", `"stringData":{"a b":"hunter2"}`, `stringData["a b"]`},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -31,8 +31,12 @@ func (s *Service) Get(ctx context.Context, c Caller, request *apiv1.GetRequest) 
 	if err != nil {
 		return nil, err
 	}
-	if kind, _, _ := key.Split(requested.key); request.GetReveal() && kind == catalog.Secret {
+	kind, _, _ := key.Split(requested.key)
+	if request.GetReveal() && kind == catalog.Secret {
 		return s.reveal(ctx, c, requested)
+	}
+	if c.OnlyNode() != "" && (kind == catalog.Secret || kind == catalog.ConfigMap) {
+		return s.getForPod(ctx, c, requested)
 	}
 	if err := requested.caller.Check(identity.Read, requested.key); err != nil {
 		return nil, err
@@ -45,6 +49,22 @@ func (s *Service) Get(ctx context.Context, c Caller, request *apiv1.GetRequest) 
 		return nil, requested.notFound()
 	}
 	return &apiv1.GetResponse{Resource: r.GetResource()}, nil
+}
+
+// getForPod returns to a node a ConfigMap, or a Secret without its values, that one of its Pods uses.
+func (s *Service) getForPod(ctx context.Context, c Caller, requested requestedResource) (*apiv1.GetResponse, error) {
+	response := &apiv1.GetResponse{}
+	return response, s.Store.View(ctx, store.Needs{Keys: []string{requested.key}}, func(tx *store.Tx) error {
+		if err := c.rules(tx).UsedByOwnPod(identity.Read, requested.key); err != nil {
+			return err
+		}
+		r := tx.Get(requested.key)
+		if !requested.matches(r) {
+			return requested.notFound()
+		}
+		response.Resource = r.GetResource()
+		return nil
+	})
 }
 
 // List returns a page of resources. Pages are not read from one snapshot. The cursor is taken before the first page, so

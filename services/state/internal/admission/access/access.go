@@ -233,13 +233,19 @@ func (a Rules) foreignSecrets(r *store.Record) *fault.Violation {
 	return nil
 }
 
-// podTemplates does the same for the Secrets that a composite resource names in a template for its Pods. Those are
-// plain names until the Pods are created.
+// podTemplates does the same for the Secrets and ConfigMaps that a composite resource names in a template for its Pods.
+// Those are plain names until the Pods are created.
 func (a Rules) podTemplates(next *store.Record) *fault.Violation {
-	for _, name := range podTemplateSecrets(a.Tx, next) {
-		if k := references.SecretKey(next, name); !a.May(identity.Read, k) {
-			return a.deny("refer to %s", key.Short(k))
-		}
+	spec := podTemplates(a.Tx, next)
+	var keys []string
+	for _, name := range ContainerSecrets(spec) {
+		keys = append(keys, references.SecretKey(next, name))
+	}
+	for _, name := range containerConfigMaps(spec) {
+		keys = append(keys, key.New(catalog.ConfigMap, next.Namespace(), name))
+	}
+	if i := slices.IndexFunc(keys, func(k string) bool { return !a.May(identity.Read, k) }); i >= 0 {
+		return a.deny("refer to %s", key.Short(keys[i]))
 	}
 	return nil
 }
@@ -258,10 +264,16 @@ func (a Rules) Reveal(secret string) error {
 	if MayReveal(a.Principal, secret) {
 		return nil
 	}
-	for _, user := range a.Tx.Users([]string{secret}, store.Filter{})[secret] {
+	return a.UsedByOwnPod(identity.Reveal, secret)
+}
+
+// UsedByOwnPod refuses a verb on the resource with the key k, unless the principal is a node and one of its Pods uses
+// that resource.
+func (a Rules) UsedByOwnPod(verb identity.Verb, k string) error {
+	for _, user := range a.Tx.Users([]string{k}, store.Filter{})[k] {
 		if a.As(identity.Node).Sees(user.GetResource()) {
 			return nil
 		}
 	}
-	return a.Refuse("reveal %s, which none of its Pods uses", key.ShortWithNamespace(secret))
+	return a.Refuse("%s %s, which none of its Pods uses", verb, key.ShortWithNamespace(k))
 }

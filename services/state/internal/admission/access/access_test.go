@@ -15,6 +15,8 @@ const (
 	adminPassword = `{"$from":"secret/admin","key":"password"}`
 	podWithSecret = `{"containers":[{"name":"c","command":["env"],
 		"env":[{"name":"P","valueFrom":{"secretKeyRef":{"name":"admin","key":"password"}}}]}]}`
+	podWithVolume = `{"containers":[{"name":"c","command":["env"]}],
+		"volumes":[{"name":"v","secret":{"secretName":"admin"}}]}`
 )
 
 // editor returns an editor of the default namespace. With no kinds it may edit all of them.
@@ -88,6 +90,9 @@ func TestNoSpecReachesASecretThatItsAuthorCannotRead(t *testing.T) {
 		{"as a composite's whole spec", "app/a", adminPassword, noReference},
 		{"as the whole spec of a resource that a composite reads", "ticket/t", adminPassword, noReference},
 		{"in a composite's Pod template", "fleet/f", `{"template":{"spec":` + podWithSecret + `}}`, unreadable},
+		{"in a Pod's volume", "pod/p", podWithVolume, unreadable},
+		{"in a Pod template's volume", "fleet/f", `{"template":{"spec":` + podWithVolume + `}}`, unreadable},
+		{"a ConfigMap in a template", "fleet/f", `{"free":[{"configMap":{"name":"c"}}]}`, "may not refer to configmap/c"},
 		{"in a Pod template's envFrom", "fleet/f", `{"free":[{"envFrom":[{"secretRef":{"name":"admin"}}]}]}`, unreadable},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -116,4 +121,16 @@ func TestANodeRevealsOnlyTheSecretsOfItsPods(t *testing.T) {
 			statetest.ExpectError(t, access.Rules{Principal: agent, Tx: s}.Reveal(statetest.Key(c.secret)), c.want)
 		})
 	}
+}
+
+func TestANodeReadsOnlyTheConfigMapsOfItsPods(t *testing.T) {
+	s := statetest.New(t, statetest.Resource("pod/p", `{"nodeName":"one","containers":[{"name":"c","command":["env"]}],
+		"volumes":[{"name":"v","configMap":{"name":"used"}}]}`))
+	read := func(node, name string) error {
+		agent := identity.Principal{Grants: []identity.Grant{{Role: identity.Node, Node: node}}}
+		return access.Rules{Principal: agent, Tx: s}.UsedByOwnPod(identity.Read, statetest.Key(name))
+	}
+	statetest.ExpectError(t, read("one", "configmap/used"), "")
+	statetest.ExpectError(t, read("one", "configmap/other"), "none of its Pods uses")
+	statetest.ExpectError(t, read("two", "configmap/used"), "none of its Pods uses")
 }

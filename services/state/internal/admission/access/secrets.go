@@ -45,7 +45,7 @@ func WithStoredValues(
 // NamedSecrets returns the names of the Secrets that r's spec names, which are those that its author must be allowed
 // to read.
 func NamedSecrets(tx rules.Reader, r *store.Record) []string {
-	names := podTemplateSecrets(tx, r)
+	names := ContainerSecrets(podTemplates(tx, r))
 	for _, k := range r.ReferenceKeys() {
 		if kind, _, name := key.Split(k); kind == catalog.Secret {
 			names = append(names, name)
@@ -54,30 +54,42 @@ func NamedSecrets(tx rules.Reader, r *store.Record) []string {
 	return names
 }
 
-// podTemplateSecrets returns the Secrets that a composite resource names in a template for its Pods.
-func podTemplateSecrets(tx rules.Reader, r *store.Record) []string {
+// podTemplates returns the spec of a composite resource that may have templates for Pods. For any other resource it
+// returns nil.
+func podTemplates(tx rules.Reader, r *store.Record) any {
 	kind := tx.KindOf(r)
 	runsProcesses := func(k *catalog.Kind) bool { return k.Builtin.RunsProcesses }
 	if !kind.Composite() || !slices.ContainsFunc(tx.Kinds().WithDescendants(kind), runsProcesses) {
 		return nil
 	}
 	spec, _ := jsondoc.Parse(r.Declared()) // It has passed its schema.
-	return ContainerSecrets(spec)
+	return spec
 }
 
-// ContainerSecrets returns the Secrets that are named anywhere in a document in the way that a container names them.
-func ContainerSecrets(v any) (names []string) {
+// ContainerSecrets returns the Secrets that are named anywhere in a document in the way that a Pod names them.
+func ContainerSecrets(v any) []string {
+	return namesIn(v, map[string]string{"secretKeyRef": "name", "secretRef": "name", "secret": "secretName"})
+}
+
+// containerConfigMaps is like ContainerSecrets, for ConfigMaps.
+func containerConfigMaps(v any) []string {
+	return namesIn(v, map[string]string{"configMapKeyRef": "name", "configMapRef": "name", "configMap": "name"})
+}
+
+// namesIn returns the names that some fields hold, anywhere in a document. The map gives, for each such field, the
+// member that has the name.
+func namesIn(v any, fields map[string]string) (names []string) {
 	list, _ := v.([]any)
 	for _, element := range list {
-		names = append(names, ContainerSecrets(element)...)
+		names = append(names, namesIn(element, fields)...)
 	}
 	object, _ := v.(map[string]any)
 	for _, field := range slices.Sorted(maps.Keys(object)) {
 		member, _ := object[field].(map[string]any)
-		if name, named := member["name"].(string); named && (field == "secretKeyRef" || field == "secretRef") {
+		if name, named := member[fields[field]].(string); named && fields[field] != "" {
 			names = append(names, name)
 		}
-		names = append(names, ContainerSecrets(object[field])...)
+		names = append(names, namesIn(object[field], fields)...)
 	}
 	return names
 }

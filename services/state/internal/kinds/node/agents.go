@@ -94,6 +94,7 @@ func reported(live *store.Record, request *workerv1.RenewNodeRequest) (*storev1.
 		Agent: request.GetAgent(), Lease: request.GetLease(), Images: request.GetImages(),
 		Labels:  slices.Sorted(maps.Keys(request.GetLabels())),
 		Volumes: merge.Set(pending, nil, request.GetVolumes()), PendingVolumes: pending,
+		MilliCpu: request.GetMilliCpu(), MemoryBytes: request.GetMemoryBytes(),
 	}
 	own := merge.Map(request.GetLabels(), nil, map[string]string{pod.HostnameLabel: request.GetName()})
 	return agent, merge.Map(live.Meta().GetLabels(), live.GetNode().GetLabels(), own)

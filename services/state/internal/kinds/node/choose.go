@@ -19,12 +19,14 @@ type candidate struct {
 	ready, unschedulable, images bool
 	// pods counts the node's unfinished Pods. siblings counts those that have the same parent as the Pod being placed.
 	pods, siblings int
+	// requested is what those Pods need together.
+	capacity, requested pod.Amount
 }
 
 // claims returns a Pod's data folders in the form that a node lists them in.
 func claims(namespace string, spec pod.Spec) (all []string) {
-	for _, v := range spec.Volumes {
-		all = append(all, namespace+"/"+v.PersistentVolumeClaim.ClaimName)
+	for _, claim := range spec.Claims() {
+		all = append(all, namespace+"/"+claim)
 	}
 	return all
 }
@@ -75,13 +77,19 @@ func (n candidate) unfit(namespace string, spec pod.Spec, all []candidate) strin
 			return "nodeSelector does not match"
 		}
 	}
-	switch {
+	switch needs := spec.Requested(); {
 	case !n.ready:
 		return "not Ready"
 	case n.unschedulable:
 		return "unschedulable"
 	case spec.NeedsImages() && !n.images:
 		return "no Docker engine to run an image"
+	case needs != pod.Amount{} && n.capacity == pod.Amount{}:
+		return "its agent is too old to report its CPU and memory"
+	case needs.MilliCPU > max(n.capacity.MilliCPU-n.requested.MilliCPU, 0):
+		return "not enough CPU"
+	case needs.MemoryBytes > max(n.capacity.MemoryBytes-n.requested.MemoryBytes, 0):
+		return "not enough memory"
 	default:
 		return ""
 	}

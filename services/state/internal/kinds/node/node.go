@@ -1,7 +1,7 @@
 // Package node has the strategies for the built-in kinds Node and Pod. It decides which node a Pod runs on, when a
 // node counts as lost, and what then happens to its Pods.
 //
-// A Pod is bound in the transaction that creates it, and never changes its node. A Pod with a volume runs only on
+// A Pod is bound in the transaction that creates it, and never changes its node. A Pod with a claim runs only on
 // the node that has its data, and is never evicted.
 package node
 
@@ -91,6 +91,10 @@ func isReady(node *store.Record) bool {
 	return node.GetNode() != nil && node.GetNode().GetSilentSince() == nil
 }
 
+func capacityOf(node *store.Record) pod.Amount {
+	return pod.Amount{MilliCPU: node.GetNode().GetMilliCpu(), MemoryBytes: node.GetNode().GetMemoryBytes()}
+}
+
 // notReadyReason says why a node is not Ready, in words that follow "node/NAME".
 func notReadyReason(node *store.Record) string {
 	switch {
@@ -120,9 +124,11 @@ func setStatus(w *write.Writer, r *store.Record) error {
 		ready.ObservedGeneration = s.Get(status.Ready).ObservedGeneration
 	}
 	s.Set(ready, w.Now())
-	text, err := json.Marshal(pod.NodeStatus{
-		Conditions: s.Conditions, Images: r.GetNode().GetImages(), Volumes: r.GetNode().GetVolumes(),
-	})
+	shown := pod.NodeStatus{Conditions: s.Conditions, Images: r.GetNode().GetImages(), Volumes: r.GetNode().GetVolumes()}
+	if capacity := capacityOf(r); capacity != (pod.Amount{}) {
+		shown.Capacity = capacity.Quantities()
+	}
+	text, err := json.Marshal(shown)
 	r.Resource.Status = string(text)
 	return err
 }

@@ -2,9 +2,11 @@ package node
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/tidwall/gjson"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/pod"
@@ -49,7 +51,7 @@ type podStrategy struct {
 	scheduler scheduler
 }
 
-// Check validates the containers, and records the Secrets that they use.
+// Check validates the containers, and records the Secrets and ConfigMaps that the Pod uses.
 func (*podStrategy) Check(c *admission.Checker) {
 	spec, err := pod.ParseSpec(c.Spec)
 	if err != nil {
@@ -59,9 +61,9 @@ func (*podStrategy) Check(c *admission.Checker) {
 	for _, invalid := range spec.Check() {
 		c.RefuseInSpec(invalid)
 	}
-	for _, name := range spec.Secrets() {
-		if _, err := c.DependOn(catalog.Secret + "/" + name); err != nil {
-			c.Refuse("spec.containers", fmt.Sprintf("%q is not the name of a Secret", name))
+	for _, source := range spec.Sources() {
+		if _, err := c.DependOn(source.String()); err != nil {
+			c.Refuse("spec", fmt.Sprintf("%q is not the name of a %s", source.Name, c.Kinds.Get(source.Kind).Title()))
 		}
 	}
 }
@@ -93,8 +95,8 @@ func (*podStrategy) Validate(_ *write.Writer, edit write.Edit) ([]fault.Violatio
 }
 
 // Complete binds the Pod to a node in the transaction that creates it.
-func (s *podStrategy) Complete(w *write.Writer, _ write.Edit, next *store.Record) error {
-	return s.scheduler.place(w, next)
+func (s *podStrategy) Complete(w *write.Writer, edit write.Edit, next *store.Record) error {
+	return s.scheduler.place(w, edit.Live, next)
 }
 
 func (*podStrategy) CheckEdits(*write.Editor, []write.Saved) {}
@@ -120,17 +122,33 @@ func (*podStrategy) DeleteBlocker(w *write.Writer, r *store.Record) string {
 	return ""
 }
 
+// AfterRemove wakes the Pods that have no node, if this one has left room for them.
+func (*podStrategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
+	if nodeName(r) != "" && requestsOf(r) != (pod.Amount{}) {
+		w.Tx.WakeUsers(key.Topic(nodeKind, "", ""), workerv1.Lane_LANE_BULK)
+	}
+	return nil
+}
+
+// roomInterval is how often a Pod whose requests fit on no node is placed again.
+const roomInterval = 5 * time.Second
+
 // Reconcile binds a Pod that has no node, and evicts one whose node is lost.
 func (s *podStrategy) Reconcile(w *write.Writer, live *store.Record) (write.Requeue, error) {
 	next := live.Clone()
-	if err := s.scheduler.place(w, next); err != nil {
+	if err := s.scheduler.place(w, live, next); err != nil {
 		return write.Requeue{}, err
 	}
 	if err := w.Update(live, next, write.Cause{Reason: "scheduling"}); err != nil {
 		return write.Requeue{}, err
 	}
 	if evictable, err := s.scheduler.evictable(w, next); !evictable || err != nil {
-		return write.Requeue{After: graceLeft(w, next.Condition(status.Ready))}, err
+		after := graceLeft(w, next.Condition(status.Ready))
+		// A Pod that finishes makes room on its node, and wakes no other Pod.
+		if nodeName(next) == "" && requestsOf(next) != (pod.Amount{}) && (after <= 0 || after > roomInterval) {
+			after = roomInterval
+		}
+		return write.Requeue{After: after}, err
 	}
 	if pause.FreezeMessage(w.Freezes(), next) != "" {
 		return write.Requeue{Frozen: true}, nil

@@ -33,11 +33,13 @@ type scheduler struct {
 	nodes []string
 	// podCounts counts the unfinished Pods, by node name and then by the UID of their parent.
 	podCounts map[string]map[string]int
+	// requested has what the unfinished Pods need, by node name. It is loaded when the first Pod with requests needs it.
+	requested map[string]pod.Amount
 }
 
 // place binds a Pod to a node, if it has none and one fits. Until the node's agent reports on the Pod, its status
-// says what it is waiting for. The caller stores r.
-func (s *scheduler) place(w *write.Writer, r *store.Record) error {
+// says what it is waiting for. Live is the Pod as it is stored, or nil. The caller stores r.
+func (s *scheduler) place(w *write.Writer, live, r *store.Record) error {
 	spec, err := pod.ParseSpec(r.GetResource().GetSpec())
 	if err != nil {
 		return err
@@ -50,6 +52,9 @@ func (s *scheduler) place(w *write.Writer, r *store.Record) error {
 				return err
 			}
 		}
+	}
+	if s.requested != nil && spec.NodeName != "" && nodeName(live) == "" {
+		s.requested[spec.NodeName] = s.requested[spec.NodeName].Plus(spec.Requested())
 	}
 	anyNode := key.Topic(nodeKind, "", "")
 	meta := r.Meta()
@@ -93,6 +98,9 @@ func (s *scheduler) choose(w *write.Writer, r *store.Record, spec pod.Spec) (nam
 	if s.podCounts == nil {
 		s.loadNodes(w)
 	}
+	if s.requested == nil && spec.Requested() != (pod.Amount{}) {
+		s.loadRequests(w)
+	}
 	var candidates []candidate
 	for _, uid := range s.nodes {
 		node := w.ByUID(uid)
@@ -105,6 +113,7 @@ func (s *scheduler) choose(w *write.Writer, r *store.Record, spec pod.Spec) (nam
 		c := candidate{
 			name: meta.GetName(), labels: meta.GetLabels(), volumes: node.GetNode().GetVolumes(),
 			ready: isReady(node), unschedulable: nodeSpec.Unschedulable, images: node.GetNode().GetImages(),
+			capacity: capacityOf(node), requested: s.requested[meta.GetName()],
 		}
 		for parent, count := range s.podCounts[c.name] {
 			c.pods += count
@@ -134,6 +143,23 @@ func (s *scheduler) loadNodes(w *write.Writer) {
 			}
 		}
 	}
+}
+
+// loadRequests adds up what the Pods of each node need. A Pod that is being deleted needs it until it has stopped.
+func (s *scheduler) loadRequests(w *write.Writer) {
+	s.requested = map[string]pod.Amount{}
+	for name := range s.podCounts {
+		for _, p := range w.Users([]string{topicOf(name)}, store.Filter{})[topicOf(name)] {
+			if !pod.ParseStatus(p.Status()).Finished() {
+				s.requested[name] = s.requested[name].Plus(requestsOf(p))
+			}
+		}
+	}
+}
+
+func requestsOf(r *store.Record) pod.Amount {
+	spec, _ := pod.ParseSpec(r.Declared()) // It has passed its schema.
+	return spec.Requested()
 }
 
 // showWaiting sets the reason why a Pod is not Ready, unless it is being deleted or has finished.
@@ -173,7 +199,7 @@ func graceLeft(tx rules.Reader, ready status.Condition) time.Duration {
 }
 
 // evictable reports whether a Pod on a lost node can safely be deleted so that it runs elsewhere. That needs a
-// parent to create a replacement, another node that fits, and no volume that would be left behind.
+// parent to create a replacement, another node that fits, and no claim that would be left behind.
 func (s *scheduler) evictable(w *write.Writer, r *store.Record) (bool, error) {
 	node := nodeOf(w, r)
 	nodeLost := nodeName(r) != "" && (node == nil || node.GetNode().GetLost())
@@ -181,7 +207,7 @@ func (s *scheduler) evictable(w *write.Writer, r *store.Record) (bool, error) {
 		return false, nil
 	}
 	declared, err := pod.ParseSpec(cmp.Or(r.GetApplied().GetSpec(), r.GetResource().GetSpec()))
-	if err != nil || declared.NodeName != "" || len(declared.Volumes) > 0 {
+	if err != nil || declared.NodeName != "" || len(declared.Claims()) > 0 {
 		return false, err
 	}
 	other, _ := s.choose(w, r, declared)

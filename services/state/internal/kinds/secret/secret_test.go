@@ -34,6 +34,7 @@ func TestATypeRequiresItsKeys(t *testing.T) {
 		{typed("kubernetes.io/dockerconfigjson", ".dockerconfigjson", "{"), "JSON object"},
 		{typed("kubernetes.io/dockercfg"), ".dockercfg"},
 		{typed("example.com/licence"), ""},
+		{secret(`{"k":"a value in the spec"}`), "k: unknown field"},
 		{typed("kubernetes.io/service-account-token"), "service-account-token is not supported"},
 	} {
 		t.Run(c.given.GetSpec(), func(t *testing.T) {

@@ -1610,8 +1610,11 @@ type Node struct {
 	Images bool `protobuf:"varint,7,opt,name=images,proto3" json:"images,omitempty"`
 	// The volumes that have been assigned to the node and that its agent has not reported yet.
 	PendingVolumes []string `protobuf:"bytes,8,rep,name=pending_volumes,json=pendingVolumes,proto3" json:"pending_volumes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The node's CPU, in thousandths of a core, and its memory. Both are zero if its agent does not report them.
+	MilliCpu      int64 `protobuf:"varint,9,opt,name=milli_cpu,json=milliCpu,proto3" json:"milli_cpu,omitempty"`
+	MemoryBytes   int64 `protobuf:"varint,10,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1698,6 +1701,20 @@ func (x *Node) GetPendingVolumes() []string {
 		return x.PendingVolumes
 	}
 	return nil
+}
+
+func (x *Node) GetMilliCpu() int64 {
+	if x != nil {
+		return x.MilliCpu
+	}
+	return 0
+}
+
+func (x *Node) GetMemoryBytes() int64 {
+	if x != nil {
+		return x.MemoryBytes
+	}
+	return 0
 }
 
 // Authorship records who made a generation, how and when.
@@ -2970,7 +2987,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +
 	"\x14RelatedVersionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd3\x02\n" +
 	"\x04Node\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12/\n" +
 	"\x05lease\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x12\x16\n" +
@@ -2979,7 +2996,10 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x04lost\x18\x05 \x01(\bR\x04lost\x12\x18\n" +
 	"\avolumes\x18\x06 \x03(\tR\avolumes\x12\x16\n" +
 	"\x06images\x18\a \x01(\bR\x06images\x12'\n" +
-	"\x0fpending_volumes\x18\b \x03(\tR\x0ependingVolumes\"\x8a\x01\n" +
+	"\x0fpending_volumes\x18\b \x03(\tR\x0ependingVolumes\x12\x1b\n" +
+	"\tmilli_cpu\x18\t \x01(\x03R\bmilliCpu\x12!\n" +
+	"\fmemory_bytes\x18\n" +
+	" \x01(\x03R\vmemoryBytes\"\x8a\x01\n" +
 	"\n" +
 	"Authorship\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x14\n" +

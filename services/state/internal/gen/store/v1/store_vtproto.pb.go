@@ -537,6 +537,8 @@ func (m *Node) CloneVT() *Node {
 	r.SilentSince = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.SilentSince).CloneVT())
 	r.Lost = m.Lost
 	r.Images = m.Images
+	r.MilliCpu = m.MilliCpu
+	r.MemoryBytes = m.MemoryBytes
 	if rhs := m.Labels; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -1603,6 +1605,12 @@ func (this *Node) EqualVT(that *Node) bool {
 		if vx != vy {
 			return false
 		}
+	}
+	if this.MilliCpu != that.MilliCpu {
+		return false
+	}
+	if this.MemoryBytes != that.MemoryBytes {
+		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
@@ -3527,6 +3535,16 @@ func (m *Node) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MemoryBytes != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MemoryBytes))
+		i--
+		dAtA[i] = 0x50
+	}
+	if m.MilliCpu != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MilliCpu))
+		i--
+		dAtA[i] = 0x48
+	}
 	if len(m.PendingVolumes) > 0 {
 		for iNdEx := len(m.PendingVolumes) - 1; iNdEx >= 0; iNdEx-- {
 			i -= len(m.PendingVolumes[iNdEx])
@@ -4790,6 +4808,12 @@ func (m *Node) SizeVT() (n int) {
 			l = len(s)
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.MilliCpu != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MilliCpu))
+	}
+	if m.MemoryBytes != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MemoryBytes))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -9816,6 +9840,44 @@ func (m *Node) UnmarshalVT(dAtA []byte) error {
 			}
 			m.PendingVolumes = append(m.PendingVolumes, string(dAtA[iNdEx:postIndex]))
 			iNdEx = postIndex
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MilliCpu", wireType)
+			}
+			m.MilliCpu = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MilliCpu |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MemoryBytes", wireType)
+			}
+			m.MemoryBytes = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MemoryBytes |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
