@@ -37,7 +37,6 @@ func TestCheckNamesWhatCannotBeHonoured(t *testing.T) {
 		{image + `"ports":[{"containerPort":80,"hostPort":8080}],`, "", "hostPort: must be the same"},
 		{image + `"envFrom":[{"prefix":"A"}],`, "", "envFrom[0]: needs exactly one"},
 		{image, `{"name":"v"}`, "volumes[0]: needs exactly one"},
-		{image, `{"name":"v","emptyDir":{"medium":"Memory"}}`, "medium: is not supported"},
 		{process, `{"name":"v","persistentVolumeClaim":{"claimName":"c","readOnly":true}}`, "readOnly: is only for"},
 		{image, items("a/b", "a/c", "./ab"), ""},
 		{image, items("../a"), "items[0].path: must be a relative path"},

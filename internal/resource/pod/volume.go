@@ -26,9 +26,7 @@ type Claim struct {
 }
 
 // EmptyDir is a folder that lasts as long as its Pod.
-type EmptyDir struct {
-	Medium string `json:"medium,omitempty" description:"Can only be empty, which stands for the node's disk."`
-}
+type EmptyDir struct{}
 
 // ConfigMapVolume has the values of a ConfigMap as files.
 type ConfigMapVolume struct {
@@ -106,8 +104,6 @@ const mustStayInside = `must be a relative path within the volume, without ".."`
 func (c *checker) volume(at string, v Volume, containers []Container) {
 	c.refuse(given(v.IsClaim(), v.EmptyDir != nil, v.ConfigMap != nil, v.Secret != nil) != 1, at,
 		"needs exactly one of persistentVolumeClaim, emptyDir, configMap and secret")
-	c.refuse(v.EmptyDir != nil && v.EmptyDir.Medium != "", at+".emptyDir.medium",
-		"is not supported; an emptyDir is on the node's disk")
 	hasProcess := slices.ContainsFunc(containers, func(c Container) bool { return c.Image == "" })
 	c.refuse(v.PersistentVolumeClaim.ReadOnly && hasProcess, at+".persistentVolumeClaim.readOnly",
 		"is only for images; nothing keeps a process from writing to a volume")
