@@ -49,6 +49,9 @@ func (strategy) CheckEdits(e *write.Editor, edits []write.Saved) {
 			err := e.Principal.Check(identity.Write(e.Tx.DryRun()), missing.secret)
 			if err != nil && !ownership.Composed(e, e.Get(edit.Key)) {
 				e.Refuse(edit.Index, edit.Key, fault.Violation{Reason: fault.PermissionDenied, Problem: err.Error()})
+			} else if secret.Immutable(e.Get(missing.secret)) {
+				e.Refuse(edit.Index, edit.Key, fault.Field("spec", key.Short(missing.secret)+
+					" is immutable, so its key "+missing.key+" cannot be generated; name another Secret"))
 			}
 		}
 	}

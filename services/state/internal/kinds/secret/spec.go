@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 const opaque = "Opaque"
@@ -27,6 +28,9 @@ func parseSpec(texts ...string) (s spec) {
 	}
 	return s
 }
+
+// Immutable reports whether the values of a Secret, which may be nil, can no longer be changed.
+func Immutable(secret *store.Record) bool { return parseSpec(secret.Declared()).Immutable }
 
 // String returns the stored form, which is empty if both fields have their defaults.
 func (s spec) String() string {
