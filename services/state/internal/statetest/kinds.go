@@ -32,7 +32,7 @@ const ticketDefinition = `{"apiVersion":"example.com/v1","kind":"Ticket","schema
 
 // description has the kinds that the provider serves. A Role holds no data. A Database does, and so does a Schema,
 // which is inside one. An App is a composite of those, and a Fleet is a composite of Pods. The kind Ticket comes from
-// a definition, and has no controller.
+// a definition, and has no controller. A Login is like a Role, and can generate its password.
 func description() *providerv1.DescribeResponse {
 	managedKind := func(name, fields string, holdsData bool) *providerv1.Kind {
 		traits := &providerv1.Traits{FoundBy: providerv1.FoundBy_FOUND_BY_NAME, HoldsData: holdsData}
@@ -45,12 +45,15 @@ func description() *providerv1.DescribeResponse {
 		}
 		return all
 	}
+	login := managedKind("Login", managedSchema, false)
+	login.Spellings = &providerv1.Spellings{Generators: map[string]string{"autoGeneratePassword": "password"}}
 	return &providerv1.DescribeResponse{
 		ConfigSchema: `{"type":"object","properties":{"host":{"type":"string"}}}`,
 		Kinds: []*providerv1.Kind{
 			managedKind("Role", managedSchema, false),
 			managedKind("Database", managedSchema, true),
 			managedKind("Schema", schemaSchema, true),
+			login,
 		},
 		CompositeKinds: []*providerv1.CompositeKind{
 			{

@@ -69,3 +69,9 @@ func TestEditsOfTheTypeAndOfAnImmutableSecret(t *testing.T) {
 		})
 	}
 }
+
+func TestNoValueIsGeneratedInAnImmutableSecret(t *testing.T) {
+	login := statetest.Managed("login/l", `"autoGeneratePassword":true,"passwordSecretRef":{"name":"s","key":"new"}`)
+	statetest.ExpectError(t, statetest.New(t, secret("", "k", "v")).Apply(login), "")
+	statetest.ExpectError(t, statetest.New(t, secret(`{"immutable":true}`, "k", "v")).Apply(login), "is immutable")
+}

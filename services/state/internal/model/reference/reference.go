@@ -81,6 +81,9 @@ func MayOccurIn(text string) bool {
 
 // Parse parses an object that has $from.
 func Parse(object map[string]any) (Reference, error) {
+	if _, isReference := object[fromMarker]; !isReference {
+		return Reference{}, errors.New("a reference needs " + fromMarker)
+	}
 	fields := []string{fromMarker, "namespace", "path", "key"}
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		if !slices.Contains(fields, name) {

@@ -12,6 +12,7 @@ import (
 func TestParseNamesWhatIsWrong(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a misspelt field", `{"$from":"a/b","pth":"spec.a"}`, "did you mean path?"},
+		{"no source", `{}`, "needs $from"},
 		{"a number", `{"$from":1,"key":"k"}`, "must be a string"},
 		{"an empty key", `{"$from":"secret/a","key":""}`, "cannot be empty"},
 		{"both path and key", `{"$from":"a/b","key":"k","path":"spec.a"}`, "either"},
