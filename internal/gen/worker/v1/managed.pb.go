@@ -134,9 +134,11 @@ type Managed struct {
 	Rotation int64 `protobuf:"varint,70,opt,name=rotation,proto3" json:"rotation,omitempty"`
 	// Set if the resource waits for something that does not exist and is not being created. From this time on, the
 	// wait counts as a failure.
-	NotFoundTime  *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=not_found_time,json=notFoundTime,proto3" json:"not_found_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NotFoundTime *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=not_found_time,json=notFoundTime,proto3" json:"not_found_time,omitempty"`
+	// As in setpoint.provider.v1.Resource.
+	NewInOwnContainer bool `protobuf:"varint,100,opt,name=new_in_own_container,json=newInOwnContainer,proto3" json:"new_in_own_container,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Managed) Reset() {
@@ -391,6 +393,13 @@ func (x *Managed) GetNotFoundTime() *timestamppb.Timestamp {
 		return x.NotFoundTime
 	}
 	return nil
+}
+
+func (x *Managed) GetNewInOwnContainer() bool {
+	if x != nil {
+		return x.NewInOwnContainer
+	}
+	return false
 }
 
 // Policy is what a spec says about how its external resource is managed. The zero value is the default.
@@ -787,7 +796,8 @@ var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
 
 const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
-	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xf6\t\n" +
+	" setpoint/worker/v1/managed.proto\x12\x12setpoint.worker.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\"\xa7\n" +
+	"\n" +
 	"\aManaged\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -829,7 +839,8 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\freplace_data\x18( \x01(\bR\vreplaceData\x12\x18\n" +
 	"\aunknown\x18\x1c \x03(\tR\aunknown\x12\x1a\n" +
 	"\brotation\x18F \x01(\x03R\brotation\x12@\n" +
-	"\x0enot_found_time\x18) \x01(\v2\x1a.google.protobuf.TimestampR\fnotFoundTime\x1a;\n" +
+	"\x0enot_found_time\x18) \x01(\v2\x1a.google.protobuf.TimestampR\fnotFoundTime\x12/\n" +
+	"\x14new_in_own_container\x18d \x01(\bR\x11newInOwnContainer\x1a;\n" +
 	"\rRetainedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +

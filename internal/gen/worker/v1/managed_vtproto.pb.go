@@ -55,6 +55,7 @@ func (m *Managed) CloneVT() *Managed {
 	r.ReplaceData = m.ReplaceData
 	r.Rotation = m.Rotation
 	r.NotFoundTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.NotFoundTime).CloneVT())
+	r.NewInOwnContainer = m.NewInOwnContainer
 	if rhs := m.Removed; rhs != nil {
 		tmpContainer := make([]string, len(rhs))
 		copy(tmpContainer, rhs)
@@ -377,6 +378,9 @@ func (this *Managed) EqualVT(that *Managed) bool {
 			return false
 		}
 	}
+	if this.NewInOwnContainer != that.NewInOwnContainer {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -594,6 +598,18 @@ func (m *Managed) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.NewInOwnContainer {
+		i--
+		if m.NewInOwnContainer {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x6
+		i--
+		dAtA[i] = 0xa0
 	}
 	if len(m.Retained) > 0 {
 		for k := range m.Retained {
@@ -1448,6 +1464,9 @@ func (m *Managed) SizeVT() (n int) {
 			mapEntrySize := 1 + len(k) + protohelpers.SizeOfVarint(uint64(len(k))) + 1 + len(v) + protohelpers.SizeOfVarint(uint64(len(v)))
 			n += mapEntrySize + 2 + protohelpers.SizeOfVarint(uint64(mapEntrySize))
 		}
+	}
+	if m.NewInOwnContainer {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2762,6 +2781,26 @@ func (m *Managed) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Retained[mapkey] = mapvalue
 			iNdEx = postIndex
+		case 100:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field NewInOwnContainer", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.NewInOwnContainer = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1167,9 +1167,12 @@ type Resource struct {
 	// may be older than the target's. A secret that differs must then not be reported as drift.
 	Restored bool `protobuf:"varint,71,opt,name=restored,proto3" json:"restored,omitempty"`
 	// With Traits.hides_secret_paths, the paths in for_provider whose values come from Secrets, wholly or in part.
-	SecretPaths   []string `protobuf:"bytes,72,rep,name=secret_paths,json=secretPaths,proto3" json:"secret_paths,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	SecretPaths []string `protobuf:"bytes,72,rep,name=secret_paths,json=secretPaths,proto3" json:"secret_paths,omitempty"`
+	// True if the resource is to create its external resource, and an identity field refers to one that Setpoint has
+	// created. If the target has only the default that it gives every such container, that may be reported as absent.
+	NewInOwnContainer bool `protobuf:"varint,73,opt,name=new_in_own_container,json=newInOwnContainer,proto3" json:"new_in_own_container,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Resource) Reset() {
@@ -1333,6 +1336,13 @@ func (x *Resource) GetSecretPaths() []string {
 		return x.SecretPaths
 	}
 	return nil
+}
+
+func (x *Resource) GetNewInOwnContainer() bool {
+	if x != nil {
+		return x.NewInOwnContainer
+	}
+	return false
 }
 
 type ObserveRequest struct {
@@ -4214,7 +4224,7 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
-	"\x06config\x18\x03 \x01(\tR\x06config\"\xbe\x05\n" +
+	"\x06config\x18\x03 \x01(\tR\x06config\"\xef\x05\n" +
 	"\bResource\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -4236,7 +4246,8 @@ const file_setpoint_provider_v1_provider_proto_rawDesc = "" +
 	"\aunknown\x18\x0f \x03(\tR\aunknown\x12\x18\n" +
 	"\arecheck\x18F \x01(\bR\arecheck\x12\x1a\n" +
 	"\brestored\x18G \x01(\bR\brestored\x12!\n" +
-	"\fsecret_paths\x18H \x03(\tR\vsecretPaths\x1aC\n" +
+	"\fsecret_paths\x18H \x03(\tR\vsecretPaths\x12/\n" +
+	"\x14new_in_own_container\x18I \x01(\bR\x11newInOwnContainer\x1aC\n" +
 	"\x15GeneratedSecretsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +

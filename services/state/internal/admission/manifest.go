@@ -135,13 +135,15 @@ func (c *Checker) Refuse(path, problem string) {
 	}
 }
 
+const onlyInSecret = "only a Secret of the apiVersion v1 has this field; that of any other kind belongs in its spec"
+
 func (c *Checker) values(r *apiv1.Resource) {
 	if c.Kind.Name != catalog.Secret {
 		if len(r.GetStringData()) > 0 {
-			c.Refuse("stringData", "only a Secret has this field")
+			c.Refuse("stringData", onlyInSecret)
 		}
 		if len(r.GetData()) > 0 {
-			c.Refuse("data", "only a Secret has this field")
+			c.Refuse("data", onlyInSecret)
 		}
 		return
 	}

@@ -164,6 +164,9 @@ func (c *Checker) referTo(r reference.Reference, preferred string) (*catalog.Kin
 	if err != nil {
 		return nil, err
 	}
+	if !kind.Namespaced() || kind.Name == catalog.ConfigMap && r.Path != "" {
+		kind = cmp.Or(c.registeredNamesake(kindSpelling, kind), kind)
+	}
 	if !kind.Namespaced() {
 		return nil, fmt.Errorf("%q is not in a namespace, so it cannot be referred to", r.From)
 	}
@@ -181,6 +184,18 @@ func (c *Checker) referTo(r reference.Reference, preferred string) (*catalog.Kin
 		c.References = append(c.References, &storev1.Reference{Key: k, Spelling: written, Selector: selector})
 	}
 	return kind, nil
+}
+
+// registeredNamesake returns the one registered kind that has the same name as a built-in kind which a reference cannot
+// mean, such as a plugin's Namespace. It returns nil unless there is exactly one.
+func (c *Checker) registeredNamesake(typed string, builtin *catalog.Kind) *catalog.Kind {
+	others := slices.DeleteFunc(c.Kinds.Candidates(typed), func(k *catalog.Kind) bool {
+		return k.Builtin.Kind != nil || k.Title() != builtin.Title() || k.ReadOnly()
+	})
+	if len(others) != 1 {
+		return nil
+	}
+	return others[0]
 }
 
 // walker traverses a spec together with its schema. It drops null fields, records references, and makes sure that

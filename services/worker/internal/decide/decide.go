@@ -162,7 +162,7 @@ func whenAbsent(m *workerv1.Managed, got *providerv1.Observation, now time.Time)
 	case m.GetDeleting():
 		return forget(l, now, false)
 	case m.GetPolicy().GetNoCreate():
-		return mayNotCreate(m)
+		return mayNotCreate(m, got)
 	case l.GetRestored() && l.GetOrigin() != none:
 		return missingSinceBackup(m)
 	case staysMissing(m, got):

@@ -114,7 +114,12 @@ func createdSinceBackup(m *workerv1.Managed, got *providerv1.Observation) Step {
 		lookAndResolve(m, got))
 }
 
-func mayNotCreate(m *workerv1.Managed) Step {
+func mayNotCreate(m *workerv1.Managed, got *providerv1.Observation) Step {
+	if m.GetExternalName() == "" && got.GetIdentity() != "" {
+		return halt(status.Missing, "no external resource with the declared name was found, and "+
+			"spec.managementPolicies lacks Create; add Create, create it by other means, or give its id in the annotation %s",
+			manifest.ExternalName)
+	}
 	if m.GetExternalName() == "" {
 		return halt(status.Missing, "no external resource is named, and spec.managementPolicies lacks Create; "+
 			"add Create, or set the annotation %s", manifest.ExternalName)

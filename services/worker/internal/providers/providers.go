@@ -161,8 +161,8 @@ func Resource(m *workerv1.Managed, atProvider []byte, creating bool) *providerv1
 		secretPaths = slices.Sorted(maps.Keys(m.GetInputVersions()))
 	}
 	return &providerv1.Resource{
-		SecretPaths: secretPaths,
-		Uid:         m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
+		SecretPaths: secretPaths, NewInOwnContainer: m.GetNewInOwnContainer(),
+		Uid: m.GetUid(), Namespace: m.GetNamespace(), Name: m.GetName(), ExternalName: m.GetExternalName(),
 		ForProvider: decide.ForProvider(m, creating), AtProvider: string(atProvider),
 		Removed: m.GetRemoved(), Reverted: m.GetReverted(),
 		Ignored: m.GetPolicy().GetIgnored(), Unknown: m.GetUnknown(), Restored: l.GetRestored(),

@@ -197,6 +197,10 @@ func (c *call) applyLiftedSettings(spec, settings map[string]any) {
 		default:
 			value = cmp.Or(c.settings[name], value)
 		}
+		if value == "" && c.kind.AnyPlace {
+			// It is not stored, since it does not say where the external resource is.
+			settings[m.Field] = rule.Global
+		}
 		if value == "" {
 			continue
 		}

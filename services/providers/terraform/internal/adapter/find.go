@@ -58,6 +58,9 @@ func (c *call) findByExternalName(ctx context.Context) (externalResource, error)
 	if ext, err = c.unlessAbsent(c.kind.Absence, ext, err); err != nil {
 		return ext, fmt.Errorf("import the %s: %w", c.typ.Name, err)
 	}
+	if c.resource.GetNewInOwnContainer() && ext.exists() && c.kind.Default.Match(c.typ, ext.Value) {
+		return c.absent(), nil
+	}
 	if !c.kind.FoundByName() && c.isSecretOf(ext, c.resource.GetExternalName()) {
 		return c.absent(),
 			errors.New("the import id of this type is its secret, which every viewer could read in the external name, " +

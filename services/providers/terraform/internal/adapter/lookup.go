@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/catalog"
+	"github.com/setpoint/setpoint/services/providers/terraform/internal/crossplane"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/plugin"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
 )
@@ -75,6 +76,12 @@ func (c *call) lookUpAsMapped(ctx context.Context, n specName) (ext externalReso
 		id = l.ID(c.typ, n.values)
 	} else if id, confirmed, err = c.queryDataSource(ctx, n); err != nil || id == "" {
 		return c.absent(), "", err
+	}
+	if l.Optional {
+		region := c.kind.Plugin.Schema.Config.Member("region")
+		if id = crossplane.CompleteID(id, c.session.account, region.Text(c.config.GetAttr(region.Name))); id == "" {
+			return c.absent(), "", errors.New("the account is not known")
+		}
 	}
 	if l.Read == "" && !l.NoImport {
 		ext, err = c.importID(ctx, id)

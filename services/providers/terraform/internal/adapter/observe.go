@@ -102,6 +102,12 @@ func (c *call) observeAbsent(ctx context.Context, seen *providerv1.Observation) 
 	seen.MayRecreate = !c.kind.Rule.KnownToHoldData()
 	plan, err := c.planCreate(ctx, c.desired.Config)
 	if err != nil {
+		// A resource that only observes may give nothing but the name.
+		if config := c.desired.Config; c.id == "" && c.kind.Lookup != nil && !c.mayHaveCreated() {
+			if found, _ := c.lookUp(ctx, c.nameIn(&plugin.Plan{Config: config, Planned: config})); found.exists() {
+				return found, nil
+			}
+		}
 		return c.inconclusive(), err
 	}
 	c.keepPlan(plan)

@@ -21,7 +21,8 @@ import (
 // session is a plugin process that has been configured with one configuration.
 type session struct {
 	*plugin.Process
-	target string
+	// account is the part of the target that the target itself has named, if any.
+	target, account string
 	// asked says that the target has named its own account, so other credentials would show as another target.
 	asked         bool
 	reads, writes *semaphore.Weighted
@@ -104,7 +105,8 @@ func (a *Adapter) start(ctx context.Context, p *catalog.Plugin, config cty.Value
 	s.createPlans, _ = lru.New[string, createPlan](maxCreatePlans) // It fails only for a size below 1.
 	if err = process.Configure(ctx, p.Schema, config); err == nil {
 		s.asked = canAsk(p, config)
-		s.target, err = target(ctx, process, p, config)
+		s.account, err = askAccount(ctx, process, p, config)
+		s.target = target(p, s.account, config)
 	}
 	if err != nil {
 		process.Close()

@@ -23,16 +23,11 @@ var addressSetting = regexp.MustCompile(
 
 // target identifies what a configuration connects to. It combines the target's own answer, if it can be asked, with a
 // digest of the address settings.
-func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
+func target(p *catalog.Plugin, account string, config cty.Value) string {
 	words := []string{p.Name}
 	rule := p.Mapping.Config
 	if canAsk(p, config) {
-		answer, err := process.ReadData(ctx, p.AccountSource, p.AccountSource.EmptyObject())
-		if err != nil {
-			return "", fmt.Errorf("ask the target who it is: %w", err)
-		}
-		m := p.AccountSource.Member(rule.Ask.Attribute)
-		words = append(words, m.Text(tfschema.Get(answer, m)))
+		words = append(words, account)
 	}
 	var values []string
 	for _, m := range p.Schema.Config.Members {
@@ -46,7 +41,20 @@ func target(ctx context.Context, process *plugin.Process, p *catalog.Plugin, con
 		sum := sha256.Sum256(fmt.Appendf(nil, "%q", slices.Compact(values)))
 		words = append(words, fmt.Sprintf("at %x", sum[:8]))
 	}
-	return strings.Join(words, " "), nil
+	return strings.Join(words, " ")
+}
+
+// askAccount returns the target's own answer to who it is, or "" if it cannot be asked.
+func askAccount(ctx context.Context, process *plugin.Process, p *catalog.Plugin, config cty.Value) (string, error) {
+	if !canAsk(p, config) {
+		return "", nil
+	}
+	answer, err := process.ReadData(ctx, p.AccountSource, p.AccountSource.EmptyObject())
+	if err != nil {
+		return "", fmt.Errorf("ask the target who it is: %w", err)
+	}
+	m := p.AccountSource.Member(p.Mapping.Config.Ask.Attribute)
+	return m.Text(tfschema.Get(answer, m)), nil
 }
 
 // canAsk reports whether the mapping has a way to ask the target who it is, and the configuration allows that.

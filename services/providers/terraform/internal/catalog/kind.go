@@ -56,6 +56,10 @@ type Kind struct {
 	Lifted []*tfschema.Member
 	// Absence tells when an import by the external name has found nothing.
 	Absence Absence
+	// Default matches the setting that the target gives every new container.
+	Default Conditions
+	// AnyPlace says that the lifted settings may have their global values if nothing gives them others.
+	AnyPlace bool
 	// Lookup is nil unless the mapping has a lookup and FoundByName is false.
 	Lookup *Lookup
 	// Source returns the Lookup's data source, or else the data source that has the type's name. It returns nil if there
@@ -214,6 +218,9 @@ func (k *Kind) check(t *plugin.Type) (err error) {
 		if name, _, _ := strings.Cut(path, "."); t.Member(name) == nil && !r.BuiltIn {
 			return checkAttributes(t.Node, name)
 		}
+	}
+	if k.Default, err = compileConditions(t, r.DefaultWhen); err != nil {
+		return err
 	}
 	k.Absence, err = compileAbsence(t, r.NotFound, r.AbsentWhen)
 	return cmp.Or(err, checkContent(t, r.Content))

@@ -41,7 +41,8 @@ type Lookup struct {
 	Exceptions Conditions
 	// Probe is nil unless the lookup has freeIfEmpty.
 	Probe *Probe
-	// Optional says that the target refuses duplicates, so that a create may go ahead if the lookup fails.
+	// Optional marks a lookup from package crossplane. The target refuses duplicates, so a create may go ahead if it
+	// fails.
 	Optional bool
 }
 

@@ -56,3 +56,10 @@ exceptions:
     stems: {principal_id: principalIdFromGroup}
   ssoadmin_customer_managed_policy_attachment:
     stems: {customer_managed_policy_reference.name: policyName}
+
+# The services and the single types that have no region in Crossplane.
+global: [
+  account, backup_global_settings, budgets, ce, cloudfront, cur, dx_gateway, globalaccelerator, iam, networkmanager,
+  organizations, rolesanywhere, route53, route53recoverycontrolconfig, route53recoveryreadiness,
+  s3_account_public_access_block, waf
+]

@@ -1,5 +1,5 @@
-// Package crossplane knows how Crossplane's AWS provider spells the types of hashicorp/aws: their groups and kinds, what
-// their external names mean, what their fields may refer to, and its ProviderConfig.
+// Package crossplane knows how Crossplane's AWS provider spells the types of hashicorp/aws: their groups and kinds,
+// what their external names mean, what their fields may refer to, and its ProviderConfig.
 package crossplane
 
 import (
@@ -28,7 +28,7 @@ const (
 //go:embed *.yaml
 var files embed.FS
 
-// tables is the content of all the files. It names types without the plugin's prefix, and attributes as the plugin does.
+// tables is the content of all the files. Types are named without the plugin's prefix.
 type tables struct {
 	// Acronyms are the words that a kind does not spell with just a capital first letter.
 	Acronyms []string           `yaml:"acronyms"`
@@ -38,6 +38,8 @@ type tables struct {
 	Imports    map[string]string    `yaml:"imports"`
 	References references           `yaml:"references"`
 	Exceptions map[string]exception `yaml:"exceptions"`
+	// Global lists the services and the types that need no region.
+	Global []string `yaml:"global"`
 }
 
 // service lists the types of one API group by their latest cluster-scoped version. The earlier versions are served too.
@@ -88,6 +90,7 @@ type Type struct {
 	versions            []string
 	// nameAttribute gets the external name, and importID finds an external resource by it. Both may be "".
 	nameAttribute, importID string
+	global                  bool
 }
 
 // Load reads the table.
@@ -109,7 +112,8 @@ func Load() (*Table, error) {
 			for _, name := range names {
 				table.types[name] = &Type{
 					exception: all.Exceptions[name], table: table, name: name, service: group, versions: versions,
-					kind: cmp.Or(s.Kinds[name], kindOf(name, group, s.Prefixes, all.Acronyms)),
+					kind:   cmp.Or(s.Kinds[name], kindOf(name, group, s.Prefixes, all.Acronyms)),
+					global: slices.Contains(all.Global, group) || slices.Contains(all.Global, name),
 				}
 			}
 		}
@@ -161,6 +165,9 @@ func (t *Table) Type(name string) *Type {
 // no such name or no such id.
 func (t *Type) ImportID() string { return t.importID }
 
+// Global reports whether a manifest of the type has no region in Crossplane.
+func (t *Type) Global() bool { return t.global }
+
 // names returns the type's cluster-scoped names, and its namespaced one.
 func (t *Type) names() (names []*providerv1.OtherName) {
 	for _, version := range t.versions {
@@ -172,4 +179,21 @@ func (t *Type) names() (names []*providerv1.OtherName) {
 		ApiVersion: manifest.APIVersion(t.service+"."+namespacedDomain, t.versions[0]), Kind: t.kind,
 		PrefersClusterConfig: true,
 	})
+}
+
+// CompleteID fills in the words $partition, $region and $account of an import id, whose attributes have been filled in.
+// It returns "" if the id needs an account and that is not known.
+func CompleteID(id, account, region string) string {
+	if account == "" && strings.Contains(id, "$account") {
+		return ""
+	}
+	partition := "aws"
+	for _, other := range []string{"cn", "us-gov"} {
+		if strings.HasPrefix(region, other+"-") {
+			partition += "-" + other
+		}
+	}
+	// The path of a policy starts with a slash.
+	return strings.NewReplacer("$partition", partition, "$region", region, "$account", account, "policy//", "policy/").
+		Replace(id)
 }

@@ -126,10 +126,12 @@ types:
     globalName: true
     lingers: true
     absentWhen: {eventbridge: '^(false)?$', lambda_function: '^(\[\])?$', queue: '^(\[\])?$', topic: '^(\[\])?$'}
-  # AWS creates these four with every bucket, so they must be adopted.
+  # AWS creates these four with every bucket.
   aws_s3_bucket_acl:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketACL
+    defaultWhen:
+      access_control_policy: '^\[\{"grant":\[\{"grantee":\[\{[^{}]*"CanonicalUser"[^{}]*\}\],"permission":"FULL_CONTROL"\}\],"owner"'
     holdsData: false
     import: "{bucket}"
     globalName: true
@@ -137,6 +139,7 @@ types:
   aws_s3_bucket_ownership_controls:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketOwnershipControls
+    defaultWhen: {rule: BucketOwnerEnforced}
     holdsData: false
     import: "{bucket}"
     globalName: true
@@ -144,6 +147,8 @@ types:
   aws_s3_bucket_public_access_block:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketPublicAccessBlock
+    defaultWhen:
+      {block_public_acls: "true", block_public_policy: "true", ignore_public_acls: "true", restrict_public_buckets: "true"}
     holdsData: false
     import: "{bucket}"
     globalName: true
@@ -151,6 +156,7 @@ types:
   aws_s3_bucket_server_side_encryption_configuration:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: BucketServerSideEncryptionConfiguration
+    defaultWhen: {rule: '"AES256"'}
     holdsData: false
     import: "{bucket}"
     globalName: true

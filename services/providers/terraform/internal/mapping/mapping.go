@@ -101,6 +101,9 @@ type Type struct {
 	NotFound string `yaml:"notFound"`
 	// AbsentWhen has a pattern for each of some attributes. An imported state that matches them all counts as absent.
 	AbsentWhen map[string]string `yaml:"absentWhen"`
+	// DefaultWhen is like AbsentWhen, for the setting that the target gives every new container. It applies only in a
+	// container that Setpoint has created.
+	DefaultWhen map[string]string `yaml:"defaultWhen"`
 	// Lingers says that an import still succeeds after the external resource has been deleted.
 	Lingers bool `yaml:"lingers"`
 	// UpdateNeeds lists attributes of which one must be declared, since an update would otherwise lose what they hold.

@@ -213,9 +213,9 @@ func (a Rules) references(next *store.Record) *fault.Violation {
 	return a.AmbientCredentials(kind, next.Key(), next.ConfigKey())
 }
 
-// foreignSecrets requires that the principal may itself read and write the Secrets of other namespaces that r, which may
-// be nil, reads or writes. That also holds for an edit that removes such a use, since the provider's state may still
-// have the value.
+// foreignSecrets requires that the principal may itself read and write the Secrets of other namespaces that r, which
+// may be nil, reads or writes. That also holds for an edit that removes such a use, since the provider's state may
+// still have the value.
 func (a Rules) foreignSecrets(r *store.Record) *fault.Violation {
 	if r == nil {
 		return nil

@@ -19,8 +19,8 @@ import (
 // missingValue is a key that a Secret lacks, and that a resource asks to have generated.
 type missingValue struct{ secret, key string }
 
-// missingValues returns what must be generated for an edit. Nothing is generated for an external resource that exists or
-// may, since a new password would lock out whatever uses the present one. Such a resource waits for its Secret.
+// missingValues returns what must be generated for an edit. Nothing is generated for an external resource that exists
+// or may, since a new password would lock out whatever uses the present one. Such a resource waits for its Secret.
 func missingValues(w *write.Writer, edit write.Saved) (missing []missingValue) {
 	if len(edit.Generated) == 0 {
 		return nil
@@ -86,7 +86,8 @@ func generate(w *write.Writer, missing missingValue, user *store.Record) (err er
 	if err != nil {
 		return err
 	}
-	if err := w.Update(old, next, write.Cause{Reason: "generated for " + user.ShortName(), NewGeneration: true}); err != nil {
+	cause := write.Cause{Reason: "generated for " + user.ShortName(), NewGeneration: true}
+	if err := w.Update(old, next, cause); err != nil {
 		return err
 	}
 	w.Event(user, "Generated", "generated the key "+missing.key+" of "+key.Short(missing.secret))

@@ -29,7 +29,7 @@ const managedSchema = `{
         "name": {"type": "string"},
         "namespace": {
           "type": "string",
-          "description": "Where the Secret is, if not in this namespace. Each edit then needs the right to write it there."
+          "description": "Where it is, if not in this namespace. Each edit then needs the right to write it there."
         }
       }
     },

@@ -63,8 +63,7 @@ func Prefix(kind, namespace string) string {
 // Short returns the name that messages use, such as "role/app".
 func Short(key string) string {
 	kind, _, name := Split(key)
-	kind, _, _ = strings.Cut(kind, ".")
-	return kind + "/" + name
+	return manifest.ShortKind(kind) + "/" + name
 }
 
 // ShortWithNamespace is like Short, but adds the namespace for a reader who may be working in another one.

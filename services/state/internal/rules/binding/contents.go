@@ -132,3 +132,26 @@ func LostWithContainer(tx rules.Reader, r *store.Record) bool {
 		return within && (container.GetDeleted() || container.GetCreatePendingTime().AsTime().After(created))
 	})
 }
+
+// InOwnContainer reports whether r refers to a container that Setpoint has created, in the identity field that is named
+// after the container's kind.
+func InOwnContainer(tx rules.Reader, r *store.Record) bool {
+	for _, field := range tx.KindOf(r).IdentityFields() {
+		value := gjson.Get(r.Declared(), "forProvider."+gjson.Escape(field)).Map()
+		ref := reference.Reference{From: value["$from"].Str, Namespace: value["namespace"].Str}
+		if ref.From == "" || !slices.Contains(containerPaths(field), value["path"].Str) {
+			continue
+		}
+		container := tx.Get(r.Referent(ref.Spelling()))
+		if container.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_CREATED && container.Namespace() == r.Namespace() &&
+			strings.EqualFold(field, tx.KindOf(container).Title()) {
+			return true
+		}
+	}
+	return false
+}
+
+// containerPaths returns the paths at which a container shows its own name, as opposed to a value that anyone may set.
+func containerPaths(field string) []string {
+	return []string{"status.atProvider.id", "status.atProvider." + field}
+}

@@ -141,6 +141,8 @@ func (in *Gatherer) complete(m *workerv1.Managed, r *store.Record, kind *catalog
 	}
 	m.Policy = policy(kind, envelope)
 	m.Orphan = envelope.Orphan()
+	m.NewInOwnContainer = r.GetLedger().GetOrigin() == workerv1.Origin_ORIGIN_UNSPECIFIED && !m.GetAdopt() &&
+		envelope.May(catalog.Create) && binding.InOwnContainer(in.tx, r)
 	m.ReplaceData = consent.HasUnusedDeleteData(r)
 	if envelope.IfMissing == "" && kind.HoldsData() && binding.LostWithContainer(in.tx, r) {
 		m.Policy.IfMissing = workerv1.IfMissing_IF_MISSING_RECREATE

@@ -40,8 +40,8 @@ func NewMatcher(tx rules.Reader) *Matcher {
 	return &Matcher{tx: tx, pools: map[string]*pool{}, children: map[string][]*store.Record{}}
 }
 
-// Choice returns the keys of the resources that an unchosen selector of r would choose now, sorted. If it cannot choose,
-// it returns why not, and whether that is because nothing matches.
+// Choice returns the keys of the resources that an unchosen selector of r would choose now, sorted. If it cannot
+// choose, it returns why not, and whether that is because nothing matches.
 func (m *Matcher) Choice(r *store.Record, ref *storev1.Reference) (keys []string, problem string, none bool) {
 	s := ref.GetSelector()
 	var matches []*store.Record

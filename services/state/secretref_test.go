@@ -1,0 +1,88 @@
+package state_test
+
+import (
+	"testing"
+
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+)
+
+const (
+	readsVault  = `"passwordSecretRef":{"namespace":"vault","name":"root","key":"password"}`
+	writesVault = `"writeConnectionSecretToRef":{"namespace":"vault","name":"out"}`
+)
+
+func TestSecretsOfAnotherNamespaceNeedAccessThere(t *testing.T) {
+	p := newControlPlane(t).withCloud().withStacks(cloudCluster)
+	root := inNamespace("vault", secret("root", map[string]string{"password": "of-the-vault"}))
+	p.apply(root, inNamespace("vault", tiered("private", "web")))
+	editorOf := func(namespaces ...string) *controlPlane {
+		return p.withToken(p.issueToken(&apiv1.Token{
+			Role: editor, Namespaces: namespaces, Rights: []apiv1.Right{apiv1.Right_RIGHT_CONFIGS},
+		}))
+	}
+	team, both := editorOf("default"), editorOf("default", "vault")
+	for _, r := range []*apiv1.Resource{
+		cloud("Net", "n", readsVault),
+		cloud("Net", "n", "", `"initProvider":{`+readsVault+`}`),
+		cloud("Net", "n", "", writesVault),
+		cloud("Net", "n", `"autoGeneratePassword":true,"passwordSecretRef":{"namespace":"vault","name":"new","key":"k"}`),
+		cloud("Net", "n", `"netIdRef":{"namespace":"vault","name":"private"}`),
+		cloud("Net", "n", `"netIdSelector":{"namespace":"vault"}`),
+		spelledAs(cloudNamespaced, "ProviderConfig",
+			toy("", "c", `{"secretRef":{"namespace":"vault","name":"root","key":"password"}}`)),
+	} {
+		refused(t, team.tryApply(r), "PERMISSION_DENIED")
+	}
+
+	r := cloud("Net", "n", readsVault, writesVault)
+	both.apply(r)
+	equal(t, "forProvider", p.peek(r).GetForProvider(), `{"password":"of-the-vault"}`)
+	c := p.forceClaim(p.get(r))
+	p.mark(c, converged(c).GetProgress().GetLedger())
+	p.report(c, converged(c))
+	out := inNamespace("vault", secret("out", nil))
+	equal(t, "the connection secret", p.get(out).GetStringData()["password"], "password-of-n")
+	equal(t, "whether it is in the resource's namespace", p.exists(secret("out", nil)), false)
+
+	// Each of these would bring the password into the team's reach.
+	refused(t, team.tryPatch(r, `{"spec":{"writeConnectionSecretToRef":{"namespace":null}}}`), "PERMISSION_DENIED")
+	refused(t, team.tryApply(cloud("Net", "n", "", `"writeConnectionSecretToRef":{"name":"out"}`)), "PERMISSION_DENIED")
+	refused(t, editorOf("vault").tryDelete(root), "IN_USE", "another namespace")
+	mentions(t, p.peek(p.put(cloud("Net", "second", "", writesVault))).GetProblem(), "left as it is")
+
+	stack := team.put(toy("Stack", "s", "{}"))
+	p.syncWith(stack, cloud("Net", "child", readsVault))
+	mentions(t, p.condition(stack, "Synced").Message, "parent's namespace")
+
+	p.delete(r)
+	p.finishDelete(p.get(r))
+	equal(t, "whether the connection secret is left", p.exists(out), false)
+}
+
+func TestPasswordIsGeneratedOnlyForWhatIsNew(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	generating := func(name string, others ...string) *apiv1.Resource {
+		return cloud("Net", name, `"autoGeneratePassword":true,"passwordSecretRef":{"name":"`+name+`","key":"k"}`, others...)
+	}
+	valuesOf := func(name string) map[string]string { return p.get(secret(name, nil)).GetStringData() }
+
+	p.apply(generating("new"))
+	password := valuesOf("new")["k"]
+	equal(t, "the length of the password", len(password), 26)
+	p.apply(generating("new"), secret("new", map[string]string{"other": "1"}))
+	equal(t, "after another apply", valuesOf("new"), map[string]string{"k": password, "other": "1"})
+	equal(t, "forProvider", p.peek(generating("new")).GetForProvider(), `{"password":"`+password+`"}`)
+
+	p.apply(generating("given"), secret("given", map[string]string{"k": "mine"}))
+	equal(t, "a password of the same apply", valuesOf("given")["k"], "mine")
+
+	p.makeReady(cloud("Net", "existing", ""))
+	for _, r := range []*apiv1.Resource{
+		generating("existing"), externallyNamed("theirs", generating("adopting")),
+		generating("observing", `"managementPolicies":["Observe"]`),
+	} {
+		p.apply(r)
+		equal(t, "whether there is a Secret for "+r.GetMetadata().GetName(), valuesOf(r.GetMetadata().GetName()), nil)
+		mentions(t, p.peek(r).GetWaiting(), "does not exist")
+	}
+}
