@@ -166,7 +166,7 @@ define conda
 @[ -d "$(PLUGIN_TOOLS)/$1/plugins" ] || micromamba create -y -q -p "$(PLUGIN_TOOLS)/$1" --override-channels -c conda-forge $2
 endef
 
-.PHONY: test-terraform test-aws tool-plugins tool-vault tool-aws
+.PHONY: test-terraform test-aws test-crossplane tool-plugins tool-vault tool-aws
 tool-plugins:
 	$(call conda,terraform,opentofu=1.11.5 $(addprefix terraform-provider-,local=2.9.0 random=3.9.0 tls=4.3.0 postgresql=1.26.0 helm=3.1.2))
 
@@ -185,7 +185,14 @@ test-terraform: tool-plugins tool-vault
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
-	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 45m -tags terraform,aws -run '^TestAWS' $(ARGS) ./test/e2e/terraform
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 45m -tags terraform,aws -run '^TestAWS' $(ARGS) \
+		./test/e2e/terraform ./services/providers/terraform/internal/catalog
+
+# The examples of Crossplane's AWS provider, which this project does not have. It needs the same as test-aws too.
+test-crossplane: tool-aws
+	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
+	go run ./internal/devstack/localpg/cmd/findpg
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 30m -tags terraform,aws -run '^TestCrossplane' $(ARGS) ./test/e2e/terraform
 
 # `make test` runs the property tests with one seed. Here it is random, unless SEED names it.
 CHECKS ?= 20000

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -131,4 +133,144 @@ func expectShare(sp *e2e.Setpoint, what string, least float64, paths []string) {
 	if share < least {
 		sp.T.Errorf("%s: want at least %.0f%%", what, least)
 	}
+}
+
+// example is a file that is applied to a namespace of its own.
+type example struct {
+	path, namespace, text string
+	// names has the names that its external resources may take, which no file of the same round may share.
+	names []string
+}
+
+var nameField = regexp.MustCompile(`(?m)^(?:  |    )(?:name|identifier|crossplane.io/external-name): "?([^"\s]+)`)
+
+func newExample(sp *e2e.Setpoint, path string, index int) example {
+	e := example{path: path, namespace: fmt.Sprint("example-", index)}
+	// Files share labels, so each needs its own namespace.
+	text := readExample(sp, filepath.Join(crossplaneExamples(sp), path), fmt.Sprint("random", index))
+	e.text = regexp.MustCompile(`(?m)^(\s+namespace): \S+$`).ReplaceAllString(text, "$1: "+e.namespace)
+	for document := range strings.SplitSeq(text, "\n---") {
+		kind := regexp.MustCompile(`(?m)^kind: (\w+)`).FindString(document)
+		hasGeneratedID := strings.Contains(document, "apiVersion: ec2.") && !strings.Contains(document, "\n    name: ")
+		for _, match := range nameField.FindAllStringSubmatch(document, -1) {
+			if !hasGeneratedID && kind != "kind: Secret" {
+				e.names = append(e.names, kind+" "+match[1])
+			}
+		}
+	}
+	return e
+}
+
+// rounds groups the files so that no two of a group name the same external resource.
+func rounds(examples []example) (all [][]example) {
+	for _, e := range examples {
+		i := slices.IndexFunc(all, func(round []example) bool {
+			return !slices.ContainsFunc(round, func(other example) bool {
+				return slices.ContainsFunc(other.names, func(name string) bool { return slices.Contains(e.names, name) })
+			})
+		})
+		if i < 0 {
+			i, all = len(all), append(all, nil)
+		}
+		all[i] = append(all[i], e)
+	}
+	return all
+}
+
+// convergingExamples are those whose files are complete, and that use only what the emulator has.
+const convergingExamples = `
+	s3/cluster/v1beta1/bucket.yaml s3/cluster/v1beta1/bucketaccelerateconfiguration.yaml
+	s3/namespaced/v1beta1/bucketacl-canned.yaml s3/namespaced/v1beta1/bucketlifecycleconfiguration.yaml
+	s3/cluster/v1beta1/bucketnotification.yaml s3/cluster/v1beta1/bucketpolicy.yaml
+	s3/namespaced/v1beta1/bucketpublicaccessblock.yaml s3/cluster/v1beta1/bucketserversideencryptionconfiguration.yaml
+	s3/namespaced/v1beta1/bucketversioning.yaml s3/cluster/v1beta1/object.yaml
+	iam/cluster/v1beta1/accesskey.yaml iam/namespaced/v1beta1/instanceprofile.yaml
+	iam/cluster/v1beta1/openidconnectprovider.yaml iam/namespaced/v1beta1/policy-with-path.yaml
+	iam/cluster/v1beta1/policy.yaml iam/namespaced/v1beta1/role-with-inline-policy.yaml
+	iam/namespaced/v1beta1/rolepolicy.yaml iam/namespaced/v1beta1/usergroupmembership.yaml
+	iam/cluster/v1beta1/servicelinkedrole.yaml
+	rds/cluster/v1beta1/cluster-with-kmskey.yaml rds/cluster/v1beta1/clusterparametergroup.yaml
+	rds/namespaced/v1beta1/instance.yaml rds/cluster/v1beta1/optiongroup.yaml rds/cluster/v1beta1/parametergroup.yaml
+	rds/cluster/v1beta1/subnetgroup.yaml
+	ec2/namespaced/v1beta1/customergateway.yaml ec2/cluster/v1beta1/egressonlyinternetgateway.yaml
+	ec2/namespaced/v1beta1/eip.yaml ec2/cluster/v1beta1/internetgateway.yaml ec2/cluster/v1beta2/launchtemplate.yaml
+	ec2/namespaced/v1beta1/natgateway.yaml ec2/cluster/v1beta1/networkinterfacesgattachment.yaml
+	ec2/cluster/v1beta2/route.yaml ec2/namespaced/v1beta1/routetableassociation.yaml
+	ec2/cluster/v1beta1/securitygroup.yaml ec2/namespaced/v1beta1/securitygroupegressrule.yaml
+	ec2/cluster/v1beta1/securitygroupingressrule.yaml ec2/namespaced/v1beta1/securitygrouprule-self-true.yaml
+	ec2/cluster/v1beta1/securitygrouprule.yaml ec2/cluster/v1beta1/subnet.yaml
+	ec2/namespaced/v1beta1/subnetcidrreservation.yaml ec2/cluster/v1beta1/vpc.yaml
+	ec2/namespaced/v1beta1/vpcdhcpoptions.yaml ec2/namespaced/v1beta1/vpcendpoint.yaml
+	ec2/cluster/v1beta1/vpcendpointroutetableassociation.yaml ec2/cluster/v1beta1/vpcipv6cidrblockassociation.yaml
+	sqs/cluster/v1beta1/queue-with-policy.yaml sqs/namespaced/v1beta1/queue.yaml sqs/cluster/v1beta1/queuepolicy.yaml
+	sns/cluster/v1beta1/topic-fifo.yaml sns/namespaced/v1beta1/topic-with-policy.yaml sns/cluster/v1beta1/topic.yaml
+	sns/namespaced/v1beta1/topicpolicy.yaml
+	dynamodb/namespaced/v1beta1/resourcepolicy.yaml dynamodb/cluster/v1beta2/table.yaml
+	lambda/namespaced/v1beta1/function.yaml`
+
+func TestCrossplaneExamplesConverge(t *testing.T) {
+	sp, m := startWithAWS(t, "SETPOINT_POLL=10s")
+	sp.Apply(crossplaneCredentials + m.crossplaneConfig("aws.m.upbound.io/v1beta1", "ClusterProviderConfig"))
+	// The function's code is expected here.
+	m.ask("s3", http.MethodPut, "/official-provider-test-data", "")
+	m.ask("s3", http.MethodPut, "/official-provider-test-data/hello-python.zip", "PK\x05\x06"+strings.Repeat("\x00", 18))
+	var examples []example
+	for i, path := range strings.Fields(convergingExamples) {
+		examples = append(examples, newExample(sp, path, i))
+	}
+	for _, round := range rounds(examples) {
+		cursor := sp.Revision()
+		for _, e := range round {
+			if strings.Contains(e.path, "/cluster/") {
+				sp.Apply(m.crossplaneConfig("aws.upbound.io/v1beta1", "ProviderConfig"), "-n", e.namespace)
+			}
+			sp.Apply(e.text, "-n", e.namespace)
+		}
+		runWithRetries(sp, "wait", "--for=condition=Ready", "managed", "--all", "-A")
+		uses := usesByUID(sp)
+
+		writes := len(m.written())
+		sp.AwaitPolls(10)
+		sp.Equal("the writes of ten polls", fmt.Sprint(m.written()[writes:]), "[]")
+
+		for _, e := range round {
+			sp.RunWithInput(e.text, "delete", "-f", "-", "-n", e.namespace, "--delete-data", "--wait=false")
+		}
+		runWithRetries(sp, "wait", "--for=delete", "managed", "--all", "-A")
+		for _, change := range sp.History(cursor) {
+			if change.GetType() != apiv1.ChangeType_CHANGE_TYPE_DELETED {
+				continue
+			}
+			uid := change.GetResource().GetMetadata().GetUid()
+			delete(uses, uid)
+			for user, used := range uses {
+				if slices.Contains(used, uid) {
+					t.Errorf("%s was deleted before its user %s", manifest.ShortName(change.GetResource()), user)
+				}
+			}
+		}
+	}
+	left := elements(m.ask("s3", http.MethodGet, "/", ""), "Name") + m.query("iam", "ListUsers", "UserName") +
+		m.query("rds@us-west-1", "DescribeDBInstances", "DBInstanceIdentifier") +
+		m.query("sns@us-west-1", "ListTopics", "TopicArn") +
+		m.query("ec2@us-west-1", "DescribeVpcs&Filter.1.Name=is-default&Filter.1.Value.1=false", "vpcId")
+	sp.Equal("what is left in the emulator", left, "official-provider-test-data")
+	t.Logf("%d files have converged, and have been deleted", len(examples))
+}
+
+// usesByUID returns the UIDs of what each managed resource uses.
+func usesByUID(sp *e2e.Setpoint) map[string][]string {
+	sp.T.Helper()
+	uses := map[string][]string{}
+	for page, err := range sp.Client.Pages(sp.T.Context(), &apiv1.Selector{Kind: "managed"}) {
+		sp.Must(err)
+		for _, r := range page.GetResources() {
+			related, err := sp.Client.ListRelations(sp.T.Context(), &apiv1.ListRelationsRequest{Ref: manifest.Ref(r)})
+			sp.Must(err)
+			for _, used := range related.GetUses() {
+				uses[r.GetMetadata().GetUid()] = append(uses[r.GetMetadata().GetUid()], used.GetMetadata().GetUid())
+			}
+		}
+	}
+	return uses
 }
