@@ -86,3 +86,10 @@ func TestPasswordIsGeneratedOnlyForWhatIsNew(t *testing.T) {
 		mentions(t, p.peek(r).GetWaiting(), "does not exist")
 	}
 }
+
+func TestNoPasswordIsGeneratedForAFieldThatIsOverridden(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	p.apply(cloud("Net", "n", `"passwordSecretRef":{"name":"a","key":"k"}`,
+		`"initProvider":{"autoGeneratePassword":true,"passwordSecretRef":{"name":"b","key":"k"}}`))
+	equal(t, "the number of Secrets", len(p.list(&apiv1.Selector{Kind: "secret"}, 0)), 0)
+}

@@ -34,7 +34,8 @@ func missingValues(w *write.Writer, edit write.Saved) (missing []missingValue) {
 		k := r.Referent(ref.Spelling())
 		stored := w.Get(k)
 		_, has := stored.GetValueGenerations()[ref.Key]
-		if !has && !stored.Deleting() && ownership.SecretOwner(w, stored) == nil {
+		// There is no key if the reference is in initProvider, and forProvider overrides it.
+		if k != "" && !has && !stored.Deleting() && ownership.SecretOwner(w, stored) == nil {
 			missing = append(missing, missingValue{k, ref.Key})
 		}
 	}
