@@ -3,6 +3,7 @@ package state_test
 import (
 	"testing"
 
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -92,4 +93,34 @@ func TestNoPasswordIsGeneratedForAFieldThatIsOverridden(t *testing.T) {
 	p.apply(cloud("Net", "n", `"passwordSecretRef":{"name":"a","key":"k"}`,
 		`"initProvider":{"autoGeneratePassword":true,"passwordSecretRef":{"name":"b","key":"k"}}`))
 	equal(t, "the number of Secrets", len(p.list(&apiv1.Selector{Kind: "secret"}, 0)), 0)
+}
+
+func TestGeneratedPasswordIsNotImposedOnWhatIsAdopted(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	generating := func(name string) *apiv1.Resource {
+		return cloud("Net", name, `"autoGeneratePassword":true,"passwordSecretRef":{"name":"`+name+`","key":"k"}`)
+	}
+	for name, between := range map[string]func(r *apiv1.Resource){
+		"kept":    func(*apiv1.Resource) {},
+		"deleted": func(r *apiv1.Resource) { p.delete(r) },
+	} {
+		between(p.put(generating(name)))
+		m := p.peek(p.put(externallyNamed("theirs-"+name, generating(name))))
+		mentions(t, m.GetWaiting(), "secret/"+name+" was generated for a new external resource")
+		equal(t, "forProvider", m.GetForProvider(), "{}")
+
+		p.apply(secret(name, map[string]string{"k": "present"}))
+		equal(t, "with the present password", p.peek(generating(name)).GetForProvider(), `{"password":"present"}`)
+	}
+
+	// What was created with the password has it already.
+	own := p.makeReady(generating("own"))
+	_, err := p.api.Delete(p.ctx, &apiv1.DeleteRequest{
+		Resources: []*apiv1.Deletion{{Ref: manifest.Ref(own)}}, Abandon: true,
+	})
+	check(t, err)
+	if p.exists(own) {
+		p.finishDelete(p.get(own))
+	}
+	equal(t, "what it waits for", p.peek(p.put(externallyNamed("own", generating("own")))).GetWaiting(), "")
 }

@@ -3,12 +3,14 @@ package managed
 import (
 	"crypto/rand"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/secret"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
@@ -26,8 +28,7 @@ func missingValues(w *write.Writer, edit write.Saved) (missing []missingValue) {
 		return nil
 	}
 	r := w.Get(edit.Key)
-	envelope, _ := catalog.ParseEnvelope(r.Declared()) // It has passed its schema.
-	if r.HasExternal() || r.Deleting() || r.GetAdopt() || binding.NamedToAdopt(w, r) || !envelope.May(catalog.Create) {
+	if r.Deleting() || !binding.ToBeCreated(w, r) {
 		return nil
 	}
 	for _, ref := range edit.Generated {
@@ -87,10 +88,29 @@ func generate(w *write.Writer, missing missingValue, user *store.Record) (err er
 	if err != nil {
 		return err
 	}
+	next.GeneratedValues = merge.Map(next.GetGeneratedValues(), nil, map[string]string{missing.key: user.KindName()})
 	cause := write.Cause{Reason: "generated for " + user.ShortName(), NewGeneration: true}
 	if err := w.Update(old, next, cause); err != nil {
 		return err
 	}
 	w.Event(user, "Generated", "generated the key "+missing.key+" of "+key.Short(missing.secret))
 	return secret.InvalidateUsers(w, map[string]secret.Change{missing.secret: {Keys: changed}})
+}
+
+// releaseGenerated makes ordinary values of those that r's external resource was created with, so that another resource
+// may adopt it with them.
+func releaseGenerated(w *write.Writer, r *store.Record) {
+	if len(w.KindOf(r).Record.GetSpellings().GetGenerators()) == 0 ||
+		r.GetLedger().GetOrigin() != workerv1.Origin_ORIGIN_CREATED {
+		return
+	}
+	_, forProvider, _ := catalog.ParseSpec(r.Declared()) // It has passed its schema.
+	used, _ := reference.Within(forProvider)
+	for _, ref := range used {
+		if stored := w.Get(r.Referent(ref.Spelling())); stored.GetGeneratedValues()[ref.Key] == r.KindName() {
+			next := stored.Clone()
+			delete(next.GetGeneratedValues(), ref.Key)
+			w.UpdateStatus(next)
+		}
+	}
 }

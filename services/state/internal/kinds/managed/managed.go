@@ -183,6 +183,7 @@ func wakeSelectors(w *write.Writer, r *store.Record) {
 func (strategy) AfterRemove(w *write.Writer, r *store.Record, leftBehind bool) error {
 	Bind(w, r, nil)
 	wakeSelectors(w, r)
+	releaseGenerated(w, r)
 	// This may have been the only user of the config that could not connect.
 	if config := w.Get(r.ConfigKey()); config.GetUnreachable() {
 		w.Tx.Wake(config.UID(), workerv1.Lane_LANE_BULK)

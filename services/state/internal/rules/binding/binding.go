@@ -114,3 +114,9 @@ func NameInField(r *store.Record, field string) string {
 	field = gjson.Escape(field)
 	return cmp.Or(gjson.Get(r.Declared(), "forProvider."+field).Str, gjson.Get(r.Status(), "atProvider."+field).Str)
 }
+
+// ToBeCreated reports whether r can get an external resource only by creating one, and has none yet.
+func ToBeCreated(tx rules.Reader, r *store.Record) bool {
+	envelope, _ := catalog.ParseEnvelope(r.Declared()) // It has passed its schema.
+	return !r.HasExternal() && !r.GetAdopt() && !NamedToAdopt(tx, r) && envelope.May(catalog.Create)
+}

@@ -265,6 +265,9 @@ func (in *Gatherer) resolveKey(
 		// The value is unknown. Only a ProviderConfig uses the current one, which still reaches its target.
 	case from == nil:
 		f.wait(absent(k), !pending && !in.expected(k))
+	case in.wouldImpose(r, path, from, ref.Key):
+		f.wait(fmt.Sprintf("the key %q of %s was generated for a new external resource, and would replace the value that "+
+			"an existing one has; put that value in the Secret, or name another Secret", ref.Key, from.ShortName()), true)
 	case isSecret(k):
 		value, err = in.secretValue(f, path, from, ref)
 	case isConfigMap:

@@ -10,10 +10,12 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/configmap"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -21,6 +23,14 @@ import (
 func isSecret(k string) bool {
 	kind, _, _ := key.Split(k)
 	return kind == catalog.Secret
+}
+
+// wouldImpose reports whether the value of a key of a Secret was generated for a create, and r would write it, at a
+// path, to an external resource that it has not created. That would lock out whatever uses the present password.
+func (in *Gatherer) wouldImpose(r *store.Record, path string, secret *store.Record, name string) bool {
+	l := r.GetLedger()
+	return secret.GetGeneratedValues()[name] == r.KindName() && l.GetInputVersions()[path] == "" &&
+		l.GetOrigin() != workerv1.Origin_ORIGIN_CREATED && !l.GetCreateUnresolved() && !binding.ToBeCreated(in.tx, r)
 }
 
 // secretValue returns what a reference at a path takes from a Secret, and records its version and what must be masked.

@@ -49,6 +49,9 @@ func SetValues(k *seal.Ring, sealKey string, secret *store.Record, values map[st
 		return nil, nil
 	}
 	secret.ValueGenerations = generations
+	for _, name := range changed {
+		delete(secret.GetGeneratedValues(), name)
+	}
 	secret.Sealed, err = k.Seal(sealKey, secret.UID(), &storev1.SecretValues{Values: values})
 	return changed, err
 }

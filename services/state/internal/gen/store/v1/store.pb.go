@@ -238,6 +238,8 @@ type Record struct {
 	// For a connection secret that was taken back, the keys that it had at that time. They are kept, because the
 	// password of an adopted external resource is not known anywhere else.
 	InheritedKeys []string `protobuf:"bytes,24,rep,name=inherited_keys,json=inheritedKeys,proto3" json:"inherited_keys,omitempty"`
+	// For each key that still has the value which was generated for a create, the full name of the kind that asked for it.
+	GeneratedValues map[string]string `protobuf:"bytes,25,rep,name=generated_values,json=generatedValues,proto3" json:"generated_values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The target that the config's resources were last bound to.
 	Target string `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
 	// The latest copy of a target that was found through this config.
@@ -604,6 +606,13 @@ func (x *Record) GetReleasedFrom() string {
 func (x *Record) GetInheritedKeys() []string {
 	if x != nil {
 		return x.InheritedKeys
+	}
+	return nil
+}
+
+func (x *Record) GetGeneratedValues() map[string]string {
+	if x != nil {
+		return x.GeneratedValues
 	}
 	return nil
 }
@@ -2820,7 +2829,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xb3\x14\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xd2\x15\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -2878,7 +2887,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\tcomposite\x18\" \x01(\v2!.setpoint.store.v1.CompositeStateR\tcomposite\x12\\\n" +
 	"\x11value_generations\x18\x05 \x03(\v2/.setpoint.store.v1.Record.ValueGenerationsEntryR\x10valueGenerations\x12#\n" +
 	"\rreleased_from\x18\x17 \x01(\tR\freleasedFrom\x12%\n" +
-	"\x0einherited_keys\x18\x18 \x03(\tR\rinheritedKeys\x12\x16\n" +
+	"\x0einherited_keys\x18\x18 \x03(\tR\rinheritedKeys\x12Y\n" +
+	"\x10generated_values\x18\x19 \x03(\v2..setpoint.store.v1.Record.GeneratedValuesEntryR\x0fgeneratedValues\x12\x16\n" +
 	"\x06target\x18\f \x01(\tR\x06target\x122\n" +
 	"\x04copy\x18G \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x12 \n" +
 	"\vunreachable\x182 \x01(\bR\vunreachable\x12<\n" +
@@ -2895,7 +2905,10 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aC\n" +
 	"\x15ValueGenerationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aB\n" +
+	"\x14GeneratedValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
 	"\bUpstream\x12\x18\n" +
 	"\asources\x18\x01 \x03(\tR\asources\x12\x18\n" +
 	"\apending\x18\x02 \x01(\bR\apending\x12 \n" +
@@ -3121,7 +3134,7 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(FanOutType)(0),               // 0: setpoint.store.v1.FanOutType
 	(CauseType)(0),                // 1: setpoint.store.v1.CauseType
@@ -3158,34 +3171,35 @@ var file_setpoint_store_v1_store_proto_goTypes = []any{
 	nil,                           // 32: setpoint.store.v1.Record.PreAdoptionValuesEntry
 	nil,                           // 33: setpoint.store.v1.Record.RetainedEntry
 	nil,                           // 34: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 35: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 36: setpoint.store.v1.CompositeState.ChildrenEntry
-	nil,                           // 37: setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	nil,                           // 38: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 39: setpoint.store.v1.Selector.LabelsEntry
-	nil,                           // 40: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 41: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 42: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 43: setpoint.worker.v1.Ledger
-	(*v11.TargetCopy)(nil),        // 44: setpoint.worker.v1.TargetCopy
-	(*v11.RateLimit)(nil),         // 45: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 46: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 47: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 48: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 49: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 50: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 51: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 52: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 53: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 54: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 55: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 56: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 57: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 58: setpoint.provider.v1.KindName
-	(*v12.Spellings)(nil),         // 59: setpoint.provider.v1.Spellings
+	nil,                           // 35: setpoint.store.v1.Record.GeneratedValuesEntry
+	nil,                           // 36: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 37: setpoint.store.v1.CompositeState.ChildrenEntry
+	nil,                           // 38: setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	nil,                           // 39: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 40: setpoint.store.v1.Selector.LabelsEntry
+	nil,                           // 41: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 42: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 43: setpoint.api.v1.Resource
+	(*v11.Ledger)(nil),            // 44: setpoint.worker.v1.Ledger
+	(*v11.TargetCopy)(nil),        // 45: setpoint.worker.v1.TargetCopy
+	(*v11.RateLimit)(nil),         // 46: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 48: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 49: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 50: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 51: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 52: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 53: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 54: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 55: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 56: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 57: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 58: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 59: setpoint.provider.v1.KindName
+	(*v12.Spellings)(nil),         // 60: setpoint.provider.v1.Spellings
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	42, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	43, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
 	20, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
 	15, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
 	21, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
@@ -3197,70 +3211,71 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	10, // 9: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
 	11, // 10: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
 	11, // 11: setpoint.store.v1.Record.drop_consent:type_name -> setpoint.store.v1.Consent
-	43, // 12: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	44, // 12: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
 	32, // 13: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
 	33, // 14: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
 	31, // 15: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
 	13, // 16: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
 	34, // 17: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	44, // 18: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	45, // 19: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	12, // 20: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	14, // 21: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	0,  // 22: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
-	5,  // 23: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
-	42, // 24: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
-	42, // 25: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
-	46, // 26: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
-	1,  // 27: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	46, // 28: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	6,  // 29: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
-	8,  // 30: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	7,  // 31: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
-	8,  // 32: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 33: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	35, // 34: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	47, // 35: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	5,  // 36: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	46, // 37: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	48, // 38: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	5,  // 39: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	36, // 40: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	49, // 41: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	46, // 42: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	37, // 43: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	50, // 44: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	46, // 45: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	46, // 46: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	15, // 47: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	38, // 48: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	51, // 49: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	52, // 50: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	19, // 51: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	22, // 52: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
-	39, // 53: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
-	40, // 54: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	25, // 55: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	53, // 56: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	42, // 57: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	29, // 58: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	27, // 59: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	53, // 60: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	29, // 61: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	54, // 62: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	55, // 63: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	41, // 64: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	56, // 65: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	57, // 66: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	58, // 67: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	58, // 68: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	59, // 69: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
-	46, // 70: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	35, // 18: setpoint.store.v1.Record.generated_values:type_name -> setpoint.store.v1.Record.GeneratedValuesEntry
+	45, // 19: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	46, // 20: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	12, // 21: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	14, // 22: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	0,  // 23: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
+	5,  // 24: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
+	43, // 25: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
+	43, // 26: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
+	47, // 27: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
+	1,  // 28: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	47, // 29: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	6,  // 30: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
+	8,  // 31: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	7,  // 32: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
+	8,  // 33: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	5,  // 34: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	36, // 35: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	48, // 36: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	5,  // 37: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	47, // 38: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	49, // 39: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	5,  // 40: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	37, // 41: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	50, // 42: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	47, // 43: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	38, // 44: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	51, // 45: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	47, // 46: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	47, // 47: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	15, // 48: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	39, // 49: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	52, // 50: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	53, // 51: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	19, // 52: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
+	22, // 53: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
+	40, // 54: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
+	41, // 55: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	25, // 56: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	54, // 57: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	43, // 58: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	29, // 59: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	27, // 60: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	54, // 61: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	29, // 62: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	55, // 63: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	56, // 64: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	42, // 65: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	57, // 66: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	58, // 67: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	59, // 68: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	59, // 69: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	60, // 70: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
+	47, // 71: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -3274,7 +3289,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
