@@ -161,6 +161,13 @@ func TestCrossplaneFieldsAreTranslatedAndShownAsWritten(t *testing.T) {
 	}
 }
 
+func TestFieldThatLeavesInitProviderIsNotReset(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	p.makeReady(cloud("Net", "n", `"route":"r","tags":{"a":"1"}`, `"initProvider":{"size":2,"tags":{"b":"2"}}`))
+	m := p.peek(p.put(cloud("Net", "n", `"tags":{"a":"1"}`)))
+	equal(t, "the fields to reset", m.GetRemoved(), []string{"route"})
+}
+
 func TestCrossplaneFieldsThatAreRefused(t *testing.T) {
 	p := newControlPlane(t).withCloud()
 	for spec, problem := range map[string]string{

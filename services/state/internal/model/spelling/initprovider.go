@@ -69,3 +69,12 @@ func soleObject(path string, v any) (map[string]any, string) {
 	}
 	return nil, path
 }
+
+// WithoutInitial removes from a stored spec the fields that only initProvider has, and its notes.
+func WithoutInitial(spec map[string]any) {
+	for stored, written := range takeNotes(spec).Moved {
+		if fieldpath.Within(written, initProvider) {
+			take(spec, stored)
+		}
+	}
+}

@@ -18,6 +18,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/diff"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -31,10 +32,12 @@ func TrackRemoved(r *store.Record, from, to string) error {
 	if err != nil {
 		return err
 	}
-	_, before, err := catalog.ParseSpec(from)
+	earlier, before, err := catalog.ParseSpec(from)
 	if err != nil {
 		return err
 	}
+	// The fields of initProvider have been left to others since the create, so they are not reset either.
+	spelling.WithoutInitial(earlier)
 	_, after, err := catalog.ParseSpec(to)
 	if err != nil {
 		return err
