@@ -124,3 +124,31 @@ func TestGeneratedPasswordIsNotImposedOnWhatIsAdopted(t *testing.T) {
 	}
 	equal(t, "what it waits for", p.peek(p.put(externallyNamed("own", generating("own")))).GetWaiting(), "")
 }
+
+func TestChildOfARestrictedParentMayUseOnlyTheSecretThatIsGeneratedForIt(t *testing.T) {
+	p := newControlPlane(t).withCloud().withStacks(cloudCluster)
+	p.apply(secret("theirs", map[string]string{"other": "1"}))
+	team := p.withToken(p.issueToken(&apiv1.Token{
+		Role: editor, Namespaces: []string{"default"}, Kinds: []string{"stack"},
+	}))
+	generating := func(name string, others ...string) *apiv1.Resource {
+		return cloud("Net", name, `"autoGeneratePassword":true,"passwordSecretRef":{"name":"`+name+`","key":"k"}`, others...)
+	}
+	stack := team.put(toy("Stack", "s", "{}"))
+	sibling := cloud("Server", "sibling", `"passwordSecretRef":{"name":"own","key":"k"}`)
+	for range 2 {
+		p.syncWith(stack, sibling, generating("own"))
+	}
+	equal(t, "the sibling's forProvider", p.peek(sibling).GetForProvider(),
+		`{"name":"sibling","password":"`+p.get(secret("own", nil)).GetStringData()["k"]+`"}`)
+
+	other := team.put(toy("Stack", "other", "{}"))
+	for _, child := range []*apiv1.Resource{
+		generating("theirs"), generating("future", `"managementPolicies":["Observe"]`),
+		cloud("Net", "reader", `"passwordSecretRef":{"name":"own","key":"k"}`),
+	} {
+		p.syncWith(other, child)
+		mentions(t, p.condition(other, "Synced").Message, child.GetMetadata().GetName()+" may not use secret/")
+		equal(t, "whether the child exists", p.exists(child), false)
+	}
+}

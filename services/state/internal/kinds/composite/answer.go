@@ -52,6 +52,8 @@ type child struct {
 	manifest   *admission.Manifest
 	needs      []string
 	waitingFor string
+	// toGenerate has the keys of the Secrets that the child may use only if they are generated for it.
+	toGenerate []string
 }
 
 // Read validates a provider's answer. Its problems are reported when the answer is recorded.

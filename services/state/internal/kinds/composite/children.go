@@ -86,6 +86,9 @@ func applyChildren(w *write.Writer, parent *store.Record, children []child, outc
 	if outcome.Results, err = e.Finish(); err != nil {
 		return err
 	}
+	if err := checkGenerated(w, children); err != nil {
+		return err
+	}
 	return prune(w, parent, unwanted, outcome)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -113,7 +114,7 @@ func secretsInUse(w *write.Writer, r *store.Record) (names []string) {
 func literalSecrets(w *write.Writer, r *store.Record) []string {
 	kind := w.KindOf(r)
 	config, _ := jsondoc.Parse(kind.Record.GetConfig()) // A kind without a config names none.
-	names := access.ContainerSecrets(config)
+	names := append(access.ContainerSecrets(config), spelling.SecretRefNames(config)...)
 	reference.Replace(config, func(_ string, ref reference.Reference) (any, bool) {
 		spelling, name, _ := strings.Cut(ref.From, "/")
 		if named, err := w.Kinds().Resolve(spelling, kind.Group(), ""); err == nil && named.Name == catalog.Secret {
@@ -159,7 +160,10 @@ func checkSecrets(w *write.Writer, parent *store.Record, children []child, outco
 			switch secret := w.Get(k); {
 			case forbidding < 0:
 			case secret != nil && slices.Contains(ownership.OwnerUIDs(w, secret), top.UID()):
+			case secret != nil && slices.Contains(ownership.OwnerUIDs(w, w.ByUID(secret.GetGeneratedFor())), top.UID()):
 			case secret == nil && slices.ContainsFunc(children, func(c child) bool { return c.creates(k) }):
+			case secret == nil && c.generates(name):
+				checked[i].toGenerate = append(checked[i].toGenerate, k)
 			case secret == nil && slices.ContainsFunc(children, func(c child) bool { return c.mayWriteSecret(name) }):
 				checked[i] = child{key: c.key, waitingFor: key.Short(k)}
 				outcome.Blocker = "waiting for another child to write " + key.Short(k) + ", which " + key.Short(c.key) + " uses"
@@ -175,12 +179,33 @@ func checkSecrets(w *write.Writer, parent *store.Record, children []child, outco
 	return checked, nil
 }
 
+// checkGenerated refuses a child that was allowed a Secret which it asks to have generated, if that has not happened.
+// Someone else could later create a Secret of that name.
+func checkGenerated(w *write.Writer, children []child) error {
+	for _, c := range children {
+		for _, k := range c.toGenerate {
+			if w.Get(k) == nil && slices.Contains(w.Get(c.key).ReferenceKeys(), k) {
+				return fault.New(fault.PermissionDenied, "%s may not use %s, because nothing is generated for an existing "+
+					"external resource; apply the whole manifest with a token that may read Secrets", key.Short(c.key), key.Short(k))
+			}
+		}
+	}
+	return nil
+}
+
+// generates reports whether c asks to have a value generated in the Secret with a name.
+func (c child) generates(name string) bool {
+	return c.manifest != nil && slices.ContainsFunc(c.manifest.Translation.Generated, func(r reference.Reference) bool {
+		return strings.HasSuffix(r.From, "/"+name)
+	})
+}
+
 // creates reports whether c is the manifest of the resource with the key k.
 func (c child) creates(k string) bool { return c.key == k && c.manifest != nil }
 
 // mayWriteSecret reports whether c or one of its descendants could later write the Secret with a name.
 func (c child) mayWriteSecret(name string) bool {
-	return c.manifest == nil || c.manifest.Kind.Composite() || c.manifest.ConnectionSecret == name
+	return c.manifest == nil || c.manifest.Kind.Composite() || c.manifest.ConnectionSecret == name || c.generates(name)
 }
 
 // withoutGuesses returns the manifest of a child for a plan. If the child is a Secret that the caller may not reveal,

@@ -19,7 +19,8 @@ import (
 const siteDefinition = `{"apiVersion":"example.com/v1","kind":"Site","schema":{"type":"object"},
 	"children":[{"apiVersion":"example.com/v1","kind":"Role"},{"apiVersion":"example.com/v1","kind":"App"},
 		{"apiVersion":"v1","kind":"Secret"}],
-	"controller":{"provider":"example","config":{"login":{"$from":"secret/shared","key":"password"}}}}`
+	"controller":{"provider":"example","config":{"login":{"$from":"secret/shared","key":"password"},
+		"a":{"passwordSecretRef":{"name":"one"}},"b":[{"passwordsSecretRef":[{"name":"listed"}]}]}}}`
 
 // newSites returns a store with the kind Site, whose definition names secret/shared.
 func newSites(t *testing.T) *statetest.Store {
@@ -54,6 +55,8 @@ func TestAnAuthorWhoMayNotReadSecretsCannotChooseOne(t *testing.T) {
 			login("admin"), statetest.Managed("role/writer", "", `"writeConnectionSecretToRef":{"name":"admin"}`),
 		}, "may not use secret/admin"},
 		{"allows one that the definition names", []*apiv1.Resource{login("shared")}, ""},
+		{"allows one in a SecretRef of the definition", []*apiv1.Resource{login("one")}, ""},
+		{"allows one in a list of SecretRefs", []*apiv1.Resource{login("listed")}, ""},
 		{"allows a child", []*apiv1.Resource{login("own"), statetest.Secret("secret/own", "x")}, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -80,6 +80,7 @@ func generate(w *write.Writer, missing missingValue, user *store.Record) (err er
 	if old == nil {
 		_, namespace, name := key.Split(missing.secret)
 		next = w.NewRecord(w.Kinds().Get(catalog.Secret), namespace, name)
+		next.GeneratedFor = user.UID()
 	} else if values, err = secrets.Values(w.Keys, old); err != nil {
 		return err
 	}

@@ -56,6 +56,29 @@ func secretField(name string) string {
 	return ""
 }
 
+// SecretRefNames returns the names in the members such as passwordSecretRef, anywhere in a document.
+func SecretRefNames(v any) (names []string) {
+	list, _ := v.([]any)
+	for _, element := range list {
+		names = append(names, SecretRefNames(element)...)
+	}
+	object, _ := v.(map[string]any)
+	for member, value := range object {
+		if secretField(member) == "" {
+			names = append(names, SecretRefNames(value)...)
+			continue
+		}
+		refs, _ := value.([]any)
+		for _, ref := range append(slices.Clip(refs), value) {
+			fields, _ := ref.(map[string]any)
+			if name, named := fields["name"].(string); named {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // referenceField returns the rule for a member such as vpcIdRef, or nil, and the field that the member stands for.
 func (t *Translation) referenceField(at place, name string) (*providerv1.ReferenceField, string) {
 	for _, suffix := range []string{"Ref", "Refs", "Selector"} {

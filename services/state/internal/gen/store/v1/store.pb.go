@@ -240,6 +240,8 @@ type Record struct {
 	InheritedKeys []string `protobuf:"bytes,24,rep,name=inherited_keys,json=inheritedKeys,proto3" json:"inherited_keys,omitempty"`
 	// For each key that still has the value which was generated for a create, the full name of the kind that asked for it.
 	GeneratedValues map[string]string `protobuf:"bytes,25,rep,name=generated_values,json=generatedValues,proto3" json:"generated_values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For a Secret that was created to hold a generated value, the UID of the resource that asked for it.
+	GeneratedFor string `protobuf:"bytes,26,opt,name=generated_for,json=generatedFor,proto3" json:"generated_for,omitempty"`
 	// The target that the config's resources were last bound to.
 	Target string `protobuf:"bytes,12,opt,name=target,proto3" json:"target,omitempty"`
 	// The latest copy of a target that was found through this config.
@@ -615,6 +617,13 @@ func (x *Record) GetGeneratedValues() map[string]string {
 		return x.GeneratedValues
 	}
 	return nil
+}
+
+func (x *Record) GetGeneratedFor() string {
+	if x != nil {
+		return x.GeneratedFor
+	}
+	return ""
 }
 
 func (x *Record) GetTarget() string {
@@ -2829,7 +2838,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xd2\x15\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf7\x15\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -2888,7 +2897,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x11value_generations\x18\x05 \x03(\v2/.setpoint.store.v1.Record.ValueGenerationsEntryR\x10valueGenerations\x12#\n" +
 	"\rreleased_from\x18\x17 \x01(\tR\freleasedFrom\x12%\n" +
 	"\x0einherited_keys\x18\x18 \x03(\tR\rinheritedKeys\x12Y\n" +
-	"\x10generated_values\x18\x19 \x03(\v2..setpoint.store.v1.Record.GeneratedValuesEntryR\x0fgeneratedValues\x12\x16\n" +
+	"\x10generated_values\x18\x19 \x03(\v2..setpoint.store.v1.Record.GeneratedValuesEntryR\x0fgeneratedValues\x12#\n" +
+	"\rgenerated_for\x18\x1a \x01(\tR\fgeneratedFor\x12\x16\n" +
 	"\x06target\x18\f \x01(\tR\x06target\x122\n" +
 	"\x04copy\x18G \x01(\v2\x1e.setpoint.worker.v1.TargetCopyR\x04copy\x12 \n" +
 	"\vunreachable\x182 \x01(\bR\vunreachable\x12<\n" +

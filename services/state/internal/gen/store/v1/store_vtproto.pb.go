@@ -62,6 +62,7 @@ func (m *Record) CloneVT() *Record {
 	r.Unobserved = m.Unobserved.CloneVT()
 	r.Composite = m.Composite.CloneVT()
 	r.ReleasedFrom = m.ReleasedFrom
+	r.GeneratedFor = m.GeneratedFor
 	r.Target = m.Target
 	r.Unreachable = m.Unreachable
 	r.Sharing = m.Sharing.CloneVT()
@@ -901,6 +902,9 @@ func (this *Record) EqualVT(that *Record) bool {
 		if vx != vy {
 			return false
 		}
+	}
+	if this.GeneratedFor != that.GeneratedFor {
+		return false
 	}
 	if len(this.PreAdoptionValues) != len(that.PreAdoptionValues) {
 		return false
@@ -2288,6 +2292,15 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xf2
 		}
+	}
+	if len(m.GeneratedFor) > 0 {
+		i -= len(m.GeneratedFor)
+		copy(dAtA[i:], m.GeneratedFor)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.GeneratedFor)))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xd2
 	}
 	if len(m.GeneratedValues) > 0 {
 		for k := range m.GeneratedValues {
@@ -4280,6 +4293,10 @@ func (m *Record) SizeVT() (n int) {
 			n += mapEntrySize + 2 + protohelpers.SizeOfVarint(uint64(mapEntrySize))
 		}
 	}
+	l = len(m.GeneratedFor)
+	if l > 0 {
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if len(m.PreAdoptionValues) > 0 {
 		for k, v := range m.PreAdoptionValues {
 			_ = k
@@ -6005,6 +6022,38 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.GeneratedValues[mapkey] = mapvalue
+			iNdEx = postIndex
+		case 26:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field GeneratedFor", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.GeneratedFor = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
 		case 30:
 			if wireType != 2 {
