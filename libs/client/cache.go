@@ -13,7 +13,8 @@ import (
 )
 
 // Key is a resource's kind, namespace and name. Names are reused, so over time one Key may identify resources with
-// different UIDs.
+// different UIDs. A resource's Key changes if it is applied under another name of its kind, which an Informer reports
+// as an edit.
 type Key struct {
 	// Kind is in the form that KeyOf returns: "role.postgres.setpoint.dev", "pod.core".
 	Kind      string
@@ -45,7 +46,24 @@ type transition struct{ before, after *apiv1.Resource }
 type cache struct {
 	mu        sync.RWMutex
 	resources resourcesByKey
-	indexes   []index
+	// kinds has the Kind of each resource's key, which changes if it is applied under another name of its kind.
+	kinds   map[instance]string
+	indexes []index
+}
+
+// instance identifies a resource for as long as it keeps its name.
+type instance struct{ uid, namespace, name string }
+
+func instanceOf(r *apiv1.Resource) instance {
+	meta := r.GetMetadata()
+	return instance{meta.GetUid(), meta.GetNamespace(), meta.GetName()}
+}
+
+// keyFor returns the key under which r is cached, or else its own.
+func (c *cache) keyFor(r *apiv1.Resource) Key {
+	key := KeyOf(r)
+	key.Kind = cmp.Or(c.kinds[instanceOf(r)], key.Kind)
+	return key
 }
 
 type resourcesByKey map[Key]*apiv1.Resource
@@ -60,7 +78,7 @@ func (m resourcesByKey) sorted() []*apiv1.Resource {
 	return resources
 }
 
-func newCache() *cache { return &cache{resources: resourcesByKey{}} }
+func newCache() *cache { return &cache{resources: resourcesByKey{}, kinds: map[instance]string{}} }
 
 func (c *cache) get(key Key) *apiv1.Resource {
 	c.mu.RLock()
@@ -76,12 +94,12 @@ func (c *cache) list() []*apiv1.Resource {
 
 // replace replaces the cache's contents with the result of a list, and returns what changed.
 func (c *cache) replace(listed []*apiv1.Resource) (done []transition) {
-	fresh := resourcesByKey{}
-	for _, r := range listed {
-		fresh[KeyOf(r)] = r
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	fresh := resourcesByKey{}
+	for _, r := range listed {
+		fresh[c.keyFor(r)] = r
+	}
 	for _, key := range c.resources.keys() {
 		if fresh[key] == nil {
 			done = append(done, c.set(key, nil)...)
@@ -102,7 +120,7 @@ func (c *cache) apply(changes []*apiv1.Change) (done []transition) {
 	defer c.mu.Unlock()
 	for _, change := range changes {
 		r := change.GetResource()
-		key := KeyOf(r)
+		key := c.keyFor(r)
 		switch had := c.resources[key]; {
 		case had == nil && change.GetType() != apiv1.ChangeType_CHANGE_TYPE_ADDED:
 		case had != nil && isAtLeast(versionOf(had), versionOf(r)):
@@ -115,15 +133,20 @@ func (c *cache) apply(changes []*apiv1.Change) (done []transition) {
 	return done
 }
 
+// set replaces the resource with a key. After, which may be nil, is cached under its own key.
 func (c *cache) set(key Key, after *apiv1.Resource) []transition {
 	before := c.resources[key]
-	if after == nil {
-		delete(c.resources, key)
-	} else {
-		c.resources[key] = after
-	}
+	delete(c.resources, key)
+	delete(c.kinds, instanceOf(before))
 	for _, x := range c.indexes {
-		x.move(key, before, after)
+		x.move(key, before, nil)
+	}
+	if after != nil {
+		key = KeyOf(after)
+		c.resources[key], c.kinds[instanceOf(after)] = after, key.Kind
+		for _, x := range c.indexes {
+			x.move(key, nil, after)
+		}
 	}
 	if before != nil && after != nil && before.GetMetadata().GetUid() != after.GetMetadata().GetUid() {
 		return []transition{{before, nil}, {nil, after}}

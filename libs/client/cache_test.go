@@ -52,3 +52,30 @@ func TestTheCacheNeverGoesBackBehindItsList(t *testing.T) {
 		})
 	}
 }
+
+func TestTheCacheFollowsAResourceToAnotherNameOfItsKind(t *testing.T) {
+	as := func(kind string, revision int) *apiv1.Resource {
+		return &apiv1.Resource{
+			ApiVersion: "example.com/v1", Kind: kind,
+			Metadata: &apiv1.Metadata{Name: "jobs", Uid: "a", ResourceVersion: fmt.Sprint("e-", revision)},
+		}
+	}
+	cache := newCache()
+	indexed := cache.addIndex(func(*apiv1.Resource) []string { return []string{"all"} })
+	expect := func(done []transition, steps int, want *apiv1.Resource) {
+		t.Helper()
+		all := append(cache.list(), indexed("all")...)
+		if len(done) != steps || len(all) != 2 || all[0] != want || all[1] != want || cache.get(KeyOf(want)) != want {
+			t.Fatalf("after %d steps it has %v, want %d and only %v", len(done), all, steps, want)
+		}
+	}
+	first, second, third := as("Queue", 2), as("SqsQueue", 3), as("Queue", 4)
+	cache.replace([]*apiv1.Resource{first})
+	expect(cache.apply([]*apiv1.Change{{Type: apiv1.ChangeType_CHANGE_TYPE_ADDED, Resource: as("SqsQueue", 1)}}), 0, first)
+	expect(cache.apply([]*apiv1.Change{{Type: apiv1.ChangeType_CHANGE_TYPE_MODIFIED, Resource: second}}), 1, second)
+	expect(cache.replace([]*apiv1.Resource{third}), 1, third)
+	cache.apply([]*apiv1.Change{{Type: apiv1.ChangeType_CHANGE_TYPE_DELETED, Resource: as("Queue", 5)}})
+	if left := len(cache.list()) + len(indexed("all")) + len(cache.kinds); left > 0 {
+		t.Errorf("%d entries are left after the delete", left)
+	}
+}
