@@ -321,6 +321,22 @@ func TestExternalNameMeansWhatItDoesInCrossplane(t *testing.T) {
 	equal(t, "under another name", p.peek(p.put(cloud("Server", "respelled", ""))).GetForProvider(), `{"name":"Legacy"}`)
 }
 
+func TestNameInForProviderStaysThereWhateverTheIDLooksLike(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	for name, id := range map[string]string{"same": "same", "compound": "cluster:compound"} {
+		r := cloud("Server", name, `"name":"`+name+`"`)
+		c := p.claim(p.put(r))
+		outcome := converged(c)
+		outcome.Progress.Ledger.ExternalName, outcome.Progress.Ledger.Identity = id, id
+		p.mark(c, outcome.GetProgress().GetLedger())
+		p.report(c, outcome)
+
+		equal(t, "an apply of the export", p.apply(p.get(r)).GetOutcome(), unchanged)
+		p.patch(r, `{"metadata":{"labels":{"patched":"true"}}}`)
+		equal(t, "the spec", p.get(r).GetSpec(), r.GetSpec())
+	}
+}
+
 func TestReferenceToAKindThatIsNamedLikeABuiltInOne(t *testing.T) {
 	p := newControlPlane(t)
 	description := toys()

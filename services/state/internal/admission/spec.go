@@ -89,6 +89,7 @@ func (c *Checker) translate(r *apiv1.Resource, form Form, spec map[string]any, s
 	} else {
 		c.Translation = spelling.Read(c.Kind, shape, spec, spelling.Written{
 			APIVersion: r.GetApiVersion(), Kind: r.GetKind(), Name: c.Name, Annotations: c.Annotations,
+			Exported: r.GetMetadata().GetUid() != "",
 		})
 	}
 	for _, p := range c.Translation.Problems {

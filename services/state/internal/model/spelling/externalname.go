@@ -27,7 +27,8 @@ func (t *Translation) readExternalName(spec map[string]any, w Written, own bool)
 	switch given := fields[rule.GetField()]; {
 	case rule.GetOnlyInCrossplane():
 		t.readIdentifier(rule, fields, w, isID)
-	case isID, name == "" && (own || given != nil):
+	// An export that has the field has the id in its annotation, whatever form that takes.
+	case isID, name == "" && own, given != nil && (name == "" || w.Exported):
 	case given != nil && given != withPrefix(rule, name):
 		t.refuse(inForProvider(rule.GetField()), fmt.Sprintf("differs from the external name, %q; keep one", name))
 	default:

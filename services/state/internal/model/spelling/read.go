@@ -45,6 +45,8 @@ type Written struct {
 	APIVersion, Kind, Name string
 	// Annotations has the stored form of each key. Read changes the external name in it.
 	Annotations map[string]string
+	// Exported says that the manifest was read from a server, as it is for a patch.
+	Exported bool
 }
 
 // Read turns the spec of a manifest into its stored form, apart from the notes. It leaves alone what it does not know,
