@@ -152,3 +152,25 @@ func TestChildOfARestrictedParentMayUseOnlyTheSecretThatIsGeneratedForIt(t *test
 		equal(t, "whether the child exists", p.exists(child), false)
 	}
 }
+
+func TestRefusalSaysNothingOfADeleteInAnotherNamespace(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	team := p.withToken(p.issueToken(&apiv1.Token{
+		Role: editor, Namespaces: []string{"default"}, Rights: []apiv1.Right{apiv1.Right_RIGHT_CONFIGS},
+	}))
+	users := []*apiv1.Resource{
+		cloud("Net", "n", readsVault), cloud("Net", "n", `"netIdRef":{"namespace":"vault","name":"private"}`),
+	}
+	var whileAbsent []string
+	for _, r := range users {
+		whileAbsent = append(whileAbsent, team.tryApply(r).Error())
+	}
+	for _, r := range []*apiv1.Resource{secret("root", map[string]string{"password": "1"}), cloud("Net", "private", "")} {
+		r.Metadata.Finalizers = []string{"example.com/hold"}
+		equal(t, "the delete", p.delete(p.put(inNamespace("vault", r))), deleting)
+	}
+	for i, r := range users {
+		equal(t, "the refusal", team.tryApply(r).Error(), whileAbsent[i])
+		refused(t, team.tryApply(r), "PERMISSION_DENIED")
+	}
+}

@@ -11,6 +11,7 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
@@ -196,7 +197,8 @@ func (e *Editor) checkDependencies(edit Edit) (violations []fault.Violation) {
 		had = append(had, edit.Wanted.Kind.Source())
 	}
 	for _, k := range edit.Wanted.Dependencies() {
-		if blocked := references.DeletesBlockedBy(e, k); len(blocked) > 0 && !slices.Contains(had, k) {
+		if blocked := references.DeletesBlockedBy(e, k); len(blocked) > 0 && !slices.Contains(had, k) &&
+			!e.outOfReach(edit, k) {
 			violations = append(violations, fault.Violation{
 				Reason: fault.BeingDeleted, Field: "spec",
 				Problem: fmt.Sprintf("needs %s, which is being deleted", blocked[0].ShortName()),
@@ -204,6 +206,14 @@ func (e *Editor) checkDependencies(edit Edit) (violations []fault.Violation) {
 		}
 	}
 	return violations
+}
+
+// outOfReach reports whether the key k is of a resource in another namespace that the principal may neither read nor
+// use. A later check refuses the edit, and says nothing about that resource.
+func (e *Editor) outOfReach(edit Edit, k string) bool {
+	r := &store.Record{Resource: edit.Wanted.Resource()}
+	return !edit.Rendered && references.IsForeign(r, k) && !e.Principal.May(identity.Read, k) &&
+		(slices.Contains(edit.Wanted.ForeignSecrets(), k) || references.Unshared(e, r, k) != "")
 }
 
 // build returns the record that an edit leads to.
