@@ -70,6 +70,8 @@ func TestPasswordIsGeneratedOnlyForWhatIsNew(t *testing.T) {
 	p.apply(generating("new"))
 	password := valuesOf("new")["k"]
 	equal(t, "the length of the password", len(password), 26)
+	_, err := p.api.RotatePassword(p.ctx, &apiv1.RotatePasswordRequest{Ref: manifest.Ref(generating("new"))})
+	refused(t, err, "INVALID", "put a new value in that Secret")
 	p.apply(generating("new"), secret("new", map[string]string{"other": "1"}))
 	equal(t, "after another apply", valuesOf("new"), map[string]string{"k": password, "other": "1"})
 	equal(t, "forProvider", p.peek(generating("new")).GetForProvider(), `{"password":"`+password+`"}`)

@@ -47,6 +47,9 @@ func TestSelectorWaitsForOneMatch(t *testing.T) {
 	user := p.put(selecting("w", "netIdSelector", "web"))
 	p.apply(inNamespace("other", tiered("elsewhere", "web")))
 	mentions(t, p.peek(user).GetWaiting(), "net labelled tier=web", "does not exist")
+	relations, err := p.api.ListRelations(p.ctx, &apiv1.ListRelationsRequest{Ref: manifest.Ref(user)})
+	check(t, err)
+	equal(t, "the number of missing resources", len(relations.GetMissing()), 0)
 
 	p.apply(tiered("a", "web"), tiered("b", "web"))
 	c := p.claim(user)
@@ -57,6 +60,19 @@ func TestSelectorWaitsForOneMatch(t *testing.T) {
 	p.apply(tiered("a", "db"))
 	mentions(t, p.claim(user).GetManaged().GetWaiting(), "net/b to be Ready")
 	refused(t, p.tryDelete(tiered("b", "")), "IN_USE")
+}
+
+func TestSelectorForAnotherNamespaceSaysWhyItCannotChoose(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	shared := func(name string) *apiv1.Resource {
+		return inNamespace("other", cloud("Net", name, "", `"sharedWith":{"namespaces":["default"]}`))
+	}
+	user := cloud("Widget", "w", `"netIdSelector":{"namespace":"other"}`)
+	p.apply(inNamespace("other", tiered("private", "web")))
+	refused(t, p.tryApply(user), "PERMISSION_DENIED", "matches nothing that the namespace other shares with default")
+	refused(t, p.tryApply(user, shared("a"), shared("b")), "PERMISSION_DENIED", "ambiguous", "net/a", "net/b")
+	p.apply(user, shared("a"))
+	equal(t, "the event", p.events(user)[0].GetMessage(), "selected cloudnet/a in namespace other")
 }
 
 func TestSelectorOfAListChoosesAllMatches(t *testing.T) {
@@ -178,4 +194,5 @@ func TestNamespacedResourcePrefersTheClusterProviderConfig(t *testing.T) {
 	equal(t, "one that names its own", hostOf(p.put(in("a", "own", fmt.Sprintf(ofKind, "ProviderConfig")))),
 		`{"host":"own"}`)
 	refused(t, p.tryDelete(cluster), "IN_USE")
+	refused(t, p.tryApply(inNamespace("a", cloud("Net", "new", ""))), "INVALID", "namespace: setpoint-system}")
 }

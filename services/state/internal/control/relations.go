@@ -38,7 +38,8 @@ func (s *Service) ListRelations(
 		}
 		for _, used := range r.ReferenceKeys() {
 			_, _, name := key.Split(used)
-			if !c.May(identity.Read, used) {
+			// A selector that has yet to choose names nothing, and the resource's conditions say why.
+			if name == "" || !c.May(identity.Read, used) {
 				continue
 			}
 			optional := kind.Record.GetConfigOptional() && name == catalog.DefaultConfig && used == r.ConfigKey()

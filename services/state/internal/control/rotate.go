@@ -63,6 +63,9 @@ func rotatable(tx *store.Tx, r *store.Record) ([]string, error) {
 	}
 	kind := tx.KindOf(r)
 	all := kind.Traits().GetGeneratedSecrets()
+	if len(all) == 0 && len(kind.Record.GetSpellings().GetGenerators()) > 0 {
+		return nil, refusal("it is the value of the Secret that the spec names; put a new value in that Secret")
+	}
 	if len(all) == 0 {
 		return nil, refusal(fmt.Sprintf("Setpoint generates no password for the kind %s%s",
 			r.GetResource().GetKind(), childrenHint(tx, r)))

@@ -86,7 +86,11 @@ func (w *Writer) withChoices(
 			all = append(all, &storev1.Reference{
 				Key: k, Spelling: ref.GetSpelling(), Selector: ref.GetSelector(), PreferredKey: ref.GetPreferredKey(),
 			})
-			chosen = append(chosen, key.Short(k))
+			if references.IsForeign(r, k) {
+				chosen = append(chosen, key.ShortWithNamespace(k))
+			} else {
+				chosen = append(chosen, key.Short(k))
+			}
 		}
 	}
 	if len(chosen) == 0 {

@@ -41,8 +41,11 @@ func checkBinding(live *store.Record, m *admission.Manifest) (violations []fault
 			fault.Field(path, fmt.Sprintf("cannot change, since the resource is bound to %q", name)+advice))
 	}
 	if config := live.ConfigKey(); config != (&store.Record{References: m.References}).ConfigKey() {
-		_, _, name := key.Split(config)
+		_, namespace, name := key.Split(config)
 		problem := fmt.Sprintf("cannot change, since the resource is bound through %q", name)
+		if namespace != live.Namespace() {
+			problem += fmt.Sprintf(" of another namespace, which is {name: %s, namespace: %s}", name, namespace)
+		}
 		violations = append(violations, fault.Field("spec.providerConfigRef", problem+advice))
 	}
 	return violations

@@ -38,11 +38,25 @@ func ForeignSecrets(namespace string, all []*storev1.Reference, connectionSecret
 // "" if there is none.
 func SharingProblem(tx rules.Reader, r *store.Record) (k, problem string) {
 	for _, ref := range r.GetReferences() {
-		if problem := Unshared(tx, r, ref.GetKey()); problem != "" {
+		problem := Unshared(tx, r, ref.GetKey())
+		if problem != "" && ref.Unchosen() {
+			problem = whyUnchosen(tx, r, ref)
+		}
+		if problem != "" {
 			return ref.GetKey(), problem
 		}
 	}
 	return "", ""
+}
+
+// whyUnchosen says why a selector for another namespace has no choice. It names only what is shared with r.
+func whyUnchosen(tx rules.Reader, r *store.Record, ref *storev1.Reference) string {
+	if _, problem, none := NewMatcher(tx).Choice(r, ref); !none && problem != "" {
+		return problem
+	}
+	_, other, _ := key.Split(ref.GetKey())
+	return "the selector for " + describe(ref) + " matches nothing that the namespace " + other + " shares with " +
+		r.Namespace() + "; the owner can list that in its spec." + manifest.SharedWithField
 }
 
 // Unshared says why r may not use the resource with the key k, or returns "". The message is the same whether that
