@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,32 +11,35 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
-	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/importer"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 )
-
-// importHeader starts each file of an import. The digest of the rest of the file follows, and shows whether that has
-// been edited.
-const importHeader = "# `setpoint import terraform` replaces this file unless it is edited"
-
-func withImportHeader(content string) string {
-	sum := sha256.Sum256([]byte(content))
-	return fmt.Sprintf("%s (%x).\n%s", importHeader, sum[:6], content)
-}
 
 // importFolder is the folder that an import writes.
 type importFolder struct {
-	dir string
-	// earlier has the names of the manifests that an earlier import has written.
-	earlier []string
+	// tool is the last word of the command, and source is what it reads, such as "state".
+	dir, tool, source string
+	// earlier has the text of the manifests that an earlier import has written, by the name of their file.
+	earlier map[string]string
 }
 
-// openImportFolder refuses a folder with the manifests of another state, which the import would replace.
-func openImportFolder(dir, lineage string) (*importFolder, error) {
-	f := &importFolder{dir: dir}
+// header starts each file of an import. The digest of the rest of the file follows, and shows whether that has been
+// edited.
+func (f *importFolder) header() string {
+	return "# `setpoint import " + f.tool + "` replaces this file unless it is edited"
+}
+
+func (f *importFolder) withHeader(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return fmt.Sprintf("%s (%x).\n%s", f.header(), sum[:6], content)
+}
+
+func openImportFolder(dir, tool, source string) (*importFolder, error) {
+	f := &importFolder{dir: dir, tool: tool, source: source, earlier: map[string]string{}}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -45,24 +49,46 @@ func openImportFolder(dir, lineage string) (*importFolder, error) {
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		switch text := string(content); {
-		case err != nil:
+		if err != nil {
 			return nil, err
-		case !strings.HasPrefix(text, importHeader):
-		case strings.Contains(text, importer.LineageLabel) && !strings.Contains(text, lineage):
-			return nil, fmt.Errorf("%s has the manifests of another state; give each state its own --out", dir)
-		default:
-			f.earlier = append(f.earlier, entry.Name())
+		}
+		if text := string(content); strings.HasPrefix(text, f.header()) {
+			f.earlier[entry.Name()] = text
 		}
 	}
 	return f, nil
 }
 
-func (f *importFolder) writeManifests(result *importer.Result) error {
+// finish writes the files of an import, waits for its observers, and prints the outcome.
+func (f *importFolder) finish(ctx context.Context, in *invocation, result *takeover.Result, wait time.Duration) error {
+	if err := f.writeManifests(result); err != nil {
+		return fmt.Errorf("%w; the observers are stored, and the import can be repeated", err)
+	}
+	if wait > 0 {
+		if err := result.Await(ctx, in.client, wait); err != nil {
+			return err
+		}
+	}
+	var notes strings.Builder
+	for _, note := range result.Notes {
+		notes.WriteString(output.Clean(note) + "\n")
+	}
+	if err := f.write(result, "NOTES.txt", notes.String()); err != nil {
+		return err
+	}
+	for _, note := range result.Notes {
+		in.printNote("note: %s", output.Clean(note))
+	}
+	in.printResult("%d resources are observed, and %d were taken over before. Nothing was changed.",
+		len(result.Observers), result.TakenOver)
+	return nil
+}
+
+func (f *importFolder) writeManifests(result *takeover.Result) error {
 	if err := os.MkdirAll(f.dir, 0o755); err != nil {
 		return err
 	}
-	names := slices.AppendSeq(slices.Clone(f.earlier), maps.Keys(result.Files))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(f.earlier)), maps.Keys(result.Files))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		encode, err := output.NewEncoder("yaml")
@@ -77,12 +103,17 @@ func (f *importFolder) writeManifests(result *importer.Result) error {
 			return err
 		}
 	}
-	return f.write(result, "removed.tf", result.Removed)
+	for _, name := range slices.Sorted(maps.Keys(result.Release)) {
+		if err := f.write(result, name, result.Release[name]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // write writes a file, or removes one of manifests that has none any more. If that would lose anything, it writes
 // NAME.new instead, which no command reads.
-func (f *importFolder) write(result *importer.Result, name, content string) error {
+func (f *importFolder) write(result *takeover.Result, name, content string) error {
 	path := filepath.Join(f.dir, name)
 	earlier, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -92,26 +123,26 @@ func (f *importFolder) write(result *importer.Result, name, content string) erro
 	var keptBecause string
 	switch {
 	case err != nil:
-	case strings.HasPrefix(withImportHeader(content), header+"\n"):
+	case strings.HasPrefix(f.withHeader(content), header+"\n"):
 		// An earlier import has written the same, and any edit to that stays.
 		return nil
-	case string(earlier) != withImportHeader(rest):
+	case string(earlier) != f.withHeader(rest):
 		keptBecause = "it has been edited"
 	case result.Kept[name]:
-		keptBecause = "resources that were taken over and are no longer in the state need it"
+		keptBecause = "resources that were taken over and are no longer in the " + f.source + " need it"
 	}
 	obsolete := content == "" && filepath.Ext(name) == ".yaml"
 	switch {
 	case obsolete && keptBecause == "":
 		return os.Remove(path)
 	case obsolete:
-		result.Notes = append(result.Notes, fmt.Sprintf("%s: the state has none of its resources now, but %s, "+
-			"so it was left as it is", path, keptBecause))
+		result.Notes = append(result.Notes, fmt.Sprintf("%s: the %s has none of its resources now, but %s, "+
+			"so it was left as it is", path, f.source, keptBecause))
 		return nil
 	case keptBecause != "":
 		result.Notes = append(result.Notes, fmt.Sprintf("%s: %s, so it was left as it is; add to it what is new in %s.new",
 			path, keptBecause, name))
 		path += ".new"
 	}
-	return renameio.WriteFile(path, []byte(withImportHeader(content)), 0o644)
+	return renameio.WriteFile(path, []byte(f.withHeader(content)), 0o644)
 }

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/importer"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfconfig"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
@@ -80,9 +78,14 @@ func (c *importTerraformCommand) run(ctx context.Context, in *invocation, _ []st
 			return fmt.Errorf("read the configuration: %w", err)
 		}
 	}
-	folder, err := openImportFolder(c.out, importer.Lineage(state))
+	folder, err := openImportFolder(c.out, "terraform", "state")
 	if err != nil {
 		return err
+	}
+	for _, text := range folder.earlier {
+		if strings.Contains(text, importer.LineageLabel) && !strings.Contains(text, importer.Lineage(state)) {
+			return fmt.Errorf("%s has the manifests of another state; give each state its own --out", c.out)
+		}
 	}
 	if err := in.connect(); err != nil {
 		return err
@@ -91,22 +94,9 @@ func (c *importTerraformCommand) run(ctx context.Context, in *invocation, _ []st
 	if err != nil {
 		return err
 	}
-	if err := folder.writeManifests(result); err != nil {
-		return fmt.Errorf("%w; the observers are stored, and the import can be repeated", err)
-	}
-	if c.timeout > 0 {
-		if err := result.Await(ctx, in.client, c.timeout); err != nil {
-			return err
-		}
-	}
-	if err := folder.write(result, "NOTES.txt", strings.Join(append(slices.Clip(result.Notes), ""), "\n")); err != nil {
+	if err := folder.finish(ctx, in, result, c.timeout); err != nil {
 		return err
 	}
-	for _, note := range result.Notes {
-		in.printNote("note: %s", output.Clean(note))
-	}
-	in.printResult("%d resources are observed, and %d were taken over before. Nothing was changed.",
-		len(result.Observers), result.TakenOver)
 	in.printResult("To take them over, run:\n  setpoint plan -f %[1]s\n  setpoint apply -f %[1]s --wait", c.out)
 	return nil
 }

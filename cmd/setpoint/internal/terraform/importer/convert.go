@@ -6,54 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/exchange"
 )
 
-const (
-	// One request has at most this many resources, and passes batchBytes by at most one.
-	batchResources = 500
-	batchBytes     = 8 << 20
-	// namedFailures is how many of the instances that cannot be converted an error names.
-	namedFailures = 10
-)
-
-// batches divides instances among requests.
-func batches(instances []*instance) (all [][]*instance) {
-	size := 0
-	for _, in := range instances {
-		if len(all) == 0 || len(all[len(all)-1]) == batchResources || size > batchBytes {
-			all, size = append(all, nil), 0
-		}
-		all[len(all)-1] = append(all[len(all)-1], in)
-		size += len(in.Attributes) + len(in.Private)
-	}
-	return all
-}
-
-// groups divides instances by a key, in the order in which the keys first appear.
-func groups[K comparable](instances []*instance, keyOf func(*instance) K) (all [][]*instance) {
-	positions := map[K]int{}
-	for _, in := range instances {
-		position, seen := positions[keyOf(in)]
-		if !seen {
-			position = len(all)
-			positions[keyOf(in)] = position
-			all = append(all, nil)
-		}
-		all[position] = append(all[position], in)
-	}
-	return all
-}
+func (in *instance) bytes() int { return len(in.Attributes) + len(in.Private) }
 
 func kindOf(in *instance) *kind { return in.kind }
 
 // convertAll has the bridge describe each kind and convert each instance, without calling any target.
 func (im *importer) convertAll(ctx context.Context) error {
 	var failures []string
-	for _, ofKind := range groups(im.instances, kindOf) {
+	for _, ofKind := range takeover.Groups(im.instances, kindOf) {
 		if ofKind[0].kind == nil {
 			continue
 		}
@@ -63,7 +29,7 @@ func (im *importer) convertAll(ctx context.Context) error {
 		}
 		failures = append(failures, failed...)
 	}
-	return failure(failures, "Nothing was stored.")
+	return takeover.Failure(failures, "Nothing was stored.")
 }
 
 // convertWithConfigs converts the instances that need the plugin itself. It has to store their ProviderConfigs first.
@@ -73,7 +39,8 @@ func (im *importer) convertWithConfigs(ctx context.Context) error {
 		config *providerConfig
 	}
 	waiting := slices.DeleteFunc(slices.Clone(im.pending), func(in *instance) bool { return !in.converted.NeedsConfig })
-	for _, group := range groups(waiting, func(in *instance) route { return route{in.kind, in.providerConfig} }) {
+	routeOf := func(in *instance) route { return route{in.kind, in.providerConfig} }
+	for _, group := range takeover.Groups(waiting, routeOf) {
 		config := group[0].providerConfig
 		if err := im.storeProviderConfig(ctx, config); err != nil {
 			return err
@@ -84,28 +51,18 @@ func (im *importer) convertWithConfigs(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%w\n%s", err, advice)
 		}
-		if err := failure(failures, advice); err != nil {
+		if err := takeover.Failure(failures, advice); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func failure(failures []string, advice string) error {
-	if len(failures) == 0 {
-		return nil
-	}
-	if more := len(failures) - namedFailures; more > 0 {
-		failures = append(failures[:namedFailures], fmt.Sprintf("and %d more", more))
-	}
-	return errors.New("cannot import " + strings.Join(failures, "\n") + "\n" + advice)
-}
-
 // convert converts instances of one kind, and returns why any of them could not be. A data source is read anew, so for
 // those it only gets the kind's description.
 func (im *importer) convert(ctx context.Context, instances []*instance, config string) (failures []string, err error) {
 	k := instances[0].kind
-	for _, batch := range batches(instances) {
+	for _, batch := range takeover.Batches(instances, (*instance).bytes) {
 		request := &apiv1.ConvertRecordsRequest{Kind: k.fullName(), Namespace: im.namespace, ProviderConfig: config}
 		for _, in := range batch {
 			if in.isData() {

@@ -4,17 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 func addressOf(r *apiv1.Resource) string { return r.GetMetadata().GetAnnotations()[AddressAnnotation] }
-
-func onlyObserves(r *apiv1.Resource) bool {
-	return gjson.Get(r.GetSpec(), "managementPolicies").Raw == `["Observe"]`
-}
 
 // findEarlier gives the instances of one kind the resources that an earlier import has made of them. One that has been
 // moved to another address is recognised by its external name.
@@ -41,7 +36,7 @@ func (im *importer) findEarlier(instances []*instance, earlier []*apiv1.Resource
 
 // noteLeftOver notes the resources of earlier imports that get no manifest now. It leaves them in the store, which may
 // have the only copy of a generated value.
-func (im *importer) noteLeftOver(ctx context.Context, result *Result) error {
+func (im *importer) noteLeftOver(ctx context.Context, result *takeover.Result) error {
 	current := map[string]bool{}
 	for _, in := range im.pending {
 		current[in.existing.GetMetadata().GetUid()] = true
@@ -55,11 +50,11 @@ func (im *importer) noteLeftOver(ctx context.Context, result *Result) error {
 			isManaged := r.GetMetadata().GetAnnotations()[manifest.ExternalName] != ""
 			switch {
 			case !isManaged || current[r.GetMetadata().GetUid()]:
-			case onlyObserves(r):
+			case takeover.OnlyObserves(r):
 				im.note(addressOf(r), "it is no longer in the state, so it has no manifest; its observer %s is still "+
 					"stored, and `setpoint delete --abandon` removes that", manifest.ShortName(r))
 			default:
-				result.Kept[fileOf(addressOf(r))], result.Kept[providersFile] = true, true
+				result.Kept[fileOf(addressOf(r))], result.Kept[takeover.ProvidersFile] = true, true
 			}
 		}
 	}

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 )
-
-const providersFile = "providers.yaml"
 
 // files returns the manifests: one file for the ProviderConfigs, one for the root module, and one for each module that
 // it calls.
@@ -19,7 +18,7 @@ func (im *importer) files() map[string][]map[string]any {
 	files := map[string][]map[string]any{}
 	for _, c := range im.providerConfigs {
 		if c.used && c.imported {
-			files[providersFile] = append(files[providersFile], im.configManifest(c))
+			files[takeover.ProvidersFile] = append(files[takeover.ProvidersFile], im.configManifest(c))
 		}
 	}
 	for _, in := range im.instances {

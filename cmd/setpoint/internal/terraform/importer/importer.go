@@ -14,10 +14,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfconfig"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
 	"github.com/setpoint/setpoint/libs/client"
-	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 const (
@@ -25,23 +25,6 @@ const (
 	AddressAnnotation = "terraform.setpoint.dev/address"
 	LineageLabel      = "terraform.setpoint.dev/lineage"
 )
-
-// Result is what an import has stored, and what is left to do.
-type Result struct {
-	// Files has the manifests that take the resources over, by the name of their file.
-	Files map[string][]map[string]any
-	// Kept has the files in which an earlier import has put resources that have since been taken over, and that the
-	// state no longer has. Files lacks those resources, so it must not replace them.
-	Kept map[string]bool
-	// Removed is the configuration that makes Terraform forget them.
-	Removed string
-	// Notes lists what a person has to supply or decide, and what was left out.
-	Notes []string
-	// Observers are the resources that were stored. TakenOver counts those that were left alone, because they have been
-	// taken over since an earlier import.
-	Observers []*apiv1.Resource
-	TakenOver int
-}
 
 type importer struct {
 	client    *client.Client
@@ -73,7 +56,7 @@ type importer struct {
 // It stores nothing unless the bridge can read every instance. After that it may be interrupted and repeated.
 func Import(
 	ctx context.Context, c *client.Client, namespace string, state *tfstate.File, config *tfconfig.Config,
-) (*Result, error) {
+) (*takeover.Result, error) {
 	im := &importer{
 		client: c, namespace: namespace, state: state, lineage: Lineage(state), config: config,
 		byAddress: map[string][]*instance{}, byBlock: map[string][]*instance{},
@@ -96,7 +79,9 @@ func Import(
 	for i := 0; i < len(im.pending); i++ {
 		im.declare(im.pending[i])
 	}
-	result := &Result{Files: im.files(), Kept: map[string]bool{}, Removed: im.removedBlocks()}
+	result := &takeover.Result{
+		Files: im.files(), Kept: map[string]bool{}, Release: map[string]string{"removed.tf": im.removedBlocks()},
+	}
 	if err := im.noteLeftOver(ctx, result); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -18,7 +19,7 @@ const maxNameBytes = 150
 // If a name is taken, it gets a suffix that depends only on the address and the state.
 func (im *importer) chooseNames(ctx context.Context) error {
 	importable := slices.DeleteFunc(slices.Clone(im.instances), func(in *instance) bool { return !in.canBeImported() })
-	for _, ofKind := range groups(importable, kindOf) {
+	for _, ofKind := range takeover.Groups(importable, kindOf) {
 		existing, err := im.list(ctx, ofKind[0].kind.fullName())
 		if err != nil {
 			return err
@@ -47,14 +48,8 @@ func (im *importer) owns(r *apiv1.Resource) bool {
 	return r.GetMetadata().GetLabels()[LineageLabel] == im.lineage
 }
 
-func (im *importer) list(ctx context.Context, kind string) (all []*apiv1.Resource, err error) {
-	for page, err := range im.client.Pages(ctx, &apiv1.Selector{Kind: kind, Namespace: im.namespace}) {
-		if err != nil {
-			return nil, fmt.Errorf("list the existing resources: %w", err)
-		}
-		all = append(all, page.GetResources()...)
-	}
-	return all, nil
+func (im *importer) list(ctx context.Context, kind string) ([]*apiv1.Resource, error) {
+	return takeover.List(ctx, im.client, kind, im.namespace)
 }
 
 // nameOf turns module.app["blue"].aws_subnet.private[0] into app-blue-private-0. The name "this", which modules give

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/terraform/tfstate"
 	"github.com/setpoint/setpoint/internal/platform/mask"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
@@ -56,7 +57,7 @@ func (im *importer) chooseProviderConfigs(ctx context.Context) error {
 	importable := slices.DeleteFunc(slices.Clone(im.instances), func(in *instance) bool { return !in.canBeImported() })
 	// known has the ProviderConfigs that exist and those that have been chosen, by their kind and then by name.
 	known := map[string]map[string]*providerConfig{}
-	for _, users := range groups(importable, func(in *instance) string { return in.Provider.String() }) {
+	for _, users := range takeover.Groups(importable, func(in *instance) string { return in.Provider.String() }) {
 		c := &providerConfig{Description: &users[0].kind.Description, address: users[0].Provider.String()}
 		if known[c.kindName()] == nil {
 			existing, err := im.existingConfigs(ctx, c)
@@ -128,7 +129,7 @@ func (im *importer) choose(c *providerConfig, users []*instance, known map[strin
 	c.imported = true
 	if !c.inherit(known[defaultConfig]) && len(c.secretValues) == 0 && !c.ConfigOptional {
 		c.notes = append(c.notes, "it has no credentials; unless the bridge has its own, add them from a Secret, "+
-			"in "+providersFile+" too")
+			"in "+takeover.ProvidersFile+" too")
 	}
 	return c
 }
@@ -329,7 +330,7 @@ func (im *importer) storeProviderConfig(ctx context.Context, c *providerConfig) 
 	if c.stored {
 		return nil
 	}
-	r, err := resourceOf(im.configManifest(c))
+	r, err := takeover.ResourceOf(im.configManifest(c))
 	if err != nil {
 		return err
 	}
@@ -340,7 +341,7 @@ func (im *importer) storeProviderConfig(ctx context.Context, c *providerConfig) 
 		}
 		request.Resources = append(request.Resources, im.secret(c.secretName(), c.secretValues))
 	}
-	if _, err := im.apply(ctx, request); err != nil {
+	if _, err := takeover.Apply(ctx, im.client, request); err != nil {
 		return err
 	}
 	c.stored = true

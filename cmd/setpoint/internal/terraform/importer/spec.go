@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/services/providers/terraform/exchange"
 )
@@ -22,7 +23,7 @@ func (im *importer) declare(in *instance) {
 		in.spec["dependsOn"] = dependencies
 	}
 	if in.isTainted() {
-		in.spec["managementPolicies"] = observeOnly()
+		in.spec["managementPolicies"] = takeover.ObserveOnly()
 		im.note(in.Address(), "it is tainted, so its manifest only observes it; if it is sound, remove "+
 			"managementPolicies from that, and otherwise replace it")
 	}
@@ -43,8 +44,6 @@ func (im *importer) declare(in *instance) {
 		im.note(in.Resource.Block(), "%s is not carried over, since Setpoint has no counterpart of it", name)
 	}
 }
-
-func observeOnly() []any { return []any{"Observe"} }
 
 func (im *importer) ignoreFields(in *instance, forProvider map[string]any) (paths []any) {
 	if in.block.IgnoreAll {

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
 // store stores the ProviderConfigs, and then each observer together with its Secret and its private state.
-func (im *importer) store(ctx context.Context, result *Result) error {
+func (im *importer) store(ctx context.Context, result *takeover.Result) error {
 	all := slices.Clone(im.pending)
 	waiting := slices.DeleteFunc(all, (*instance).isTakenOver)
 	result.TakenOver = len(im.pending) - len(waiting)
@@ -26,41 +26,23 @@ func (im *importer) store(ctx context.Context, result *Result) error {
 			return err
 		}
 	}
-	for _, batch := range batches(waiting) {
-		request := &apiv1.ApplyRequest{PrivateStates: map[int32][]byte{}}
-		var secrets []*apiv1.Resource
-		for i, in := range batch {
-			doc := im.manifest(in)
-			if !in.isData() {
-				spec := maps.Clone(in.spec)
-				spec["managementPolicies"] = observeOnly()
-				doc["spec"] = spec
-				request.PrivateStates[int32(i)] = in.privateState
-			}
-			r, err := resourceOf(doc)
-			if err != nil {
-				return fmt.Errorf("%s: %w", in.Address(), err)
-			}
-			request.Resources = append(request.Resources, r)
-			if len(in.secretValues) > 0 {
-				secrets = append(secrets, im.secret(in.secretName(valuesSecret), in.secretValues))
-			}
+	var observers []takeover.Observer
+	for _, in := range waiting {
+		o := takeover.Observer{
+			Address: in.Address(), Manifest: im.manifest(in), ReadOnly: in.isData(), PrivateState: in.privateState,
+			Bytes: in.bytes(),
 		}
-		request.Resources = append(request.Resources, secrets...)
-		response, err := im.apply(ctx, request)
-		if err != nil {
-			return err
+		if len(in.secretValues) > 0 {
+			o.Secret = im.secret(in.secretName(valuesSecret), in.secretValues)
 		}
-		for _, applied := range response.GetResults()[:len(batch)] {
-			result.Observers = append(result.Observers, applied.GetResource())
-		}
+		observers = append(observers, o)
 	}
-	return nil
+	return result.Store(ctx, im.client, observers)
 }
 
 // isTakenOver reports whether an earlier import has made a resource of the instance that no longer only observes it.
 func (in *instance) isTakenOver() bool {
-	return in.existing != nil && (in.isData() || !onlyObserves(in.existing))
+	return in.existing != nil && (in.isData() || !takeover.OnlyObserves(in.existing))
 }
 
 // checkSecretNames makes sure that the import replaces no Secret but its own.
@@ -86,25 +68,9 @@ func (im *importer) refuseOthersSecrets(ctx context.Context, needed map[string]b
 	return err
 }
 
-func (im *importer) apply(ctx context.Context, request *apiv1.ApplyRequest) (*apiv1.ApplyResponse, error) {
-	response, err := im.client.Apply(ctx, request)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nWhat was stored before this only observes, and the import can be repeated", err)
-	}
-	return response, nil
-}
-
 func (im *importer) secret(name string, values map[string]string) *apiv1.Resource {
 	return &apiv1.Resource{
 		ApiVersion: "v1", Kind: "Secret", StringData: values,
 		Metadata: &apiv1.Metadata{Namespace: im.namespace, Name: name, Labels: map[string]string{LineageLabel: im.lineage}},
 	}
-}
-
-func resourceOf(doc map[string]any) (*apiv1.Resource, error) {
-	r, faults := manifest.Decode(doc)
-	if len(faults) > 0 {
-		return nil, faults[0]
-	}
-	return r, nil
 }

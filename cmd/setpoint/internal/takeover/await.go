@@ -1,4 +1,4 @@
-package importer
+package takeover
 
 import (
 	"context"
@@ -25,7 +25,8 @@ func (r *Result) Await(ctx context.Context, c *client.Client, timeout time.Durat
 	observed := 0
 	problems := map[string]string{}
 	err := c.Wait(waiting, r.Observers, func(given, now *apiv1.Resource) (bool, error) {
-		address := addressOf(given)
+		source := r.sources[given.GetMetadata().GetUid()]
+		address := source.Address
 		s, _ := status.Parse(now.GetStatus()) // A status that cannot be read has no conditions.
 		synced := s.Get(status.Synced)
 		switch {
@@ -46,7 +47,7 @@ func (r *Result) Await(ctx context.Context, c *client.Client, timeout time.Durat
 		for _, drift := range s.Drift {
 			paths = append(paths, drift.Path)
 		}
-		if len(paths) > 0 {
+		if len(paths) > 0 && Allows(source.spec(), "Update") {
 			problems[address] = "it differs from its manifest in " + strings.Join(paths, ", ") +
 				", which the takeover would change"
 		}
@@ -59,15 +60,16 @@ func (r *Result) Await(ctx context.Context, c *client.Client, timeout time.Durat
 	if ctx.Err() != nil || err != nil && waiting.Err() == nil {
 		return errors.Join(ctx.Err(), err)
 	}
-	r.Notes = append(r.Notes, summarize(problems)...)
+	r.Notes = append(r.Notes, Summarize(problems)...)
 	if left := len(r.Observers) - observed; left > 0 {
 		r.Notes = append(r.Notes, fmt.Sprint(left, " resources are not observed yet; `setpoint get managed` shows why"))
 	}
 	return nil
 }
 
-// summarize returns one note for each problem, since a ProviderConfig without credentials fails all its users alike.
-func summarize(problems map[string]string) (notes []string) {
+// Summarize takes the problem of each address, and returns one note for each problem. A ProviderConfig without
+// credentials, for one, fails all its users alike.
+func Summarize(problems map[string]string) (notes []string) {
 	addresses := map[string][]string{}
 	for address, problem := range problems {
 		addresses[problem] = append(addresses[problem], address)
