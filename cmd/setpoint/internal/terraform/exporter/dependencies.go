@@ -1,66 +1,53 @@
 package exporter
 
 import (
-	"cmp"
+	"context"
+	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/libs/client"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
-// dependenciesOf returns, for each resource, the addresses of the others that it refers to or depends on. The export
-// has the values of references, so these keep their order.
-func dependenciesOf(resources []*resource) map[*resource][]string {
-	// byName is keyed by the namespace and the name of a resource, or of its connection secret after "secret/".
-	byName := map[[2]string][]*resource{}
+// findDependencies gives each resource the others that it refers to or depends on, or whose connection secrets it
+// uses. The export has the values of references, so these keep their order.
+func findDependencies(ctx context.Context, c *client.Client, resources []*resource) error {
+	const callsAtOnce = 8
+	byUID := map[string]*resource{}
 	for _, r := range resources {
-		meta := r.stored.GetMetadata()
-		names := []string{meta.GetName()}
-		if secret := gjson.Get(r.stored.GetSpec(), "writeConnectionSecretToRef.name").Str; secret != "" {
-			names = append(names, "secret/"+secret)
-		}
-		for _, name := range names {
-			key := [2]string{meta.GetNamespace(), name}
-			byName[key] = append(byName[key], r)
-		}
+		byUID[r.stored.GetMetadata().GetUid()] = r
 	}
-	all := map[*resource][]string{}
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(callsAtOnce)
 	for _, r := range resources {
-		add := func(spelling, namespace string) {
-			namespace = cmp.Or(namespace, r.stored.GetMetadata().GetNamespace())
-			kind, name, _ := strings.Cut(spelling, "/")
-			found := slices.DeleteFunc(slices.Clone(byName[[2]string{namespace, name}]), func(other *resource) bool {
-				return !other.isOfKind(kind)
-			})
-			// A name that could mean two resources is left out, since a wrong dependency could form a cycle.
-			if found = append(found, byName[[2]string{namespace, spelling}]...); len(found) == 1 && found[0] != r {
-				all[r] = append(all[r], found[0].address())
+		calls.Go(func() error {
+			relations, err := c.ListRelations(ctx, &apiv1.ListRelationsRequest{Ref: client.RefOf(r.stored), MaxUsers: 1})
+			if err != nil {
+				return fmt.Errorf("find what %s refers to: %w", manifest.ShortName(r.stored), err)
 			}
-		}
-		spec := gjson.Parse(r.stored.GetSpec())
-		for _, dependency := range spec.Get("dependsOn").Array() {
-			add(dependency.Str, "")
-		}
-		eachReference(spec.Get("forProvider"), add)
-		slices.Sort(all[r])
-		all[r] = slices.Compact(all[r])
-	}
-	return all
-}
-
-// isOfKind reports whether a spelling such as role or role.iam can mean the resource's kind.
-func (r *resource) isOfKind(spelling string) bool {
-	word, group, _ := strings.Cut(strings.ToLower(spelling), ".")
-	return word == strings.ToLower(r.stored.GetKind()) && strings.HasPrefix(r.stored.GetApiVersion(), group)
-}
-
-func eachReference(v gjson.Result, visit func(spelling, namespace string)) {
-	if from := v.Get("$from"); v.IsObject() && from.Exists() {
-		visit(from.Str, v.Get("namespace").Str)
-	} else if v.Type == gjson.JSON {
-		v.ForEach(func(_, member gjson.Result) bool {
-			eachReference(member, visit)
-			return true
+			for _, used := range relations.GetUses() {
+				other := byUID[used.GetMetadata().GetUid()]
+				if owners := used.GetMetadata().GetOwnerReferences(); other == nil && len(owners) > 0 {
+					other = byUID[owners[0].GetUid()]
+				}
+				if other != nil && other != r {
+					r.dependencies = append(r.dependencies, other)
+				}
+			}
+			return nil
 		})
 	}
+	return calls.Wait()
+}
+
+// dependsOn returns the addresses of the resource's dependencies, which must have their names.
+func (r *resource) dependsOn() (addresses []string) {
+	for _, other := range r.dependencies {
+		addresses = append(addresses, other.address())
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
 }

@@ -42,7 +42,8 @@ type resource struct {
 	exchange.Exported
 	stored *apiv1.Resource
 	// fromSecrets has the values that have come from Secrets.
-	fromSecrets []string
+	fromSecrets  []string
+	dependencies []*resource
 	// name is that of its block.
 	name string
 }
@@ -84,6 +85,9 @@ func Export(ctx context.Context, c *client.Client, selector *apiv1.Selector) (*R
 	}
 	if len(failures) > 0 {
 		return nil, errors.Join(append(failures, errors.New("nothing was written; leave those out with -l"))...)
+	}
+	if err := findDependencies(ctx, c, resources); err != nil {
+		return nil, err
 	}
 	result.Count = len(resources)
 	result.Files, err = files(resources)

@@ -45,9 +45,8 @@ func files(resources []*resource) (map[string]any, error) {
 		Version: tfstate.Version, TerraformVersion: oldestVersion, Serial: 1, Lineage: uuid.NewString(),
 		Outputs: map[string]json.RawMessage{},
 	}
-	dependencies := dependenciesOf(resources)
 	for _, r := range resources {
-		alias, err := c.add(r, dependencies[r])
+		alias, err := c.add(r, r.dependsOn())
 		if err != nil {
 			return nil, fmt.Errorf("export %s: %w", r.address(), err)
 		}
@@ -55,7 +54,7 @@ func files(resources []*resource) (map[string]any, error) {
 			Mode: tfstate.Managed, Type: r.Type, Name: r.name,
 			Provider: tfstate.Provider{Source: r.Source, Alias: alias}.String(),
 			Instances: []*tfstate.Instance{
-				{State: r.State, Sensitive: r.Sensitive, Dependencies: dependencies[r]},
+				{State: r.State, Sensitive: r.Sensitive, Dependencies: r.dependsOn()},
 			},
 		})
 	}

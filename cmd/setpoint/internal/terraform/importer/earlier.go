@@ -3,6 +3,11 @@ package importer
 import (
 	"context"
 	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"cmp"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
@@ -24,7 +29,7 @@ func (im *importer) findEarlier(instances []*instance, earlier []*apiv1.Resource
 	}
 	left := map[string][]*apiv1.Resource{}
 	for _, r := range byAddress {
-		name := r.GetMetadata().GetAnnotations()[manifest.ExternalName]
+		name := instances[0].kind.externalName(r)
 		left[name] = append(left[name], r)
 	}
 	for _, in := range instances {
@@ -34,6 +39,20 @@ func (im *importer) findEarlier(instances []*instance, earlier []*apiv1.Resource
 	}
 }
 
+// externalName returns the external name that a resource has under the kind's own name. Under another name, such as
+// Crossplane's, the annotation may mean something else.
+func (k *kind) externalName(r *apiv1.Resource) string {
+	annotated := r.GetMetadata().GetAnnotations()[manifest.ExternalName]
+	if len(k.served.GetAliases()) == 0 {
+		return annotated
+	}
+	field := "id"
+	if m := k.Type.Member(k.Name); m != nil {
+		field = m.Field
+	}
+	return cmp.Or(gjson.Get(r.GetStatus(), "atProvider."+field).Str, annotated)
+}
+
 // noteLeftOver notes the resources of earlier imports that get no manifest now. It leaves them in the store, which may
 // have the only copy of a generated value.
 func (im *importer) noteLeftOver(ctx context.Context, result *takeover.Result) error {
@@ -41,13 +60,15 @@ func (im *importer) noteLeftOver(ctx context.Context, result *takeover.Result) e
 	for _, in := range im.pending {
 		current[in.existing.GetMetadata().GetUid()] = true
 	}
+	index := manifest.IndexKinds(im.kinds.all)
 	selector := &apiv1.Selector{Namespace: im.namespace, Labels: LineageLabel + "=" + im.lineage}
 	for page, err := range im.client.Pages(ctx, selector) {
 		if err != nil {
 			return fmt.Errorf("list the resources of earlier imports: %w", err)
 		}
 		for _, r := range page.GetResources() {
-			isManaged := r.GetMetadata().GetAnnotations()[manifest.ExternalName] != ""
+			k := index.Of(r)
+			isManaged := k.GetForeignType() != "" && !strings.HasPrefix(k.GetForeignType(), "data.")
 			switch {
 			case !isManaged || current[r.GetMetadata().GetUid()]:
 			case takeover.OnlyObserves(r):
