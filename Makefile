@@ -185,8 +185,8 @@ test-terraform: tool-plugins tool-vault
 test-aws: tool-plugins tool-aws
 	@[ -n "$$AWS_ENDPOINT_URL" ] || { echo "Start moto, set AWS_ENDPOINT_URL to its address, and run this again." >&2; exit 1; }
 	go run ./internal/devstack/localpg/cmd/findpg
-	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -timeout 45m -tags terraform,aws -run '^TestAWS' $(ARGS) \
-		./test/e2e/terraform ./services/providers/terraform/internal/catalog
+	PLUGIN_TOOLS="$(PLUGIN_TOOLS)" go test -count=1 -p 1 -timeout 45m -tags terraform,aws -run '^TestAWS' $(ARGS) \
+		./test/e2e/terraform ./test/dev ./services/providers/terraform/internal/catalog
 
 # The examples of Crossplane's AWS provider, which this project does not have. It needs the same as test-aws too.
 test-crossplane: tool-aws

@@ -18,6 +18,8 @@ func runElsewhere(page, command string) bool {
 	return strings.HasSuffix(page, "providers.md") || strings.HasPrefix(command, "make ")
 }
 
+const fromCrossplanePage = checkout + "/docs/guides/from-crossplane.md"
+
 // typed is a command on a page, with the lines that the page shows below it.
 type typed struct {
 	command string
@@ -52,7 +54,7 @@ func session(page, text string) []typed {
 func TestCommandsInTheDocsWork(t *testing.T) {
 	for _, page := range markdownPages(t) {
 		// These pages need plugins or a cluster, and have tests of their own.
-		if strings.HasSuffix(page, "terraform.md") || page == appSecretsPage {
+		if strings.HasSuffix(page, "terraform.md") || page == appSecretsPage || page == fromCrossplanePage {
 			continue
 		}
 		if commands := session(page, read(t, page)); len(commands) > 0 {

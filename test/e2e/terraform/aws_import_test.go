@@ -65,3 +65,29 @@ func TestAWSMovesFromOpenTofuAndBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAWSImportIsRepeatedAfterAnApplyUnderAnAlias(t *testing.T) {
+	sp, cloud := startWithAWS(t)
+	sp.Apply(cloud.config("region: us-east-1"))
+	arn, out := cloud.query("sns", "CreateTopic&Name=events-x7k2", "TopicArn"), t.TempDir()
+	importAs := func(name string) string {
+		return sp.RunWithInput(fmt.Sprintf(`{"version": 4, "lineage": "6f1d2c3a", "resources": [{"mode": "managed",
+			"type": "aws_sns_topic", "name": %q, "provider": "provider[\"registry.terraform.io/hashicorp/aws\"]",
+			"instances": [{"attributes": {"id": %q, "arn": %[2]q, "name": "events-x7k2"}}]}]}`, name, arn),
+			"import", "terraform", "--state", "-", "--out", out)
+	}
+	importAs("events")
+	sp.Run("apply", "-f", out, "--wait")
+	sp.Apply(`{apiVersion: sns.aws.m.upbound.io/v1beta1, kind: Topic, spec: {forProvider: {}},
+		metadata: {name: events, labels: {terraform.setpoint.dev/lineage: 6f1d2c3a},
+		annotations: {terraform.setpoint.dev/address: aws_sns_topic.events, crossplane.io/external-name: events-x7k2}}}`,
+		"--wait")
+	sp.Mentions(importAs("moved"), "0 resources are observed, and 1 were taken over before")
+	sp.Apply(aws("iam", "User", "reader",
+		"forProvider: {tags: {topic: {$from: snstopic/events, path: status.atProvider.arn}}}"), "--wait")
+	sp.Equal("the value of a reference by the kind's own short name",
+		cloud.query("iam", "ListUserTags&UserName=reader", "Value"), arn)
+	expectEmptyPlan(sp, out)
+	sp.Run("apply", "-f", out, "--wait")
+	sp.Equal("the writes", fmt.Sprint(cloud.written()), "[CreateUser]")
+}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/output"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/takeover"
@@ -91,6 +92,9 @@ func (f *importFolder) writeManifests(result *takeover.Result) error {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(f.earlier)), maps.Keys(result.Files))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
+		if result.Unchanged[name] {
+			continue
+		}
 		encode, err := output.NewEncoder("yaml")
 		var text strings.Builder
 		for _, doc := range result.Files[name] {
@@ -145,4 +149,9 @@ func (f *importFolder) write(result *takeover.Result, name, content string) erro
 		path += ".new"
 	}
 	return renameio.WriteFile(path, []byte(f.withHeader(content)), 0o644)
+}
+
+func registerImportTimeout(cmd *cobra.Command, timeout *time.Duration) {
+	cmd.Flags().DurationVar(timeout, "timeout", 5*time.Minute,
+		"how long to wait until the resources have been observed; 0 means not at all")
 }

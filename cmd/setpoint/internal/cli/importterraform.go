@@ -43,9 +43,9 @@ lists what you have to supply or decide. Sensitive values go into Secrets, and n
 	flags.StringVar(&c.out, "out", "", "the `DIR` to write the manifests to")
 	flags.StringArrayVar(&c.variables.Files, "var-file", nil, "a `FILE` of values for its variables; may be repeated")
 	flags.StringArrayVar(&c.variables.Assignments, "var", nil, "one of its variables, as `NAME=VALUE`; may be repeated")
-	flags.DurationVar(&c.timeout, "timeout", 5*time.Minute,
-		"how long to wait until the resources have been observed; 0 means not at all")
-	return parentOf(&cobra.Command{Use: "import", Short: "Take over the resources that another tool manages"}, terraform)
+	registerImportTimeout(terraform, &c.timeout)
+	return parentOf(&cobra.Command{Use: "import", Short: "Take over the resources that another tool manages"},
+		terraform, newImportCrossplane())
 }
 
 // parentOf makes a command that only groups the commands for other tools.

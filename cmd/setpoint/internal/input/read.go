@@ -49,15 +49,30 @@ type Options struct {
 // Read returns the resources in files, folders and "-", in order, and at least
 // one. What is wrong inside the files is returned as Faults.
 func Read(paths []string, options Options) ([]Document, error) {
-	files, err := expand(paths, options.Recursive)
-	if err != nil {
+	r := reader{options: options, seen: map[identity]Document{}}
+	if err := r.read(paths); err != nil {
 		return nil, err
 	}
-	r := reader{options: options, seen: map[identity]Document{}, budget: limits.RequestBytes}
+	return r.documents, nil
+}
+
+// ReadObjects is Read for another system's objects, which keep their status and may have any fields. It calls visit
+// with each, which returns what is wrong with the object, or nil.
+func ReadObjects(paths []string, stdin io.Reader, visit func(object map[string]any) *jsondoc.Error) error {
+	r := reader{options: Options{Stdin: stdin}, visit: visit}
+	return r.read(paths)
+}
+
+func (r *reader) read(paths []string) error {
+	files, err := expand(paths, r.options.Recursive)
+	if err != nil {
+		return err
+	}
+	r.budget = limits.RequestBytes
 	for _, file := range files {
-		raw, err := load(file, options.Stdin)
+		raw, err := load(file, r.options.Stdin)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		r.file(displayName(file), raw)
 		if r.stopped {
@@ -66,15 +81,15 @@ func Read(paths []string, options Options) ([]Document, error) {
 	}
 	switch {
 	case len(r.faults) > 0:
-		return nil, r.faults
-	case len(r.documents) == 0:
+		return r.faults
+	case len(r.documents)+r.visited == 0:
 		names := make([]string, len(paths))
 		for i, path := range paths {
 			names[i] = displayName(path)
 		}
-		return nil, fmt.Errorf("%w in %s", ErrNoResources, strings.Join(names, ", "))
+		return fmt.Errorf("%w in %s", ErrNoResources, strings.Join(names, ", "))
 	}
-	return r.documents, nil
+	return nil
 }
 
 // ReadValue returns the one YAML or JSON value in raw, such as a patch, as JSON
@@ -130,6 +145,9 @@ type reader struct {
 	// aliases can exhaust it, however they are spread over resources.
 	budget  int
 	stopped bool
+	// visit, if set, gets the objects in place of documents, and visited counts them.
+	visit   func(map[string]any) *jsondoc.Error
+	visited int
 }
 
 func (r *reader) file(name string, raw []byte) {
@@ -233,7 +251,7 @@ func (r *reader) checkKind(d Document, from int) {
 }
 
 func (r *reader) decode(d Document) {
-	c := converter{file: d.file, subject: d.subject(), isManifest: true}
+	c := converter{file: d.file, subject: d.subject(), isManifest: r.visit == nil}
 	v := c.value(d.node, nil, limits.Depth+1)
 	r.fault(c.faults...)
 	r.budget -= c.size
@@ -241,6 +259,13 @@ func (r *reader) decode(d Document) {
 		r.stop(d, fmt.Sprintf("aliases expand the input past the limit of %d MiB", limits.RequestBytes>>20))
 	}
 	if len(c.faults) > 0 || r.stopped {
+		return
+	}
+	if object, _ := v.(map[string]any); r.visit != nil {
+		r.visited++
+		if p := r.visit(object); p != nil {
+			r.fault(d.fault(p.Path, p.Problem))
+		}
 		return
 	}
 	resource, problems := manifest.Decode(v)

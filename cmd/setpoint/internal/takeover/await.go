@@ -60,16 +60,15 @@ func (r *Result) Await(ctx context.Context, c *client.Client, timeout time.Durat
 	if ctx.Err() != nil || err != nil && waiting.Err() == nil {
 		return errors.Join(ctx.Err(), err)
 	}
-	r.Notes = append(r.Notes, Summarize(problems)...)
+	r.Notes = append(r.Notes, summarize(problems)...)
 	if left := len(r.Observers) - observed; left > 0 {
 		r.Notes = append(r.Notes, fmt.Sprint(left, " resources are not observed yet; `setpoint get managed` shows why"))
 	}
 	return nil
 }
 
-// Summarize takes the problem of each address, and returns one note for each problem. A ProviderConfig without
-// credentials, for one, fails all its users alike.
-func Summarize(problems map[string]string) (notes []string) {
+// summarize returns one note for each problem, since a ProviderConfig without credentials fails all its users alike.
+func summarize(problems map[string]string) (notes []string) {
 	addresses := map[string][]string{}
 	for address, problem := range problems {
 		addresses[problem] = append(addresses[problem], address)

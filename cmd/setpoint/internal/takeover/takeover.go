@@ -27,6 +27,8 @@ type Result struct {
 	// Kept has the files in which an earlier import has put resources that have since been taken over, and that the
 	// input no longer has. Files lacks those resources, so it must not replace them.
 	Kept map[string]bool
+	// Unchanged has the files that already have their manifests, although maybe with other comments or layout.
+	Unchanged map[string]bool
 	// Release has the text of the files that make the other tool let go, by their name.
 	Release map[string]string
 	// Notes lists what a person has to supply or decide, and what was left out.

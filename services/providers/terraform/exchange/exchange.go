@@ -1,5 +1,5 @@
-// Package exchange defines the documents that the bridge and the commands `import terraform` and `export terraform`
-// send each other through ConvertRecords and ExportRecords. Values in them have the plugin's own names and forms.
+// Package exchange defines the documents that the bridge and the commands `import` and `export` send each other through
+// ConvertRecords and ExportRecords. Values in them have the plugin's own names and forms, except for Crossplane's.
 package exchange
 
 import (
@@ -129,6 +129,8 @@ type Import struct {
 	Secrets []string `json:"secrets,omitempty"`
 	// FindLeast asks for Imported.Least.
 	FindLeast bool `json:"findLeast,omitempty"`
+	// Crossplane, if set, takes the place of State, and the result is a Takeover.
+	Crossplane *Managed `json:"crossplane,omitempty"`
 }
 
 // Imported is the result of an Import.

@@ -38,7 +38,9 @@ type call struct {
 	// now named.
 	record *record
 	// stored is the same as record, except that it is also set for a resource that is about to get a new external name.
-	stored  *record
+	stored *record
+	// named is set if the record has supplied the id, which the resource does not have yet.
+	named   *namedRecord
 	session *session
 	// config is the plugin's configuration, and sessionKey identifies the plugin together with that.
 	config     cty.Value
@@ -114,6 +116,10 @@ func (c *call) load(configText string) (config cty.Value, key string, err error)
 		return config, "", err
 	}
 	c.stored = c.record
+	nameField := c.kind.Described.GetSpellings().GetNameField().GetField()
+	if r := c.record; c.id == "" && r != nil && r.Named != nil && spec[nameField] == r.Named.Name {
+		c.id, c.named = r.ID, r.Named
+	}
 	// A resource that only observes can be pointed at another external resource, and its old record then does not apply.
 	if c.record != nil && (c.record.ID != c.id || slices.ContainsFunc(c.kind.Lifted, func(m *tfschema.Member) bool {
 		given, pinned := c.settings[m.Name], c.record.Settings[m.Name]

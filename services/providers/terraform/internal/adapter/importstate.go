@@ -23,10 +23,13 @@ import (
 // upgrade or the least configuration is asked for, and never changes or reads the external resource.
 func (a *Adapter) importState(
 	ctx context.Context, scope *providerv1.Scope, text string,
-) (imported *exchange.Imported, privateState []byte, err error) {
+) (document any, privateState []byte, err error) {
 	var in exchange.Import
 	if err := json.Unmarshal([]byte(text), &in); err != nil {
 		return nil, nil, fmt.Errorf("read the record: %w", err)
+	}
+	if in.Crossplane != nil {
+		return a.importManaged(ctx, scope, in)
 	}
 	c := &call{adapter: a, kind: a.kinds[kindName{scope.GetApiVersion(), scope.GetKind()}]}
 	if c.typ, err = c.kind.Type(); err != nil {
@@ -43,7 +46,7 @@ func (a *Adapter) importState(
 		Identity: in.Identity, IdentityVersion: in.IdentitySchemaVersion, ByName: c.kind.Lookup.BindsByName(),
 		FromTerraform: true,
 	}
-	imported = &exchange.Imported{Settings: c.impliedSettings(gjson.ParseBytes(in.Attributes))}
+	imported := &exchange.Imported{Settings: c.impliedSettings(gjson.ParseBytes(in.Attributes))}
 	value, err := ctyjson.Unmarshal(r.State, c.typ.Type)
 	readable := err == nil && r.Version == c.typ.Version && !value.IsNull()
 	switch {

@@ -66,6 +66,9 @@ func (c *call) observe(ctx context.Context) (*providerv1.Observation, error) {
 			return nil, err
 		}
 	}
+	if c.named != nil && seen.GetExternalName() == "" {
+		seen.ExternalName = c.named.ExternalName
+	}
 	seen.Exists = true
 	c.collectSecretFields(ext)
 	c.learnNaming(ext)

@@ -53,11 +53,20 @@ type record struct {
 	SecretPaths []string `json:"secretPaths,omitempty"`
 	// FromTerraform is set if the state comes from Terraform's, and has not been read since.
 	FromTerraform bool `json:"fromTerraform,omitempty"`
+	// Named is set from an import until the resource has an external name. Under Crossplane's names, a manifest may give
+	// only the name of the external resource.
+	Named *namedRecord `json:"named,omitempty"`
 	// Login is nil unless the credentials alone could choose another account.
 	Login *login `json:"login,omitempty"`
 	// Deleted is set instead of a state after a delete. Some external resources exist only in their state, so a read would
 	// still find them.
 	Deleted bool `json:"deleted,omitempty"`
+}
+
+// namedRecord has the external name of the external resource whose name field has Name.
+type namedRecord struct {
+	Name         string `json:"name"`
+	ExternalName string `json:"externalName"`
 }
 
 func parseRecord(stored []byte, typeName string) (*record, error) {
@@ -152,6 +161,9 @@ func (c *call) encodeRecord(ext externalResource) ([]byte, error) {
 		r.Login = c.login()
 		r.Updated = ext.updated
 		r.ByName = ext.byName
+		if !c.writes {
+			r.Named = c.named
+		}
 		r.Uploaded = ext.uploaded
 		r.SecretPaths = c.lastingSecretPaths(ext)
 	}
