@@ -262,6 +262,30 @@ func TestPatchesAndMovesKeepTheWrittenFields(t *testing.T) {
 	equal(t, "after a value has replaced the patched Ref", p.peek(file).GetForProvider(), `{"netId":"given"}`)
 }
 
+func TestRefTakesThePlaceOfALateValue(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	p.makeReady(cloud("Net", "a", ""))
+	for name, edit := range map[string]func(*apiv1.Resource){
+		"patched": func(r *apiv1.Resource) { p.patch(r, `{"spec":{"forProvider":{"netIdRef":{"name":"a"}}}}`) },
+		"exported": func(r *apiv1.Resource) {
+			r.Spec = strings.Replace(r.GetSpec(), `"netId"`, `"netIdRef":{"name":"a"},"netId"`, 1)
+			p.apply(r)
+		},
+	} {
+		r := p.put(cloud("Widget", name, ""))
+		c := p.claim(r)
+		outcome := converged(c)
+		outcome.LateInit = `{"netId":"late"}`
+		p.mark(c, outcome.GetProgress().GetLedger())
+		p.report(c, outcome)
+		mentions(t, p.get(r).GetSpec(), `"netId":"late"`)
+
+		edit(p.get(r))
+		equal(t, "the spec", p.get(r).GetSpec(), `{"forProvider":{"netIdRef":{"name":"a"}}}`)
+		equal(t, "forProvider", p.peek(r).GetForProvider(), `{"netId":"id-a"}`)
+	}
+}
+
 // create runs a pass in which the target gives a resource the id "id-NAME".
 func (p *controlPlane) create(r *apiv1.Resource) *workerv1.Managed {
 	p.t.Helper()

@@ -15,6 +15,8 @@ import (
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/fields"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -69,7 +71,18 @@ func (w *Writer) WithoutLateValues(
 	declared.Spec, err = Precomputed(w, name, m.Kind, live, m.Spec, func() (string, error) {
 		return withoutLateValues(live, m.Spec, mentioned)
 	})
-	return &declared, err
+	if err != nil || declared.Spec == m.Spec || !spelling.OccursIn(m.Spec) {
+		return &declared, err
+	}
+	// One of those values may have taken precedence over a Ref or a Selector for its field.
+	again, violations, err := w.CheckEdited(m.Kind, declared.Resource())
+	var refusal fault.List
+	refusal.Add(0, key.Short(m.Key), violations...)
+	if err = cmp.Or(err, refusal.Err()); err != nil || again.Spec == declared.Spec {
+		return &declared, err
+	}
+	declared.Spec, declared.Given, declared.References = again.Spec, again.Given, again.References
+	return &declared, nil
 }
 
 func withoutLateValues(live *store.Record, text string, mentioned map[string]any) (string, error) {
