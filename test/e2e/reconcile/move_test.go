@@ -69,3 +69,17 @@ func TestDiscoveredResourcesCanBeAppliedAsPrinted(t *testing.T) {
 	sp.Equal("what is left to discover", sp.Run("discover", "widgets"), "")
 	sp.Equal("the writes", sp.SimWrites("mixed_case"), "create {}")
 }
+
+func TestDiscoverUsesAClusterScopedProviderConfig(t *testing.T) {
+	t.Parallel()
+	sp := e2e.StartWithSim(t)
+	const through = "providerConfigRef: {name: all, namespace: setpoint-system}"
+	sp.Apply(e2e.Manifest("sim.setpoint.dev/v1", "ProviderConfig", "all, namespace: setpoint-system",
+		`target: all, sharedWith: {namespaces: ["*"]}`)+e2e.Widget("a", through), "--wait")
+	sp.Run("delete", "widget/a", "--abandon")
+	found := sp.Run("discover", "widgets", "--provider-config", "all")
+	sp.Mentions(sp.Apply(found, "--wait"), "widget.sim.setpoint.dev/a created")
+
+	team := strings.TrimSpace(sp.Run("token", "create", "team", "--role", "editor", "-n", "default"))
+	sp.Mentions(sp.RunFailing("", "discover", "widgets", "--provider-config", "all", "--token", team), "not found")
+}

@@ -51,7 +51,7 @@ func (s *Service) Discover(
 		if kind.ReadOnly() {
 			return fault.New(fault.Invalid, "%s is a read-only kind, so it has no external resources to discover", name)
 		}
-		configKey := key.New(kind.Config(), namespace, config)
+		configKey := configToSearch(c, tx, kind, namespace, config)
 		if err := admission.Error(configKey, c.rules(tx).AmbientCredentials(kind, requested.key, configKey)); err != nil {
 			return err
 		}
@@ -71,14 +71,26 @@ func (s *Service) Discover(
 				response.Skipped = append(response.Skipped, strconv.Quote(external.GetExternalName())+": "+problem)
 				continue
 			}
-			r := observeOnlyManifest(kind, config, external)
-			r.Metadata.Namespace, r.Metadata.Name = namespace, reserveName(external, taken)
+			r := observeOnlyManifest(kind, namespace, configKey, external)
+			r.Metadata.Name = reserveName(external, taken)
 			response.Resources = append(response.Resources, r)
 		}
 		slices.SortFunc(response.GetResources(), compareKeys)
 		return nil
 	}
 	return response, s.planning.run(ctx, func() error { return s.Store.View(ctx, store.Needs{}, discover) })
+}
+
+// configToSearch returns the key of the ProviderConfig with a name. If the namespace needs one and has none, that is the
+// cluster-scoped one, provided that the caller could also discover in its namespace.
+func configToSearch(c Caller, tx *store.Tx, kind *catalog.Kind, namespace, name string) string {
+	own, cluster := key.New(kind.Config(), namespace, name), key.New(kind.Config(), catalog.ClusterNamespace, name)
+	optional := kind.Record.GetConfigOptional() && name == catalog.DefaultConfig
+	if !optional && tx.Get(own) == nil && tx.Get(cluster).GetSharing() != nil &&
+		c.May(identity.Plan, key.New(kind.Name, catalog.ClusterNamespace, name)) {
+		return cluster
+	}
+	return own
 }
 
 func compareKeys(a, b *apiv1.Resource) int { return strings.Compare(key.Of(a), key.Of(b)) }
@@ -134,16 +146,20 @@ func unmanaged(
 }
 
 // observeOnlyManifest returns a manifest that only observes an external resource. The caller sets its name.
-func observeOnlyManifest(kind *catalog.Kind, config string, external *providerv1.Found) *apiv1.Resource {
+func observeOnlyManifest(kind *catalog.Kind, namespace, configKey string, external *providerv1.Found) *apiv1.Resource {
 	forProvider := map[string]any{}
 	maps.Copy(forProvider, admission.Observed(kind, external.GetForProvider()))
 	spec := map[string]any{"managementPolicies": []any{catalog.Observe}, "forProvider": forProvider}
-	if config != catalog.DefaultConfig {
+	if _, other, config := key.Split(configKey); other != namespace {
+		spec["providerConfigRef"] = map[string]any{"name": config, "namespace": other}
+	} else if config != catalog.DefaultConfig {
 		spec["providerConfigRef"] = map[string]any{"name": config}
 	}
 	return &apiv1.Resource{
 		ApiVersion: kind.APIVersion(), Kind: kind.Title(), Spec: jsondoc.Encode(spec),
-		Metadata: &apiv1.Metadata{Annotations: map[string]string{manifest.ExternalName: external.GetExternalName()}},
+		Metadata: &apiv1.Metadata{
+			Namespace: namespace, Annotations: map[string]string{manifest.ExternalName: external.GetExternalName()},
+		},
 	}
 }
 
