@@ -6,8 +6,8 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
 // Observed takes a forProvider that a provider has returned, and returns the fields that a user could declare

@@ -2,8 +2,8 @@ package plan
 
 import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )

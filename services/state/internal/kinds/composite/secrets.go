@@ -7,6 +7,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
@@ -14,7 +15,6 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"

@@ -2,8 +2,8 @@ package catalog
 
 import (
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
 // ValuePath returns the path of a reference's value in the manifest of the resource with the key k. It is "" for a

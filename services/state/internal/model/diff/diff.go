@@ -8,8 +8,8 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
 // Between returns the differences between two documents, ordered by path. Each path starts with root. Nil means no

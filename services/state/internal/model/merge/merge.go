@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 )
 
 // Spec merges objects member by member. Lists and references are single values.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/internal/testkit/proptest"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
 // anySpec draws from few field names, so that three specs often overlap.

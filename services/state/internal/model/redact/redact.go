@@ -15,10 +15,10 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/mask"
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
 )
 
 // Show returns a stored resource as it was written. That is r itself if it needed no translation. Any redaction must be

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 )
 
 // RenameInSpec rewrites the references in a spec, given a map from their old spellings to the new ones. If the map

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
-	"github.com/setpoint/setpoint/services/state/internal/model/reference"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 )
 
 func TestParseNamesWhatIsWrong(t *testing.T) {
