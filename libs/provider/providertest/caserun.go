@@ -9,6 +9,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 )
 
 // caseRun is the state of one case during the checks. Only one of the case's own external resources exists at a
@@ -120,6 +121,9 @@ func (t *caseRun) setUp(ctx context.Context) (err error) {
 
 func (t *caseRun) fill(s *parsedCase, spec map[string]any) (map[string]any, error) {
 	resolved, err := resolve(spec, t.lookup)
+	if err == nil {
+		resolved, err = reference.Build("", resolved, new(int), func(_, _ string) {})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("forProvider: %w", err)
 	}

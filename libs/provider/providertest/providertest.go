@@ -38,7 +38,7 @@ type Suite struct {
 // A value in any of its forProviders may refer to another case by its lower-case kind
 // and its name, as in a manifest: {"$from": "role/app", "path": "status.atProvider.name"}.
 // An external resource is then made from that case's ForProvider before the checks, and deleted
-// after them.
+// after them. $join and $json build strings as in a manifest.
 type Case struct {
 	// APIVersion may be empty if only one kind has the name.
 	APIVersion string

@@ -74,7 +74,8 @@ func TestACorrectProviderPassesAndNothingIsLeft(t *testing.T) {
 	journal := serveSim(t)
 	expectRun(t, yaml(secret, config,
 		widget("second", "providerConfigRef: {name: spare}, forProvider: {data: {beside: {$from: widget/first, "+
-			"path: status.atProvider.name}}}"),
+			"path: status.atProvider.name}, "+
+			"built: {$join: [of-, {$json: [1]}, {$from: widget/first, path: status.atProvider.name}]}}}"),
 		widget("first",
 			"providerConfigRef: {name: spare}, forProvider: {data: {size: 1}, password: {$from: secret/s, key: old}}"),
 		widget("first",
@@ -86,7 +87,7 @@ func TestACorrectProviderPassesAndNothingIsLeft(t *testing.T) {
 	raw, err := os.ReadFile(journal)
 	count := func(text string) int { return strings.Count(string(raw), text) }
 	if err != nil || count(`"op":"create"`) != count(`"op":"delete"`) || count(`"beside":"sptest`) == 0 ||
-		count(`"target":"spare","name":"sptest`) != count("\n") {
+		count(`"built":"of-[1]sptest`) == 0 || count(`"target":"spare","name":"sptest`) != count("\n") {
 		t.Errorf("the journal has %v:\n%s", err, raw)
 	}
 }
