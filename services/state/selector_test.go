@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
 func tiered(name, tier string) *apiv1.Resource {
@@ -97,6 +98,15 @@ func TestManySelectorsOfOneApplyEachFindTheirMatch(t *testing.T) {
 	for _, name := range []string{"n0", "n29"} {
 		mentions(t, p.peek(cloud("Widget", name, "")).GetWaiting(), "net/"+name+" to be Ready")
 	}
+}
+
+func TestANewMatchWakesAllWaitingSelectors(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	users := p.putAll(numbered(many, func(name string) *apiv1.Resource { return selecting(name, "netIdSelector", "web") }))
+	p.convergeAll(users)
+	p.apply(tiered("a", "web"))
+	p.claimFanOut(key.Prefix("cloudnet.cloud.example", "default"))
+	equal(t, "the passes", p.convergeAll(users), many)
 }
 
 func TestSelectorFormsNoCycle(t *testing.T) {

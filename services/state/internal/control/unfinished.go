@@ -100,11 +100,11 @@ func (w *dependantWalk) fanningOut(level []store.Dependant) (pending []store.Dep
 	// This has the key of each source, and for a topic the prefix of the keys that it can stand for.
 	running := map[string]bool{}
 	for _, fanOut := range w.tx.FanOuts() {
-		name, namespace, resource := key.Split(strings.TrimPrefix(fanOut.Subject, "~"))
+		name, namespace, _ := key.Split(strings.TrimPrefix(fanOut.Subject, "~"))
 		switch kind := w.tx.Kinds().Get(name); {
 		case key.IsTopic(fanOut.Subject):
 			running[key.New(name, namespace, "")] = true
-		case kind != nil && resource == "":
+		case kind != nil && key.IsKindPrefix(fanOut.Subject):
 			running[kind.Source()] = true
 		default:
 			running[fanOut.Subject] = true

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -72,7 +71,7 @@ func (tx *Tx) NextSlice(item Work, limit int) (uids []string, cursor string) {
 	switch subject := item.ID.Subject; {
 	case subject == work.Frozen:
 		tx.query(scan, `SELECT id, id FROM work WHERE id > $1 AND frozen ORDER BY 1 LIMIT $2`, item.Cursor, limit)
-	case !key.IsTopic(subject) && strings.HasSuffix(subject, "/"):
+	case key.IsKindPrefix(subject):
 		tx.query(scan, `SELECT uid::text, key FROM resources WHERE key > $1 AND key < $2 ORDER BY key LIMIT $3`,
 			max(subject, item.Cursor), pg.EndOf(subject), limit)
 	default:

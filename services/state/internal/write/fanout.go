@@ -253,8 +253,8 @@ func (w *Writer) ContinueFanOut(item store.Work) error {
 
 // sourceOf returns the resource whose changes a fan-out passes on, or nil if it only wakes resources.
 func (w *Writer) sourceOf(fanOut work.ID) *store.Record {
-	name, _, resource := key.Split(fanOut.Subject)
-	if kind := w.Kinds().Get(name); kind != nil && resource == "" {
+	name, _, _ := key.Split(fanOut.Subject)
+	if kind := w.Kinds().Get(name); kind != nil && key.IsKindPrefix(fanOut.Subject) {
 		return w.Get(kind.Source())
 	}
 	return w.Get(fanOut.Subject)

@@ -60,6 +60,13 @@ func Prefix(kind, namespace string) string {
 	return kind + "/" + namespace + "/"
 }
 
+// IsKindPrefix reports whether a target is the Prefix of a kind in all namespaces. The one within a namespace is a
+// target like any other: the selectors that have yet to choose refer to it.
+func IsKindPrefix(target string) bool {
+	kind, _, _ := Split(target)
+	return target == Prefix(kind, "")
+}
+
 // Short returns the name that messages use, such as "role/app".
 func Short(key string) string {
 	kind, _, name := Split(key)
