@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -24,7 +25,8 @@ type Document struct {
 
 // subject returns "kind/name". It reads the nodes, so that it also works for a manifest that cannot be decoded.
 func (d Document) subject() string {
-	kind := strings.ToLower(scalarAt(d.node, "kind"))
+	group, _ := manifest.SplitAPIVersion(scalarAt(d.node, "apiVersion"))
+	kind := manifest.ShortKind(manifest.KindName(group, scalarAt(d.node, "kind")))
 	name := scalarAt(d.node, "metadata", "name")
 	if kind == "" || name == "" {
 		return kind

@@ -105,6 +105,10 @@ func TestScalarsArriveAsWritten(t *testing.T) {
 func TestFaultsNameTheirPlace(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"infinity", header + "  v: .inf\n", "stdin:5: widget/a: spec.v: is infinite"},
+		{
+			"a namesake of a core kind", "{apiVersion: kubernetes.setpoint.dev/v1, kind: Secret, metadata: {name: a}, v: .inf}",
+			"stdin:1: secret.kubernetes/a: ",
+		},
 		{"a leading zero", header + "  v: [1, 0755]\n", "stdin:5: widget/a: spec.v[1]: has a leading zero"},
 		{"underscores", header + "  v: 1_000\n", "stdin:5: widget/a: spec.v: is a number to some"},
 		{"a hash like a huge number", header + "  v: 12e45678\n", "stdin:5: widget/a: spec.v: is a number past the limit"},
