@@ -81,8 +81,8 @@ func (s *Service) Discover(
 	return response, s.planning.run(ctx, func() error { return s.Store.View(ctx, store.Needs{}, discover) })
 }
 
-// configToSearch returns the key of the ProviderConfig with a name. If the namespace needs one and has none, that is the
-// cluster-scoped one, provided that the caller could also discover in its namespace.
+// configToSearch returns the key of the ProviderConfig with a name. If the namespace needs one and has none, that is
+// the cluster-scoped one, provided that the caller could also discover in its namespace.
 func configToSearch(c Caller, tx *store.Tx, kind *catalog.Kind, namespace, name string) string {
 	own, cluster := key.New(kind.Config(), namespace, name), key.New(kind.Config(), catalog.ClusterNamespace, name)
 	optional := kind.Record.GetConfigOptional() && name == catalog.DefaultConfig
