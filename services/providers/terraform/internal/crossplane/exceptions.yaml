@@ -13,7 +13,8 @@ exceptions:
       certificate_chain: certificate_chain
       certificate_signing_request: certificate_signing_request
   db_instance:
-    idPattern: ^db-[A-Z0-9]+$
+    # An identifier, such as db-01, has no capital letters.
+    idPattern: ^db-[0-9]*[A-Z][A-Z0-9]*$
     renamed: {name: db_name}
     generators: {autoGeneratePassword: password}
     connection: {address: address}

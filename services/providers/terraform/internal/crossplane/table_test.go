@@ -2,6 +2,7 @@ package crossplane
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -66,6 +67,17 @@ func TestTablesAgree(t *testing.T) {
 			if name, value, _ := strings.Cut(target, "."); table.types[name] == nil || value == "" {
 				t.Errorf("%s refers to %s, which is not an attribute of a published type", attribute, target)
 			}
+		}
+	}
+}
+
+func TestNoIdentifierOfAnRDSInstanceIsTakenForAnID(t *testing.T) {
+	pattern := regexp.MustCompile(load(t).Type("aws_db_instance").IDPattern)
+	for name, isID := range map[string]bool{
+		"db-01": false, "db-prod": false, "db-4XQ7ZJ2M5NLBWCK3YHRT6VAEPU": true, "db-M5ENSHXFPU6XHZ4G4ZEI5QIO2U": true,
+	} {
+		if pattern.MatchString(name) != isID {
+			t.Errorf("whether %s is an id: want %t", name, isID)
 		}
 	}
 }
