@@ -167,10 +167,12 @@ func (c comparison) current(at entry) *string {
 	return nil
 }
 
-// othersWrote reports whether a key has a value that is not known to have been declared.
+// othersWrote reports whether a key has a value that is not known to have been declared. Once Setpoint manages a key of
+// a ConfigMap, an edit by hand is ordinary drift, and its event shows the value.
 func (c comparison) othersWrote(key string) bool {
 	value := c.found.Data[key]
-	return value != "" && c.managed[entry{data, key}].Digest != digest(value)
+	m, managed := c.managed[entry{data, key}]
+	return value != "" && (!managed || c.confidential && m.Digest != digest(value))
 }
 
 func (c comparison) privateState() []byte {
@@ -178,7 +180,8 @@ func (c comparison) privateState() []byte {
 	for _, at := range sortedEntries(c.managed) {
 		state.Managed = append(state.Managed, c.managed[at])
 	}
-	state.HasOthersData = slices.ContainsFunc(slices.Collect(maps.Keys(c.found.Data)), c.othersWrote)
+	state.HasOthersData = len(c.found.BinaryData) > 0 ||
+		slices.ContainsFunc(slices.Collect(maps.Keys(c.found.Data)), c.othersWrote)
 	text, _ := json.Marshal(state) // It has only strings and booleans.
 	return text
 }
@@ -221,9 +224,7 @@ func (c comparison) describe(ch change) provider.Difference {
 		d.Desired = jsonText(ch.value)
 		d.Observed = jsonText(c.current(ch.entry))
 	}
-	// Once Setpoint manages a key of a ConfigMap, an edit by hand is ordinary drift, and its event shows the value.
-	_, managed := c.managed[ch.entry]
-	if ch.Section == data && c.othersWrote(ch.Key) && (c.confidential || !managed) {
+	if ch.Section == data && c.othersWrote(ch.Key) {
 		d.Destructive = true
 		d.Loss = fmt.Sprintf("the value of the key %q in the cluster, which Setpoint did not write", ch.Key)
 		// This ties an approval to the value without saying anything about it.

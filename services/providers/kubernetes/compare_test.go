@@ -102,3 +102,23 @@ func TestChanges(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyValuesOfOthersKeepAConfigMapFromBeingCreatedAgain(t *testing.T) {
+	t.Parallel()
+	d := declaration{uid: "ours", fields: []field{{"data", data, values{"a": "1"}}}}
+	state := compare(d, paths{}, nil, objectWith("first", "ours", values{"a": "1"})).privateState()
+	for name, c := range map[string]struct {
+		data, binaryData values
+		want             bool
+	}{
+		"a key that has drifted": {data: values{"a": "x"}},
+		"an added key":           {data: values{"a": "1", "b": "x"}, want: true},
+		"an added binary key":    {data: values{"a": "1"}, binaryData: values{"b": "eA=="}, want: true},
+	} {
+		found := objectWith("first", "ours", c.data)
+		found.BinaryData = c.binaryData
+		if got := parsePrivateState(compare(d, paths{}, state, found).privateState()).HasOthersData; got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

@@ -60,15 +60,12 @@ func declareSecret(r *provider.Resource[secretSpec]) declaration {
 }
 
 func secretKind() provider.Kind[*cluster, secretSpec, secretStatus] {
-	kind := objectKind[secretSpec, secretStatus]{
+	return objectKind[secretSpec, secretStatus]{
 		declare: declareSecret,
 		status: func(common objectStatus, found *object) secretStatus {
 			return secretStatus{common, found.Type, slices.Sorted(maps.Keys(found.Data))}
 		},
 	}.kind("Secret", "A Secret in a Kubernetes cluster, whose values follow those of Setpoint's own Secrets.")
-	// Others may have added values that exist nowhere else.
-	kind.Traits.HoldsData = true
-	return kind
 }
 
 type configMapSpec struct {

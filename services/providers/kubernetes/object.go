@@ -34,6 +34,8 @@ type object struct {
 	Type string `json:"type"`
 	// Data is in base64 for a Secret.
 	Data map[string]string `json:"data"`
+	// BinaryData is a ConfigMap's. Only others write it.
+	BinaryData map[string]string `json:"binaryData"`
 }
 
 // section is one of the maps of an object.

@@ -25,7 +25,11 @@ type objectKind[Spec any, Status observed] struct {
 func (k objectKind[Spec, Status]) kind(name, description string) provider.Kind[*cluster, Spec, Status] {
 	return provider.Kind[*cluster, Spec, Status]{
 		APIVersion: apiVersion, Name: name, Description: description,
-		Traits: provider.Traits{FoundBy: provider.FoundByName, StampsAtomically: true, MaxExternalNameBytes: maxNameBytes},
+		Traits: provider.Traits{
+			FoundBy: provider.FoundByName, StampsAtomically: true, MaxExternalNameBytes: maxNameBytes,
+			// Others may have added values that exist nowhere else.
+			HoldsData: true,
+		},
 
 		ObserveBatch: k.observeBatch, Create: k.create, Update: k.update, Delete: k.delete,
 		Diff: func(_ *cluster, _ *provider.Resource[Spec], s Status, found []provider.Difference) []provider.Difference {

@@ -124,7 +124,9 @@ func TestClusterConfigMap(t *testing.T) {
 	sp.Apply(source("ConfigMap", "settings", "a: three"), "--wait")
 	c.has(sp, "configmap/settings", "a=three theirs=kept")
 	sp.Run("move", settings, "renamed")
-	sp.Run("delete", "configmap.kubernetes/renamed")
+	sp.Mentions(sp.RunFailing("", "delete", "configmap.kubernetes/renamed"), "--delete-data")
+	c.has(sp, "configmap/settings", "a=three theirs=kept")
+	sp.Run("delete", "configmap.kubernetes/renamed", "--delete-data")
 	c.has(sp, "configmap/settings", "absent")
 
 	c.Run("create", "configmap", "old", "--from-literal=a=before", "--from-literal=theirs=kept")
@@ -134,6 +136,22 @@ func TestClusterConfigMap(t *testing.T) {
 	c.has(sp, "configmap/old", "a=ours b=added theirs=kept")
 	sp.Apply(c.manifest("ConfigMap", "old", ""), "--wait")
 	c.has(sp, "configmap/old", "a=before theirs=kept")
+}
+
+func TestClusterPruneKeepsKeysThatOthersAdded(t *testing.T) {
+	sp, c := start(t)
+	kept := source("ConfigMap", "kept", "a: one")
+	for _, kind := range []string{"ConfigMap", "Secret"} {
+		set := strings.ToLower(kind)
+		sp.Apply(kept+c.manifest(kind, "app", ""), "--set", set, "--wait")
+		c.patch(set+"/app", `{"data": {"theirs": "a2VwdA=="}}`)
+		before := c.content(set + "/app")
+		sp.Mentions(sp.RunFailing(kept, "apply", "-f", "-", "--set", set, "--prune"), "--delete-data")
+		c.has(sp, set+"/app", before)
+		sp.Apply(kept, "--set", set, "--prune", "--delete-data", "--wait")
+		c.has(sp, set+"/app", "absent")
+		sp.Run("delete", "configmap.core/kept")
+	}
 }
 
 func TestClusterIsKnownByANamespace(t *testing.T) {
