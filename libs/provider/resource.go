@@ -30,7 +30,7 @@ type Resource[Spec any] struct {
 	// Owned says that the resource has created or adopted an external resource, and has not deleted it since. An
 	// external resource that may leave no trace in the target exists while Owned is set.
 	Owned bool
-	// Claim names the pass that makes the call, for logs. It is empty in a drift check or a plan.
+	// Claim names the pass that makes the call. It is empty in a drift check or a plan, and only then.
 	Claim string
 	// Recheck says that someone has asked for this pass, as with setpoint reconcile. Observe
 	// should then check also what is too costly to check at every poll.

@@ -20,6 +20,8 @@ type declaration struct {
 	secretType string
 	// confidential says that the object's data must not be shown.
 	confidential bool
+	// unapplied says that the spec may come from a plan, whose author may be guessing at the object's values.
+	unapplied bool
 	// fields are the maps of the spec. Of two with the same key in the same section, the later one counts.
 	fields []field
 }
@@ -137,7 +139,7 @@ func compare(d declaration, p policies, state []byte, found *object) comparison 
 	})
 	created := found.Metadata.Annotations[stampAnnotation] == d.uid
 	for at, want := range c.declared {
-		if got := c.current(at); got != nil && *got == want.value {
+		if c.matches(at, want) {
 			earlier, known := c.managed[at]
 			sum := digest(want.value)
 			inherited := !created && (!known || earlier.Inherited && earlier.Digest == sum)
@@ -165,6 +167,25 @@ func (c comparison) current(at entry) *string {
 		return &value
 	}
 	return nil
+}
+
+// matches reports whether an entry has its declared value. A plan must not confirm a guess at a value that is hidden,
+// so there a value that is written in the spec matches only if an applied spec has already shown it to be the object's.
+func (c comparison) matches(at entry, want declaredValue) bool {
+	if c.unapplied && c.confidential && (at.Section == annotations || want.field == plainData) {
+		if m := c.managed[at]; m.Field != want.field || m.Digest != digest(want.value) {
+			return false
+		}
+	}
+	got := c.current(at)
+	return got != nil && *got == want.value
+}
+
+// shows reports whether the value that an entry has in the object may be shown. Tools keep copies and digests of a
+// Secret's values in annotations, so it is not enough to declare one.
+func (c comparison) shows(at entry) bool {
+	_, managed := c.managed[at]
+	return !c.confidential || at.Section == labels || at.Section == annotations && managed
 }
 
 // othersWrote reports whether a key has a value that is not known to have been declared. Once Setpoint manages a key of
@@ -196,8 +217,7 @@ type change struct {
 // changes returns the writes that would make the object match.
 func (c comparison) changes() (all []change) {
 	for _, at := range sortedEntries(c.declared) {
-		want := c.declared[at]
-		if got := c.current(at); got == nil || *got != want.value {
+		if want := c.declared[at]; !c.matches(at, want) {
 			all = append(all, change{at, want.field, &want.value})
 		}
 	}
@@ -222,6 +242,8 @@ func (c comparison) describe(ch change) provider.Difference {
 	d := provider.Difference{Path: provider.Path(ch.field, ch.Key)}
 	if ch.Section != data || !c.confidential {
 		d.Desired = jsonText(ch.value)
+	}
+	if c.shows(ch.entry) {
 		d.Observed = jsonText(c.current(ch.entry))
 	}
 	if ch.Section == data && c.othersWrote(ch.Key) {
@@ -241,14 +263,13 @@ func jsonText(value *string) string {
 	return string(text)
 }
 
-// shownAnnotations returns the annotations that are declared or managed. Tools keep copies and digests of a Secret's
-// values in other ones.
+// shownAnnotations returns the annotations that are declared or managed, and may be shown.
 func (c comparison) shownAnnotations() map[string]string {
 	shown := maps.Clone(c.found.Metadata.Annotations)
 	maps.DeleteFunc(shown, func(key, _ string) bool {
 		_, declared := c.declared[entry{annotations, key}]
 		_, managed := c.managed[entry{annotations, key}]
-		return !declared && !managed
+		return !declared && !managed || !c.shows(entry{annotations, key})
 	})
 	return shown
 }

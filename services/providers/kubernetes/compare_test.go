@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -119,6 +120,40 @@ func TestOnlyValuesOfOthersKeepAConfigMapFromBeingCreatedAgain(t *testing.T) {
 		found.BinaryData = c.binaryData
 		if got := parsePrivateState(compare(d, paths{}, state, found).privateState()).HasOthersData; got != c.want {
 			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestAPlanAnswersARightGuessAsItDoesAWrongOne(t *testing.T) {
+	t.Parallel()
+	found := objectWith("first", "ours", values{"ours": "right", "theirs": "right", "plain": "right"})
+	found.Metadata.Annotations["copy"] = "right"
+	applied := declaration{uid: "ours", confidential: true, fields: []field{
+		{"data", data, values{"ours": "right"}}, {plainData, data, values{"plain": "right"}},
+	}}
+	state := compare(applied, paths{}, nil, found).privateState()
+	answer := func(unapplied bool, added ...field) string {
+		d := applied
+		d.unapplied, d.fields = unapplied, slices.Concat(d.fields, added)
+		c := compare(d, paths{}, state, found)
+		differences := c.differences()
+		for i := range differences {
+			differences[i].Desired = ""
+		}
+		return fmt.Sprint(differences, c.shownAnnotations())
+	}
+	if got := answer(true); got != "[] map[]" {
+		t.Errorf("the applied spec has the differences %s", got)
+	}
+	for _, at := range []entry{{data, "ours"}, {data, "theirs"}, {annotations, "copy"}} {
+		name := map[section]string{data: plainData, annotations: "annotations"}[at.Section]
+		guess := func(value string) field { return field{name, at.Section, values{at.Key: value}} }
+		right, wrong := answer(true, guess("right")), answer(true, guess("wrong"))
+		if right != wrong || strings.Contains(wrong, "right") {
+			t.Errorf("%s: a right guess gives %s, and a wrong one %s", at.Key, right, wrong)
+		}
+		if got := answer(false, guess("right")); !strings.HasPrefix(got, "[]") {
+			t.Errorf("%s: an apply of the present value has the differences %s", at.Key, got)
 		}
 	}
 }

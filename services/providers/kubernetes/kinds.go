@@ -34,6 +34,8 @@ type objectStatus struct {
 
 func (s objectStatus) entryDifferences() []provider.Difference { return s.differences }
 
+const plainData = "plainData"
+
 type secretSpec struct {
 	objectSpec
 	Type       string                     `json:"type" setpoint:"immutable" minLength:"1" description:"The Secret's type, such as kubernetes.io/tls. A new Secret is Opaque without it."`
@@ -53,7 +55,7 @@ func declareSecret(r *provider.Resource[secretSpec]) declaration {
 	d := s.declare(r.UID, "secrets", r.ExternalName,
 		field{"data", data, inBase64(s.Data, provider.Secret.Reveal)},
 		field{"stringData", data, inBase64(s.StringData, provider.Secret.Reveal)},
-		field{"plainData", data, inBase64(s.PlainData, func(text string) string { return text })})
+		field{plainData, data, inBase64(s.PlainData, func(text string) string { return text })})
 	d.secretType = s.Type
 	d.confidential = true
 	return d

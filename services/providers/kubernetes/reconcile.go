@@ -69,6 +69,8 @@ func (k objectKind[Spec, Status]) observe(
 	ctx context.Context, c *cluster, r *provider.Resource[Spec],
 ) (provider.Observation[Status], error) {
 	d := k.declare(r)
+	// A drift check has no claim either. If it finds a difference, a pass follows and compares the values.
+	d.unapplied = r.Claim == ""
 	seen := provider.Observation[Status]{Identity: d.address.String(), Refusal: d.refusal()}
 	found, err := c.get(ctx, d.address)
 	if found == nil {

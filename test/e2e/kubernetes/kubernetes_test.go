@@ -113,6 +113,38 @@ func TestClusterKeepsValuesThatOthersWrote(t *testing.T) {
 	c.has(sp, "secret/app", "one=a-namesake")
 }
 
+func TestClusterPlanConfirmsNoGuess(t *testing.T) {
+	sp, c := start(t)
+	c.RunWithInput(source("Secret", "app", "host: db, theirs: their-value, one: first-value"), "apply", "-f", "-")
+	c.Run("annotate", "secret/app", "copy=copied-value")
+	declare := func(plain, more string) string {
+		return c.manifest("Secret", "app", "data: {$from: secret/app}, plainData: {host: db, "+plain+"}, "+more)
+	}
+	version := func() string { return c.Run("get", "secret/app", "-o", "jsonpath={.metadata.resourceVersion}") }
+	before := version()
+	sp.Apply(source("Secret", "app", "one: first-value")+declare("", ""), "--adopt", "--wait")
+	sp.AwaitPolls(2)
+	sp.Equal("the version after the adoption", version(), before)
+	sp.Mentions(sp.RunWithInput(declare("", ""), "plan", "-f", "-"), "No changes")
+
+	for right, manifest := range map[string]string{
+		"first-value":  declare("one: GUESS", ""),
+		"their-value":  declare("theirs: GUESS", ""),
+		"copied-value": declare("", "annotations: {copy: GUESS}"),
+	} {
+		answerTo := func(guess string, command ...string) string {
+			stdout, stderr, _ := sp.Try(strings.Replace(manifest, "GUESS", guess, 1), append(command, "-f", "-")...)
+			return strings.ReplaceAll(stdout+stderr, guess, "GUESS")
+		}
+		for _, command := range [][]string{{"plan"}, {"apply", "--dry-run"}} {
+			wrong := answerTo("wrong-value", command...)
+			sp.Mentions(wrong, "app")
+			sp.Lacks("the answer to a wrong guess", wrong, right)
+			sp.Equal("the answer to "+right, answerTo(right, command...), wrong)
+		}
+	}
+}
+
 func TestClusterConfigMap(t *testing.T) {
 	sp, c := start(t)
 	const settings = "configmap.kubernetes/settings"
