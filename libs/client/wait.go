@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -131,13 +132,14 @@ func (w *kindWait) run(ctx context.Context) error {
 }
 
 func (w *kindWait) list(ctx context.Context) (cursor string, err error) {
-	listed := map[*awaited]bool{}
+	listed, names := map[*awaited]bool{}, map[string]bool{}
 	for page, err := range w.client.Pages(ctx, w.selector) {
 		if err != nil {
 			return "", err
 		}
 		cursor = page.GetCursor()
 		for _, r := range page.GetResources() {
+			names[r.GetMetadata().GetName()] = true
 			for _, a := range w.named(r) {
 				listed[a] = true
 				if err := w.evaluate(a, r); err != nil {
@@ -147,13 +149,37 @@ func (w *kindWait) list(ctx context.Context) (cursor string, err error) {
 		}
 	}
 	for _, a := range w.all {
-		if !listed[a] {
-			if err := w.evaluate(a, nil); err != nil {
+		if listed[a] || a.done {
+			continue
+		}
+		var now *apiv1.Resource
+		if a.uid == "" && names[a.given.GetMetadata().GetName()] {
+			if now, err = w.locate(ctx, a); err != nil {
 				return "", err
 			}
 		}
+		if err := w.evaluate(a, now); err != nil {
+			return "", err
+		}
 	}
 	return cursor, nil
+}
+
+// locate asks the server for a resource whose name was listed only in another namespace, and returns nil if there is
+// none. Under a cluster-scoped name such as ClusterProviderConfig, the server chooses the namespace.
+func (w *kindWait) locate(ctx context.Context, a *awaited) (*apiv1.Resource, error) {
+	response, err := w.client.Get(ctx, &apiv1.GetRequest{Ref: manifest.Ref(a.given)})
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r := response.GetResource()
+	key := name{r.GetMetadata().GetNamespace(), r.GetMetadata().GetName()}
+	if !slices.Contains(w.byName[key], a) {
+		w.byName[key] = append(w.byName[key], a)
+	}
+	return r, nil
 }
 
 func (w *kindWait) watch(ctx context.Context, cursor string) error {

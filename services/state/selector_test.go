@@ -204,5 +204,7 @@ func TestNamespacedResourcePrefersTheClusterProviderConfig(t *testing.T) {
 	equal(t, "one that names its own", hostOf(p.put(in("a", "own", fmt.Sprintf(ofKind, "ProviderConfig")))),
 		`{"host":"own"}`)
 	refused(t, p.tryDelete(cluster), "IN_USE")
+	dependant := in("a", "dependant", `"dependsOn":["clusterproviderconfig/default"]`)
+	refused(t, p.tryApply(dependant), "INVALID", "another namespace")
 	refused(t, p.tryApply(inNamespace("a", cloud("Net", "new", ""))), "INVALID", "namespace: setpoint-system}")
 }

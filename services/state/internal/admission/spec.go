@@ -171,6 +171,7 @@ func (c *Checker) referTo(r reference.Reference, preferred string) (*catalog.Kin
 	if !kind.Namespaced() {
 		return nil, fmt.Errorf("%q is not in a namespace, so it cannot be referred to", r.From)
 	}
+	namespace = c.Kinds.NamespaceFor(kindSpelling, namespace)
 	// The access rules decide who may use a SecretRef that names another namespace.
 	if namespace != c.Namespace && !kind.Managed() && !slices.Contains(c.Translation.Secrets, r) {
 		return nil, fmt.Errorf("a %s cannot be read from another namespace; only a managed resource can be shared",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/reference"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
@@ -12,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
@@ -33,11 +35,12 @@ func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest
 		return nil, fault.New(fault.Invalid, "%s cannot be moved: cluster-scoped resources cannot be renamed",
 			key.Short(from.key))
 	}
-	to, err := s.findAuthorized(ctx, c, verb, &apiv1.ResourceRef{
+	destination := &apiv1.ResourceRef{
 		Kind:      request.GetRef().GetKind(),
 		Namespace: cmp.Or(request.GetNamespace(), namespace),
 		Name:      cmp.Or(request.GetName(), name),
-	})
+	}
+	to, err := s.findAuthorized(ctx, c, verb, destination)
 	if err != nil {
 		return refuse[*apiv1.MoveResponse](ctx, s, c, request, err)
 	}
@@ -47,11 +50,24 @@ func (s *Service) Move(ctx context.Context, c Caller, request *apiv1.MoveRequest
 		if !from.isVisible(live) {
 			return nil, from.notFound()
 		}
-		if err := checkMovable(tx, live, to.key); err != nil {
+		if err := cmp.Or(checkClusterScope(tx, live, destination), checkMovable(tx, live, to.key)); err != nil {
 			return nil, err
 		}
 		return move(write.Move{Writer: s.writer(c, tx), Live: live, To: to.key, Origin: admission.Requested})
 	})
+}
+
+// checkClusterScope refuses another namespace for a resource that is written, or asked for, under a cluster-scoped
+// name. That name would then stand for another resource.
+func checkClusterScope(tx *store.Tx, r *store.Record, to *apiv1.ResourceRef) error {
+	written := manifest.Ref(spelling.Show(r.GetResource()))
+	for _, kind := range []string{written.GetKind(), to.GetKind()} {
+		if tx.Kinds().NamespaceFor(kind, to.GetNamespace()) != to.GetNamespace() {
+			return fault.New(fault.Invalid, "%s/%s cannot be moved to another namespace, because it is cluster-scoped; "+
+				"apply a ProviderConfig there instead", manifest.ShortKind(kind), r.Name())
+		}
+	}
+	return nil
 }
 
 func checkMovable(tx *store.Tx, r *store.Record, to string) error {
