@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/reference"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
 	"github.com/setpoint/setpoint/services/providers/terraform/exchange"
 	"github.com/setpoint/setpoint/services/providers/terraform/internal/tfschema"
@@ -153,7 +154,7 @@ func (r *reader) object(n *tfschema.Node, given map[string]any, at place) (writt
 				written[name] = v
 			}
 		// Without its rule, a reference has nothing to add to the value that is beside it.
-		case !isBlank(v) && !isReference(name):
+		case !isBlank(v) && !reference.IsFieldName(name):
 			r.Unknown = append(r.Unknown, fieldpath.Key(at.path, name))
 		}
 	}
@@ -243,32 +244,12 @@ func (r *reader) secret(m *tfschema.Member, v any, at place, values map[string]a
 	}
 }
 
-var referenceSuffixes = []string{"Ref", "Refs", "Selector"}
-
-func isReference(name string) bool {
-	return !strings.HasSuffix(name, "SecretRef") &&
-		slices.ContainsFunc(referenceSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
 // referenceField returns the rule for a member such as vpcIdRef, or nil, and the field that the member stands for.
 func (r *reader) referenceField(n *tfschema.Node, at place, name string) (*providerv1.ReferenceField, string) {
-	for _, suffix := range referenceSuffixes {
-		stem, found := strings.CutSuffix(name, suffix)
-		if !found {
-			continue
-		}
-		for _, rule := range r.Spellings.GetReferences() {
-			field := rule.GetField()[strings.LastIndex(rule.GetField(), ".")+1:]
-			if !slices.Contains(rule.GetStems(), stem) || !rule.GetAnywhere() && rule.GetField() != at.blocks+field {
-				continue
-			}
-			m := memberOf(n, field)
-			if m != nil && m.Settable() && (suffix == "Selector" || (m.Type != cty.String) == (suffix == "Refs")) {
-				return rule, field
-			}
-		}
-	}
-	return nil, ""
+	return reference.FieldRule(r.Spellings.GetReferences(), at.blocks, name, func(field string) (settable, isList bool) {
+		m := memberOf(n, field)
+		return m != nil && m.Settable(), m != nil && m.Type != cty.String
+	})
 }
 
 func addReference(

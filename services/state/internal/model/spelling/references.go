@@ -81,21 +81,10 @@ func SecretRefNames(v any) (names []string) {
 
 // referenceField returns the rule for a member such as vpcIdRef, or nil, and the field that the member stands for.
 func (t *Translation) referenceField(at place, name string) (*providerv1.ReferenceField, string) {
-	for _, suffix := range []string{"Ref", "Refs", "Selector"} {
-		stem, found := strings.CutSuffix(name, suffix)
-		if !found {
-			continue
-		}
-		for _, rule := range t.kind.Record.GetSpellings().GetReferences() {
-			field := rule.GetField()[strings.LastIndex(rule.GetField(), ".")+1:]
-			here := rule.GetAnywhere() || rule.GetField() == at.blocks+field
-			if here && slices.Contains(rule.GetStems(), stem) && at.shape.Declares(field) &&
-				(suffix == "Selector" || isList(at.shape.Member(field)) == (suffix == "Refs")) {
-				return rule, field
-			}
-		}
-	}
-	return nil, ""
+	rules := t.kind.Record.GetSpellings().GetReferences()
+	return reference.FieldRule(rules, at.blocks, name, func(field string) (bool, bool) {
+		return at.shape.Declares(field), isList(at.shape.Member(field))
+	})
 }
 
 func isList(shape *schema.Shape) bool { return shape.Element() != nil }
