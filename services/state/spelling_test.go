@@ -141,6 +141,12 @@ func TestCrossplaneFieldsAreTranslatedAndShownAsWritten(t *testing.T) {
 			sent:    `"link":[{"netId":"id-a","speed":1}],"size":2,"tags":{"a":"1","b.c":"2"}`,
 			ignored: `route link[*].netId size tags["b.c"]`,
 		},
+		{
+			fields: `"size":1,"tags":{"a":"1"},"link":[{"speed":1}],"netId":"given","route":"r"`,
+			others: `"initProvider":{"size":2,"tags":{"a":"2"},"link":[{"speed":2}],"netIdRef":{"name":"gone"},` +
+				`"route":{"$from":"net/gone","path":"metadata.name"}}`,
+			sent: `"link":[{"speed":1}],"netId":"given","route":"r","size":1,"tags":{"a":"1"}`,
+		},
 	} {
 		t.Run(c.fields, func(t *testing.T) {
 			p := p.in(t)
@@ -166,6 +172,18 @@ func TestFieldThatLeavesInitProviderIsNotReset(t *testing.T) {
 	p.makeReady(cloud("Net", "n", `"route":"r","tags":{"a":"1"}`, `"initProvider":{"size":2,"tags":{"b":"2"}}`))
 	m := p.peek(p.put(cloud("Net", "n", `"tags":{"a":"1"}`)))
 	equal(t, "the fields to reset", m.GetRemoved(), []string{"route"})
+}
+
+func TestOverriddenFieldOfInitProviderIsKeptUnlessItIsACredential(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	r := p.put(cloud("Net", "n",
+		`"size":1,"token":"t","route":"r","passwordSecretRef":{"name":"s","key":"k"},"optionsSecretRef":{"name":"s"}`,
+		`"initProvider":{"size":2,"token":"hidden","route":"db://u:hidden@h","password":"hidden","options":{"a":"hidden"}}`))
+	mentions(t, r.GetSpec(), `"initProvider":{"size":2}`)
+	p.patch(r, `{"spec":{"forProvider":{"size":null}}}`)
+	m := p.peek(r)
+	mentions(t, m.GetForProvider(), `"size":2`)
+	equal(t, "the ignored fields", m.GetPolicy().GetIgnored(), []string{"size"})
 }
 
 func TestCrossplaneFieldsThatAreRefused(t *testing.T) {
@@ -328,6 +346,12 @@ func TestExternalNameMeansWhatItDoesInCrossplane(t *testing.T) {
 			shown := p.get(c.r)
 			equal(t, "the spec", shown.GetSpec(), canonical(t, c.r.GetSpec()))
 			equal(t, "the external name", shown.GetMetadata().GetAnnotations()[manifest.ExternalName], c.shownAs)
+			for _, domain := range []string{"setpoint.dev", "crossplane.io"} {
+				from := fmt.Sprintf(`"route":{"$from":"%s/%s","path":"metadata.annotations[\"%s/external-name\"]"}`,
+					manifest.Ref(c.r).GetKind(), c.r.GetMetadata().GetName(), domain)
+				user := p.put(cloud("Net", "user-"+c.r.GetMetadata().GetName(), from))
+				equal(t, "a reference to it", p.peek(user).GetForProvider(), `{"route":"`+c.shownAs+`"}`)
+			}
 			equal(t, "a second apply", p.apply(c.r).GetOutcome(), unchanged)
 			equal(t, "an apply of the export", p.apply(p.get(c.r)).GetOutcome(), unchanged)
 			p.patch(c.r, `{"metadata":{"labels":{"patched":"true"}}}`)
@@ -343,6 +367,18 @@ func TestExternalNameMeansWhatItDoesInCrossplane(t *testing.T) {
 	equal(t, "the renamed file", p.apply(cloud("Server", "moved", "")).GetOutcome(), unchanged)
 	p.create(spelledAs(cloudOwn, "CloudServer", cloud("", "respelled", `"name":"Legacy"`)))
 	equal(t, "under another name", p.peek(p.put(cloud("Server", "respelled", ""))).GetForProvider(), `{"name":"Legacy"}`)
+}
+
+func TestReferenceFindsAFieldAsWrittenAndAsStored(t *testing.T) {
+	p := newControlPlane(t).withCloud()
+	p.create(cloud("Store", "s", `"identifier":"orders"`, `"initProvider":{"route":"first"}`))
+	for path, want := range map[string]string{
+		"spec.forProvider.identifier": `{"route":"orders"}`, "spec.initProvider.route": `{"route":"first"}`,
+		"spec.forProvider.route": `{"route":"first"}`, `spec[\"$written\"].identifier`: "{}",
+	} {
+		user := p.put(cloud("Net", "user", `"route":{"$from":"store/s","path":"`+path+`"}`))
+		equal(t, path, p.peek(user).GetForProvider(), want)
+	}
 }
 
 func TestNameInForProviderStaysThereWhateverTheIDLooksLike(t *testing.T) {

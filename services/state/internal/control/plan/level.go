@@ -18,14 +18,13 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
-	"github.com/setpoint/setpoint/internal/resource/jsondoc"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -324,7 +323,6 @@ func (n *node) changesStatusAt(path string) bool {
 
 // has reports whether the resource with a key has a value at a path.
 func (p *planner) has(k, path string) bool {
-	document, _ := manifest.Encode(p.tx.Get(k).GetResource()) // A resource that cannot be encoded has no values.
-	_, found := jsondoc.Follow(document, path)
-	return found
+	value, _ := spelling.ValueAt(p.tx.Get(k).GetResource(), path) // A resource that cannot be encoded has no values.
+	return value != nil
 }

@@ -52,7 +52,7 @@ func (t *Translation) readIdentifier(rule *providerv1.NameField, fields map[stri
 	switch identifier, _ := given.(string); {
 	case given == nil && isID:
 		t.Problems = append(t.Problems, &jsondoc.Error{
-			Path:    fieldpath.Key("metadata.annotations", manifest.ExternalName),
+			Path:    fieldpath.Key(annotationsPath, manifest.ExternalName),
 			Problem: "is an id by which the external resource cannot be found; also give its name in spec." + path,
 		})
 	case given == nil:

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/setpoint/setpoint/internal/platform/mask"
 	"github.com/setpoint/setpoint/internal/resource/fieldpath"
+	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/reference"
 	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
@@ -54,9 +56,36 @@ func (t *Translation) merge(
 		case shape.Member(name).Block():
 			t.refuse(from, "cannot be combined with a list of several blocks in forProvider; "+
 				"declare the whole list there, and name the fields that others change in ignoreFields")
+		default:
+			t.noteOverridden(shape.Member(name), from, initial[name])
 		}
 	}
 	return moved
+}
+
+// noteOverridden keeps a value of initProvider that has no effect, so that it can be shown. One that may have a
+// credential is dropped, because notes are not redacted.
+func (t *Translation) noteOverridden(shape *schema.Shape, path string, v any) {
+	_, made := t.notes.Made[path]
+	if text := jsondoc.Encode(v); !made && !hasHiddenText(shape, v) && mask.URLs(text) == text && !mask.InURL(text) {
+		t.notes.Overridden[path] = text
+	}
+}
+
+// hasHiddenText reports whether v has anything but a plain reference in a field whose values are never shown.
+func hasHiddenText(shape *schema.Shape, v any) bool {
+	object, _ := v.(map[string]any)
+	if _, err := reference.Parse(object); err == nil {
+		return false
+	}
+	for name, member := range object {
+		if hasHiddenText(shape.Member(name), member) {
+			return true
+		}
+	}
+	list, _ := v.([]any)
+	return shape.Masked() || shape.Sensitive() ||
+		slices.ContainsFunc(list, func(element any) bool { return hasHiddenText(shape.Element(), element) })
 }
 
 // soleObject returns v if it is an object, or the only element of v if that is one, together with its path.

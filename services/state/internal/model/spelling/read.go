@@ -102,6 +102,7 @@ func (t *Translation) refuse(path, problem string) {
 
 func (t *Translation) readFields(shape *schema.Shape, spec map[string]any) {
 	t.notes.Taken, t.notes.Made, t.notes.Moved = map[string]any{}, map[string]string{}, map[string]string{}
+	t.notes.Overridden = map[string]string{}
 	t.Selectors = map[string]*storev1.Selector{}
 	if t.kind.IsConfig() {
 		t.walk(place{shape: shape}, spec)

@@ -15,6 +15,8 @@ import (
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
+const annotationsPath = "metadata.annotations"
+
 // Show returns a stored resource as it was written. That is r itself if it needed no translation. Any redaction must be
 // done before.
 func Show(r *apiv1.Resource) *apiv1.Resource {
@@ -90,6 +92,10 @@ func (n notes) restoreFields(spec map[string]any) {
 	for stored, written := range n.Moved {
 		put(spec, written, take(spec, stored))
 	}
+	for path, text := range n.Overridden {
+		v, _ := jsondoc.Parse(text) // It was encoded by this package.
+		put(spec, path, v)
+	}
 	for stored, written := range n.Made {
 		copyNames(take(spec, stored), n.Taken[written])
 	}
@@ -119,4 +125,24 @@ func NameInSpec(spec string) string {
 	}
 	field := gjson.Get(spec, gjson.Escape(Member)+".nameField").String()
 	return gjson.Get(spec, forProvider+"."+gjson.Escape(field)).String()
+}
+
+// ValueAt returns the value that a reference finds at a path of a stored resource, or nil. That is the one that Show
+// gives. A field of the spec is also found under the kind's own name for it. Any redaction must be done before.
+func ValueAt(r *apiv1.Resource, path string) (any, error) {
+	steps, _ := fieldpath.Parse(path) // A path that is not valid has no value.
+	if len(steps) == 3 && fieldpath.Within(path, annotationsPath) && !steps[2].IsIndex {
+		path = fieldpath.Key(annotationsPath, manifest.AnnotationKey(steps[2].Key))
+	}
+	shown := r
+	if !fieldpath.Within(path, "status") {
+		shown = Show(r)
+	}
+	doc, err := manifest.Encode(shown)
+	value, found := jsondoc.Follow(doc, path)
+	if !found && shown != r && fieldpath.Within(path, fieldpath.Key("spec", forProvider)) {
+		doc, err = manifest.Encode(r)
+		value, _ = jsondoc.Follow(doc, path)
+	}
+	return value, err
 }

@@ -42,6 +42,9 @@ type notes struct {
 	Made map[string]string `json:"made,omitempty"`
 	// Moved has the written path of each value that is stored at another.
 	Moved map[string]string `json:"moved,omitempty"`
+	// Overridden has the values of initProvider that forProvider has too. They are JSON text, so that nothing follows a
+	// reference in them.
+	Overridden map[string]string `json:"overridden,omitempty"`
 	// Ignored is the number of entries that were added at the end of ignoreFields.
 	Ignored int `json:"ignored,omitempty"`
 }
@@ -56,7 +59,7 @@ func takeNotes(spec map[string]any) (n notes) {
 }
 
 func (n notes) addTo(spec map[string]any) {
-	if n.Naming != (Naming{}) || len(n.Taken)+len(n.Made)+len(n.Moved) > 0 {
+	if n.Naming != (Naming{}) || len(n.Taken)+len(n.Made)+len(n.Moved)+len(n.Overridden) > 0 {
 		text, _ := json.Marshal(n) // Its values came from JSON.
 		spec[Member], _ = jsondoc.Parse(string(text))
 	}

@@ -8,11 +8,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
-	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/reference"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/model/spelling"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -44,8 +44,7 @@ func digestOf(get Lookup, references []source) []byte {
 	sum := sha256.New()
 	for _, s := range references {
 		if r := get(s.key); r != nil && s.path != "" {
-			document, _ := manifest.Encode(r.GetResource()) // An unreadable resource has no values.
-			value, _ := jsondoc.Follow(document, s.path)
+			value, _ := spelling.ValueAt(r.GetResource(), s.path) // An unreadable resource has no values.
 			sum.Write([]byte(jsondoc.Encode(value)))
 		}
 		sum.Write([]byte{'\n'})

@@ -287,11 +287,10 @@ func (in *Gatherer) resolveKey(
 
 func (in *Gatherer) fieldValue(f *filled, from *store.Record, path string) (any, error) {
 	shown := redact.Resource(in.tx.Kinds(), from.GetResource())
-	doc, err := manifest.Encode(shown)
+	value, err := spelling.ValueAt(shown, path)
 	if err != nil {
 		return nil, err
 	}
-	value, _ := jsondoc.Follow(doc, path)
 	encoded := jsondoc.Encode(value)
 	var problem string
 	switch {
