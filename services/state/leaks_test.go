@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -106,6 +107,47 @@ func TestAPlannersGuessInANewSecretReachesNoProvider(t *testing.T) {
 		check(t, stream.Send(&workerv1.AttendRequest{Answer: answer}))
 		check(t, planning.Wait())
 	}
+}
+
+func TestAPlannersGuessInAJoinReachesNoProvider(t *testing.T) {
+	p := newControlPlane(t)
+	user := func(text string) []*apiv1.Resource {
+		join := `{"$join":["` + text + `",{"$from":"secret/login","key":"port"}]}`
+		return []*apiv1.Resource{ours(widget("user", `{"password":`+join+`}`))}
+	}
+	p.apply(ours(secret("login", map[string]string{"port": "5432"})))
+	p.makeReady(user("stored")[0])
+	stream, err := p.work.Attend(p.ctx)
+	check(t, err)
+	// asks makes a request, answers its queries, and returns the first.
+	asks := func(queries int, request func() error) (first string) {
+		var running errgroup.Group
+		running.Go(request)
+		for range queries {
+			asked, err := stream.Recv()
+			check(t, err)
+			first = cmp.Or(first, fmt.Sprint(asked))
+			previews := []*workerv1.Preview{{Action: apiv1.PlanAction_PLAN_ACTION_NONE}}
+			answer := &workerv1.Answer{Id: asked.GetQuery().GetId(), Previews: previews}
+			check(t, stream.Send(&workerv1.AttendRequest{Answer: answer}))
+		}
+		check(t, running.Wait())
+		return first
+	}
+	planner := p.as(apiv1.Role_ROLE_PLANNER)
+	var planned *apiv1.PlanResponse
+	for _, text := range []string{"stored", "guessed"} {
+		asked := asks(1, func() (err error) {
+			request := &apiv1.PlanRequest{Apply: &apiv1.ApplyRequest{Resources: user(text)}, Save: true}
+			planned, err = planner.api.Plan(p.ctx, request)
+			return err
+		})
+		equal(t, "whether it sends what is "+text, strings.Contains(asked, text+"5432"), text == "stored")
+	}
+	mentions(t, asks(2, func() error {
+		_, err := p.api.Apply(p.ctx, &apiv1.ApplyRequest{SavedPlan: planned.GetSavedPlan()})
+		return err
+	}), "guessed5432")
 }
 
 func TestAPlannersSavedPlanDestroysNothingThatItDidNotShow(t *testing.T) {

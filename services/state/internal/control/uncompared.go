@@ -121,7 +121,7 @@ func (s *Service) matchesUncompared(
 	ctx context.Context, c Caller, a *admittedApply, actual plan.Plan, saved *storev1.SavedPlan,
 ) bool {
 	compared := func(m *admission.Manifest) bool { return len(m.Values) > 0 && !hidesValues(c, m) }
-	if actual.Unknown() != nil || !slices.ContainsFunc(a.manifests, compared) {
+	if actual.Unknown() != nil || !actual.BuildsSecrets && !slices.ContainsFunc(a.manifests, compared) {
 		return false
 	}
 	p, err := s.plan(ctx, c.asPlanner(), a)

@@ -69,7 +69,7 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		withheld := p.withheldSecrets(s.record)
+		withheld := p.withheldSecrets(s)
 		in.Pending = func(k, path string) bool { return slices.Contains(withheld, k) || p.isUnknown(k, path) }
 		s.m, s.unknown = in.ManagedForPlan(s.record)
 		// A plan shows what would happen once the freeze is lifted.

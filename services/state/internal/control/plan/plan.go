@@ -36,6 +36,9 @@ type Plan struct {
 	Preconditions []*storev1.Precondition
 	// Busy says that an external resource could not be observed because a write to it is in progress.
 	Busy bool
+	// BuildsSecrets says that a $join or a $json with a Secret's value in it is new or edited. The plan is then another
+	// for a caller who may not reveal that Secret.
+	BuildsSecrets bool
 }
 
 // Workers sends a query to a worker, and returns its answer.
@@ -54,6 +57,8 @@ type planner struct {
 	writers map[string]*node
 	// failing caches the results of waitCannotEnd by key.
 	failing map[string]bool
+	// buildsSecrets is as in Plan.
+	buildsSecrets bool
 }
 
 // node is one resource of a plan.
@@ -130,6 +135,7 @@ func Make(ctx context.Context, view *write.Writer, workers Workers, results []*a
 			}
 		}
 	}
+	plan.BuildsSecrets = p.buildsSecrets
 	return plan, nil
 }
 
