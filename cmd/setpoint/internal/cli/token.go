@@ -34,6 +34,7 @@ func newToken() *cobra.Command {
 
 type tokenCreation struct {
 	name, role, node, ttl  string
+	email                  string
 	kinds, rights, secrets []string
 	allNamespaces          bool
 }
@@ -70,6 +71,8 @@ An editor, planner, viewer or revealer works in the namespaces that -n lists, or
 		"extra `RIGHTS`, which otherwise only admins have: "+choices(apiv1.Right_value))
 	flags.StringSliceVar(&c.secrets, "secret", nil, "for a revealer, the `NAMES` of its Secrets")
 	flags.StringVar(&c.node, "node", "", "for a node, the `NAME` of its Node")
+	flags.StringVar(&c.email, "for", "",
+		"the `EMAIL` address of the person whom the token is for, so that they cannot approve their own changes with it")
 	flags.StringVar(&c.ttl, "ttl", "90d", "how long the token is valid, as a `DURATION` such as 8h or 30d")
 	return cmd
 }
@@ -100,7 +103,9 @@ func (c *tokenCreation) token(in *invocation, args []string) (*apiv1.Token, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &apiv1.Token{Name: c.name, Role: apiv1.Role(role), Kinds: c.kinds, Secrets: c.secrets, Node: c.node}
+	t := &apiv1.Token{
+		Name: c.name, Role: apiv1.Role(role), Kinds: c.kinds, Secrets: c.secrets, Node: c.node, Email: c.email,
+	}
 	if len(args) > 0 && c.name != "" {
 		return nil, errors.New("the name is given twice; leave out --name")
 	} else if len(args) > 0 {
@@ -116,6 +121,9 @@ func (c *tokenCreation) token(in *invocation, args []string) (*apiv1.Token, erro
 	// An unset shell variable must not make a token wider than was meant.
 	if in.given("kind") && len(c.kinds) == 0 {
 		return nil, errors.New("--kind is empty; name kinds, or leave it out for all")
+	}
+	if in.given("for") && c.email == "" {
+		return nil, errors.New("--for is empty; give an email address, or leave it out")
 	}
 	unscoped := slices.Contains([]apiv1.Role{
 		apiv1.Role_ROLE_ADMIN, apiv1.Role_ROLE_WORKER, apiv1.Role_ROLE_NODE,

@@ -25,6 +25,7 @@ type Token struct {
 	Rights     []string `json:"rights,omitempty"`
 	Secrets    []string `json:"secrets,omitempty"`
 	Node       string   `json:"node,omitempty"`
+	For        string   `json:"for,omitempty"`
 	// State is "active", "suspended", "expired" or "revoked".
 	State   string `json:"state"`
 	Creator string `json:"creator,omitempty"`
@@ -43,7 +44,7 @@ func EnumWord(name string) string {
 func TokenOf(t *apiv1.Token) Token {
 	shown := Token{
 		Name: t.GetName(), Role: EnumWord(t.GetRole().String()), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
-		Secrets: t.GetSecrets(), Node: t.GetNode(),
+		Secrets: t.GetSecrets(), Node: t.GetNode(), For: t.GetEmail(),
 		State: TokenActive, Creator: t.GetCreator(),
 		Created: manifest.Time(t.GetCreateTime()), Expires: manifest.Time(t.GetExpireTime()),
 		Revoked: manifest.Time(t.GetRevokeTime()),
@@ -70,7 +71,7 @@ func (t Token) restrictions() string {
 		return ""
 	}
 	return joinPresent("; ", labelled("only", t.Kinds...), labelled("only", t.Secrets...),
-		labelled("only", t.Node), labelled("granted", t.Rights...))
+		labelled("only", t.Node), labelled("granted", t.Rights...), labelled("for", t.For))
 }
 
 // TokenLine says on one line what a token may do, and until when.

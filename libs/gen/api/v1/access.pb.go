@@ -187,7 +187,15 @@ type Token struct {
 	RevokeTime *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=revoke_time,json=revokeTime,proto3" json:"revoke_time,omitempty"`
 	// Output only. A restore of the store sets this, because it cannot know whether the token was revoked after the
 	// backup was taken. The token is refused until it is reinstated.
-	SuspendTime   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=suspend_time,json=suspendTime,proto3" json:"suspend_time,omitempty"`
+	SuspendTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=suspend_time,json=suspendTime,proto3" json:"suspend_time,omitempty"`
+	// The email address of the person whom the token is for. It may be empty.
+	Email string `protobuf:"bytes,13,opt,name=email,proto3" json:"email,omitempty"`
+	// Output only. The ids of everyone who may hold the token: its own, its email address, and those of its creator.
+	// The admin token that the state service was started with passes on none.
+	People []string `protobuf:"bytes,14,rep,name=people,proto3" json:"people,omitempty"`
+	// Output only. When that admin token created this token, or the first token in its chain of creators. It is unset
+	// if the chain begins with someone who signed in.
+	OriginTime    *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=origin_time,json=originTime,proto3" json:"origin_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +310,27 @@ func (x *Token) GetRevokeTime() *timestamppb.Timestamp {
 func (x *Token) GetSuspendTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.SuspendTime
+	}
+	return nil
+}
+
+func (x *Token) GetEmail() string {
+	if x != nil {
+		return x.Email
+	}
+	return ""
+}
+
+func (x *Token) GetPeople() []string {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
+func (x *Token) GetOriginTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.OriginTime
 	}
 	return nil
 }
@@ -1024,7 +1053,7 @@ var File_setpoint_api_v1_access_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x1csetpoint/api/v1/access.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xea\x03\n" +
+	"\x1csetpoint/api/v1/access.proto\x12\x0fsetpoint.api.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1esetpoint/api/v1/resource.proto\"\xd5\x04\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x15.setpoint.api.v1.RoleR\x04role\x12\x1e\n" +
@@ -1043,7 +1072,11 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"expireTime\x12;\n" +
 	"\vrevoke_time\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"revokeTime\x12=\n" +
-	"\fsuspend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vsuspendTime\"o\n" +
+	"\fsuspend_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vsuspendTime\x12\x14\n" +
+	"\x05email\x18\r \x01(\tR\x05email\x12\x16\n" +
+	"\x06people\x18\x0e \x03(\tR\x06people\x12;\n" +
+	"\vorigin_time\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"originTime\"o\n" +
 	"\x12CreateTokenRequest\x12,\n" +
 	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\x12+\n" +
 	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"[\n" +
@@ -1150,23 +1183,24 @@ var file_setpoint_api_v1_access_proto_depIdxs = []int32{
 	16, // 3: setpoint.api.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
 	16, // 4: setpoint.api.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
 	16, // 5: setpoint.api.v1.Token.suspend_time:type_name -> google.protobuf.Timestamp
-	2,  // 6: setpoint.api.v1.CreateTokenRequest.token:type_name -> setpoint.api.v1.Token
-	17, // 7: setpoint.api.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
-	2,  // 8: setpoint.api.v1.CreateTokenResponse.token:type_name -> setpoint.api.v1.Token
-	2,  // 9: setpoint.api.v1.ListTokensResponse.tokens:type_name -> setpoint.api.v1.Token
-	2,  // 10: setpoint.api.v1.RevokeTokenResponse.token:type_name -> setpoint.api.v1.Token
-	2,  // 11: setpoint.api.v1.ReinstateTokenResponse.token:type_name -> setpoint.api.v1.Token
-	2,  // 12: setpoint.api.v1.GetCallerResponse.token:type_name -> setpoint.api.v1.Token
-	18, // 13: setpoint.api.v1.ListAuditRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	16, // 14: setpoint.api.v1.ListAuditRequest.start_time:type_name -> google.protobuf.Timestamp
-	15, // 15: setpoint.api.v1.ListAuditResponse.entries:type_name -> setpoint.api.v1.AuditEntry
-	16, // 16: setpoint.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	18, // 17: setpoint.api.v1.AuditEntry.resource:type_name -> setpoint.api.v1.ResourceRef
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	16, // 6: setpoint.api.v1.Token.origin_time:type_name -> google.protobuf.Timestamp
+	2,  // 7: setpoint.api.v1.CreateTokenRequest.token:type_name -> setpoint.api.v1.Token
+	17, // 8: setpoint.api.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	2,  // 9: setpoint.api.v1.CreateTokenResponse.token:type_name -> setpoint.api.v1.Token
+	2,  // 10: setpoint.api.v1.ListTokensResponse.tokens:type_name -> setpoint.api.v1.Token
+	2,  // 11: setpoint.api.v1.RevokeTokenResponse.token:type_name -> setpoint.api.v1.Token
+	2,  // 12: setpoint.api.v1.ReinstateTokenResponse.token:type_name -> setpoint.api.v1.Token
+	2,  // 13: setpoint.api.v1.GetCallerResponse.token:type_name -> setpoint.api.v1.Token
+	18, // 14: setpoint.api.v1.ListAuditRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	16, // 15: setpoint.api.v1.ListAuditRequest.start_time:type_name -> google.protobuf.Timestamp
+	15, // 16: setpoint.api.v1.ListAuditResponse.entries:type_name -> setpoint.api.v1.AuditEntry
+	16, // 17: setpoint.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	18, // 18: setpoint.api.v1.AuditEntry.resource:type_name -> setpoint.api.v1.ResourceRef
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_access_proto_init() }

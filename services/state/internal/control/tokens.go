@@ -48,7 +48,7 @@ func (s *Service) CreateToken(
 				"there is or was a token named %s, and the history refers to it by that name; choose another", token.GetName())
 		}
 		now := time.Now() // Replicas check the expiry against their own clocks, not the store's.
-		token.Creator = tx.Actor()
+		c.SetCreator(token, tx.Now())
 		token.CreateTime, token.ExpireTime = timestamppb.New(now), timestamppb.New(now.Add(ttl))
 		tx.PutToken(&store.Token{Token: token, Digest: identity.Digest(secret)})
 		tx.Audit("created", key.New(logs.TokenKind, "", token.GetName()), nil)

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -23,8 +24,9 @@ const (
 	maxUnknownLookups = 2
 )
 
-// Source finds a token by the digest of its secret, and returns nil if there is none.
+// Source finds a token by its name or by the digest of its secret, and returns nil if there is none.
 type Source interface {
+	TokenByName(ctx context.Context, name string) (*apiv1.Token, error)
 	TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error)
 }
 
@@ -137,11 +139,35 @@ func (a *Authenticator) read(ctx context.Context, digest string, seen bool) (*ap
 		defer cancel()
 		began := time.Now()
 		token, err := a.source.TokenByDigest(ctx, []byte(digest))
-		if token != nil {
+		if err == nil {
+			err = a.completePeople(ctx, token)
+		}
+		if token != nil && err == nil {
 			a.known.Store(digest, cachedToken{token, began})
 		}
 		return token, err
 	})
 	token, _ := found.(*apiv1.Token)
 	return token, err
+}
+
+// completePeople works out the people of a token that was stored without them, from its chain of creators. The token
+// may be nil.
+func (a *Authenticator) completePeople(ctx context.Context, token *apiv1.Token) error {
+	if token.GetCreator() == "" || len(token.GetPeople()) > 0 {
+		return nil
+	}
+	creator := &apiv1.Token{Name: token.GetCreator()}
+	if creator.GetName() != startupAdmin {
+		stored, err := a.source.TokenByName(ctx, creator.GetName())
+		if err != nil {
+			return err
+		}
+		creator = cmp.Or(stored, creator)
+	}
+	if err := a.completePeople(ctx, creator); err != nil {
+		return err
+	}
+	FromToken(creator).SetCreator(token, token.GetCreateTime().AsTime())
+	return nil
 }

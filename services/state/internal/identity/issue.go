@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"net/mail"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +18,10 @@ import (
 
 const (
 	// secretPrefix lets a secret scanner recognise a leaked token.
-	secretPrefix = "setpoint_"
-	secretBytes  = 32
-	maxListed    = 200
+	secretPrefix  = "setpoint_"
+	secretBytes   = 32
+	maxListed     = 200
+	maxEmailBytes = 254
 )
 
 var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9._@+-]{0,126}[a-z0-9])?$`)
@@ -67,7 +69,10 @@ func ValidateToken(kinds *catalog.Catalog, asked *apiv1.Token) (*apiv1.Token, er
 	if err := checkRestrictions(asked); err != nil {
 		return nil, err
 	}
-	t := &apiv1.Token{Name: asked.GetName(), Role: asked.GetRole(), Node: asked.GetNode()}
+	t := &apiv1.Token{Name: asked.GetName(), Role: asked.GetRole(), Node: asked.GetNode(), Email: asked.GetEmail()}
+	if t.GetEmail() != "" && !isEmail(t.GetEmail()) {
+		return nil, fault.New(fault.Invalid, "%q is not an email address such as alice@example.com", t.GetEmail())
+	}
 	if t.GetName() == "" {
 		t.Name = RoleName(t.GetRole()) + "-" + randomHex(4)
 	}
@@ -101,6 +106,11 @@ func ValidateToken(kinds *catalog.Catalog, asked *apiv1.Token) (*apiv1.Token, er
 	}
 	t.Kinds = asSet(t.GetKinds())
 	return t, CheckName(t.GetName())
+}
+
+func isEmail(text string) bool {
+	parsed, err := mail.ParseAddress(text)
+	return err == nil && parsed.Address == text && len(text) <= maxEmailBytes
 }
 
 func asSet[T string | apiv1.Right](values []T) []T {

@@ -22,13 +22,19 @@ type Principal struct {
 	// Name identifies the principal in history and in the audit log.
 	Name   string
 	Grants []Grant
+	// People has the stable ids of whoever may be behind the credential. See MayBe.
+	People []string
 	// Token is the token that it presented.
 	Token *apiv1.Token
 }
 
 // FromToken returns the principal that a token stands for.
 func FromToken(t *apiv1.Token) Principal {
-	return Principal{Name: t.GetName(), Token: t, Grants: []Grant{{
+	people := t.GetPeople()
+	if len(people) == 0 {
+		people = []string{tokenID(t.GetName())}
+	}
+	return Principal{Name: t.GetName(), People: people, Token: t, Grants: []Grant{{
 		Role: t.GetRole(), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
 		Rights: t.GetRights(), Secrets: t.GetSecrets(), Node: t.GetNode(),
 	}}}

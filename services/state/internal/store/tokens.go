@@ -45,9 +45,18 @@ func (f *flush) tokenRows() {
 
 // TokenByDigest returns the token whose secret has a digest, or nil.
 func (s *Store) TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error) {
+	return s.tokenWhere(ctx, `digest = $1`, digest)
+}
+
+// TokenByName returns the token with a name, or nil.
+func (s *Store) TokenByName(ctx context.Context, name string) (*apiv1.Token, error) {
+	return s.tokenWhere(ctx, `name = $1`, name)
+}
+
+func (s *Store) tokenWhere(ctx context.Context, condition string, value any) (*apiv1.Token, error) {
 	var encoded []byte
-	const query = `SELECT ` + identityColumns + `, (SELECT token FROM tokens WHERE digest = $1) FROM store`
-	_, err := s.read(ctx, query, []any{digest}, &encoded)
+	query := `SELECT ` + identityColumns + `, (SELECT token FROM tokens WHERE ` + condition + `) FROM store`
+	_, err := s.read(ctx, query, []any{value}, &encoded)
 	if err != nil || encoded == nil {
 		return nil, err
 	}
