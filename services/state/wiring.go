@@ -29,6 +29,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/transport/grpcserver"
+	"github.com/setpoint/setpoint/services/state/internal/transport/guard"
 	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -77,6 +78,10 @@ func (r *replica) serve(ctx context.Context) error {
 		Store: r.store, Pipeline: r.pipeline, Bus: r.bus,
 		Workers: workers.Queries, Agents: agents, Watchers: watches, Stopping: ctx.Done(),
 	})
+	calls := &guard.Guard{
+		Authenticator: identity.New(r.tokens(), r.store), Limiter: inflight.New(),
+		Explain: r.store.Monitor.Explain, Log: r.Log, Calls: r.metrics.Calls(),
+	}
 
 	draining, drained := context.WithCancel(context.WithoutCancel(ctx))
 	var parts errgroup.Group
@@ -100,9 +105,7 @@ func (r *replica) serve(ctx context.Context) error {
 		defer drained()
 		return grpcserver.Serve(ctx, r.Listener, grpcserver.Config{
 			Operations: useCases.Operations(), Workers: workers, Agents: agents,
-			Authenticator: identity.New(r.tokens(), r.store), Limiter: inflight.New(),
-			Explain: r.store.Monitor.Explain, Stopping: ctx.Done(),
-			Log: r.Log, Tracing: r.TracerProvider, Metrics: r.metrics,
+			Guard: calls, Stopping: ctx.Done(), Tracing: r.TracerProvider,
 		})
 	})
 	return parts.Wait()

@@ -25,6 +25,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/control"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/transport/guard"
 	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 )
 
@@ -56,13 +57,15 @@ type testServer struct {
 func startServer(t *testing.T) testServer {
 	s := testServer{t: t, listener: bufconn.Listen(1 << 20), limiter: inflight.New()}
 	config := Config{
-		Operations:    control.New(control.Config{}).Operations(),
-		Authenticator: identity.New(identity.Tokens{Admin: adminToken, Worker: workerToken}, nil),
-		Limiter:       s.limiter,
-		Explain:       func(err error) error { return err },
-		Log:           slog.New(slog.DiscardHandler),
-		Tracing:       noop.NewTracerProvider(),
-		Metrics:       metrics.New(),
+		Operations: control.New(control.Config{}).Operations(),
+		Guard: &guard.Guard{
+			Authenticator: identity.New(identity.Tokens{Admin: adminToken, Worker: workerToken}, nil),
+			Limiter:       s.limiter,
+			Explain:       func(err error) error { return err },
+			Log:           slog.New(slog.DiscardHandler),
+			Calls:         metrics.New().Calls(),
+		},
+		Tracing: noop.NewTracerProvider(),
 	}
 	returned := make(chan error, 1)
 	go func() { returned <- Serve(t.Context(), s.listener, config) }()
@@ -147,8 +150,8 @@ func TestBadRequestGetsAnErrorThatNamesTheCause(t *testing.T) {
 		{"not protobuf", []byte{0xff, 0xff}, "INVALID", "the request is not a valid ApplyRequest"},
 		{"truncated", withID[:len(withID)-1], "INVALID", "the request is not a valid ApplyRequest"},
 		{"invalid UTF-8", bytes.Replace(withID, []byte("id"), []byte("\xff\xff"), 1), "INVALID", "UTF-8"},
-		{"too many elements", bytes.Repeat(oneResource, maxElements+1), "LIMIT_EXCEEDED", "1,000,000"},
-		{"too many bytes", make([]byte, maxRequestBytes+1), "LIMIT_EXCEEDED", "32 MiB"},
+		{"too many elements", bytes.Repeat(oneResource, inflight.MaxElements+1), "LIMIT_EXCEEDED", "1,000,000"},
+		{"too many bytes", make([]byte, inflight.MaxRequestBytes+1), "LIMIT_EXCEEDED", "32 MiB"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

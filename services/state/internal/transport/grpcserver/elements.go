@@ -3,19 +3,14 @@ package grpcserver
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
-)
 
-// An empty resource takes two bytes on the wire, so the size of a request says little about the memory that decoding it
-// takes. Each element is therefore counted as elementBytes more.
-const (
-	elementBytes = 160
-	maxElements  = 1_000_000
+	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 )
 
 // countElements returns how many messages and list or map entries decoding would allocate. It stops counting above
-// maxElements, and where decoding would fail.
+// inflight.MaxElements, and where decoding would fail.
 func countElements(encoded []byte, message protoreflect.MessageDescriptor) (elements int) {
-	for len(encoded) > 0 && elements <= maxElements {
+	for len(encoded) > 0 && elements <= inflight.MaxElements {
 		number, wireType, tagBytes := protowire.ConsumeTag(encoded)
 		if tagBytes < 0 {
 			break

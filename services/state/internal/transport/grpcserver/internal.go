@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/platform/bearer"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch/hints"
 	"github.com/setpoint/setpoint/services/state/internal/dispatch/resources"
@@ -13,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
 	"github.com/setpoint/setpoint/services/state/internal/model/queries"
+	"github.com/setpoint/setpoint/services/state/internal/transport/guard"
 )
 
 // Workers are the parts of package dispatch that serve workers' calls.
@@ -29,10 +31,14 @@ func (s *server) registerInternal(description *grpc.ServiceDesc, implementation 
 	service := asStreams(*description)
 	for i, method := range service.Streams {
 		service.Streams[i].Handler = func(implementation any, stream grpc.ServerStream) error {
-			if err := principalOf(stream.Context()).CheckCall(method.StreamName, roles...); err != nil {
-				return err
-			}
-			return method.Handler(implementation, stream)
+			ctx := stream.Context()
+			call := guard.Call{Method: method.StreamName, Secret: bearer.Presented(ctx), LongLived: method.ServerStreams}
+			return s.Guard.Run(ctx, call, func(ctx context.Context) error {
+				if err := guard.PrincipalOf(ctx).CheckCall(method.StreamName, roles...); err != nil {
+					return err
+				}
+				return method.Handler(implementation, streamWithContext{stream, ctx})
+			})
 		}
 	}
 	s.register(service, implementation)
@@ -87,7 +93,7 @@ var _ workerv1.NodeServiceServer = nodeService{}
 func (s nodeService) RenewNode(
 	ctx context.Context, request *workerv1.RenewNodeRequest,
 ) (*workerv1.RenewNodeResponse, error) {
-	return &workerv1.RenewNodeResponse{}, s.agents.Renew(ctx, principalOf(ctx), request)
+	return &workerv1.RenewNodeResponse{}, s.agents.Renew(ctx, guard.PrincipalOf(ctx), request)
 }
 
 func (s nodeService) AttendNode(stream workerv1.NodeService_AttendNodeServer) error {
@@ -95,7 +101,7 @@ func (s nodeService) AttendNode(stream workerv1.NodeService_AttendNodeServer) er
 	if err != nil {
 		return err
 	}
-	hub, err := s.agents.HubFor(principalOf(stream.Context()), first.GetName())
+	hub, err := s.agents.HubFor(guard.PrincipalOf(stream.Context()), first.GetName())
 	if err != nil {
 		return err
 	}
