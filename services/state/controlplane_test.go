@@ -80,7 +80,7 @@ func listen(t *testing.T) net.Listener {
 // start runs a replica. The first call to it waits until it is serving.
 func start(t *testing.T, config state.Config) *controlPlane {
 	t.Helper()
-	config.Listener = listen(t)
+	config.Listener, config.HTTP = listen(t), listen(t)
 	running, cancel := context.WithCancel(context.Background())
 	returned := make(chan error, 1)
 	go func() { returned <- state.Run(running, config) }()

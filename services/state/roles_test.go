@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -183,9 +184,45 @@ func rulesFor(namespace string) map[string][]rule {
 	}
 }
 
-func TestEveryCallHasARuleForEveryRole(t *testing.T) {
+// transport calls a method, given by its full name, with a token.
+type transport func(secret, method string, request proto.Message) error
+
+func TestEveryCallHasARuleForEveryRoleOverGRPC(t *testing.T) {
 	p := newControlPlane(t)
 	conns := map[string]*grpc.ClientConn{}
+	// Any method can be called as a stream, since unary calls are the same on the wire.
+	call := func(secret, method string, request proto.Message) error {
+		if conns[secret] == nil {
+			conns[secret] = p.dial(secret)
+		}
+		ctx, cancel := context.WithCancel(p.ctx)
+		defer cancel()
+		stream, err := conns[secret].NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
+		check(t, err)
+		_ = stream.SendMsg(request) // RecvMsg returns any refusal.
+		return stream.RecvMsg(&emptypb.Empty{})
+	}
+	p.walkRoles(call, slices.DeleteFunc(p.servedMethods(), func(method string) bool {
+		return strings.HasPrefix(method, "/grpc.health.")
+	}))
+	check(t, call("", healthv1.Health_Check_FullMethodName, &emptypb.Empty{}))
+}
+
+func TestEveryCallHasARuleForEveryRoleOverHTTP(t *testing.T) {
+	p := newControlPlane(t)
+	client := p.overHTTP()
+	call := func(secret, method string, request proto.Message) error {
+		return client.withToken(secret).call(path.Base(method), request)
+	}
+	p.walkRoles(call, slices.DeleteFunc(p.servedMethods(), func(method string) bool {
+		return path.Dir(method) != "/"+apiv1.ResourceService_ServiceDesc.ServiceName
+	}))
+}
+
+// walkRoles calls each method with each role, and without a valid token.
+func (p *controlPlane) walkRoles(call transport, methods []string) {
+	t := p.t
+	secrets := map[string]string{}
 	for value, name := range apiv1.Role_name {
 		token := &apiv1.Token{Role: apiv1.Role(value)}
 		switch token.GetRole() {
@@ -199,31 +236,15 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 			token.Namespaces = []string{"ours"}
 		default:
 		}
-		conns[strings.ToLower(strings.TrimPrefix(name, "ROLE_"))] = p.dial(p.issueToken(token))
+		secrets[strings.ToLower(strings.TrimPrefix(name, "ROLE_"))] = p.issueToken(token)
 	}
-	unauthenticated := []*grpc.ClientConn{
-		p.dial(""), p.dial("unknown-token"), p.dial("setpoint_" + strings.Repeat("0", 64)),
-	}
-	// Any method can be called as a stream, since unary calls are the same on the wire.
-	call := func(conn *grpc.ClientConn, method string, request proto.Message) error {
-		ctx, cancel := context.WithCancel(p.ctx)
-		defer cancel()
-		stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, method)
-		check(t, err)
-		_ = stream.SendMsg(request) // RecvMsg returns any refusal.
-		return stream.RecvMsg(&emptypb.Empty{})
-	}
-	methods := p.servedMethods()
 	for _, namespace := range []string{"ours", "theirs"} {
 		login := secret("login", map[string]string{"password": "hidden"})
 		p.apply(inNamespace(namespace, widget("a", "{}")), inNamespace(namespace, login))
 		// An editor may not change an admin's freeze, so the admin goes last, and lifts it again.
-		for _, role := range slices.Backward(slices.Sorted(maps.Keys(conns))) {
+		for _, role := range slices.Backward(slices.Sorted(maps.Keys(secrets))) {
 			for _, method := range methods {
-				if strings.HasPrefix(method, "/grpc.health.") {
-					continue
-				}
-				rules := rulesFor(namespace)[method[strings.LastIndex(method, "/")+1:]]
+				rules := rulesFor(namespace)[path.Base(method)]
 				if len(rules) == 0 {
 					t.Fatalf("%s has no rule here", method)
 				}
@@ -232,7 +253,7 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 					if namespace == "ours" {
 						allowed = r.own
 					}
-					err := call(conns[role], method, r.request)
+					err := call(secrets[role], method, r.request)
 					code := grpcstatus.Code(err)
 					wantDenied := !slices.Contains(strings.Fields(allowed), role)
 					if wantDenied != (code == codes.PermissionDenied) || code == codes.Unauthenticated || code == codes.Internal {
@@ -243,14 +264,11 @@ func TestEveryCallHasARuleForEveryRole(t *testing.T) {
 		}
 	}
 	for _, method := range methods {
-		for _, conn := range unauthenticated {
-			if !strings.HasPrefix(method, "/grpc.health.") {
-				refused(t, call(conn, method, &emptypb.Empty{}), "UNAUTHENTICATED")
-			}
+		for _, secret := range []string{"", "unknown-token", "setpoint_" + strings.Repeat("0", 64)} {
+			refused(t, call(secret, method, &emptypb.Empty{}), "UNAUTHENTICATED")
 		}
 	}
-	check(t, call(unauthenticated[0], healthv1.Health_Check_FullMethodName, &emptypb.Empty{}))
-	refused(t, call(p.dial(workerToken), apiv1.ResourceService_List_FullMethodName, &emptypb.Empty{}), denied, "worker")
+	refused(t, call(workerToken, apiv1.ResourceService_List_FullMethodName, &emptypb.Empty{}), denied, "worker")
 }
 
 func TestRevokedOrExpiredTokenIsRefusedOnEveryReplica(t *testing.T) {

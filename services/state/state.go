@@ -1,5 +1,5 @@
-// Package state is the state service. It stores the declared resources in Postgres, serves them over gRPC, and hands
-// work to workers. This package only wires the layers under internal/ together.
+// Package state is the state service. It stores the declared resources in Postgres, serves them over gRPC and HTTP,
+// and hands work to workers. This package only wires the layers under internal/ together.
 //
 // It exists for Setpoint's own commands and is not a public API.
 package state
@@ -48,8 +48,10 @@ const (
 
 // Config is what a replica needs.
 type Config struct {
-	// Listener serves gRPC. Health, which may be nil, serves /healthz, /readyz and /metrics.
+	// Listener serves gRPC, and HTTP the same API as JSON. Health serves /healthz, /readyz and /metrics. The last two may
+	// be nil.
 	Listener net.Listener
+	HTTP     net.Listener
 	Health   net.Listener
 
 	DatabaseURL string
@@ -90,9 +92,10 @@ func (c Config) validate() error {
 // Run migrates the store and serves until ctx ends. It closes the listeners.
 func Run(ctx context.Context, config Config) error {
 	defer func() {
-		_ = config.Listener.Close()
-		if config.Health != nil {
-			_ = config.Health.Close()
+		for _, listener := range []net.Listener{config.Listener, config.HTTP, config.Health} {
+			if listener != nil {
+				_ = listener.Close()
+			}
 		}
 	}()
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))

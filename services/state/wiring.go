@@ -30,6 +30,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
 	"github.com/setpoint/setpoint/services/state/internal/transport/grpcserver"
 	"github.com/setpoint/setpoint/services/state/internal/transport/guard"
+	"github.com/setpoint/setpoint/services/state/internal/transport/httpserver"
 	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -103,10 +104,22 @@ func (r *replica) serve(ctx context.Context) error {
 	})
 	parts.Go(func() error {
 		defer drained()
-		return grpcserver.Serve(ctx, r.Listener, grpcserver.Config{
+		return r.serveAPI(ctx, grpcserver.Config{
 			Operations: useCases.Operations(), Workers: workers, Agents: agents,
 			Guard: calls, Stopping: ctx.Done(), Tracing: r.TracerProvider,
 		})
 	})
 	return parts.Wait()
+}
+
+// serveAPI serves gRPC, and HTTP if that has a listener, until ctx ends or one of them fails.
+func (r *replica) serveAPI(ctx context.Context, config grpcserver.Config) error {
+	transports, ctx := errgroup.WithContext(ctx)
+	if r.HTTP != nil {
+		config.HTTPAddress = r.HTTP.Addr()
+		overHTTP := httpserver.Config{Operations: config.Operations, Guard: config.Guard, Tracer: r.tracer}
+		transports.Go(func() error { return httpserver.Serve(ctx, r.HTTP, overHTTP) })
+	}
+	transports.Go(func() error { return grpcserver.Serve(ctx, r.Listener, config) })
+	return transports.Wait()
 }

@@ -59,7 +59,12 @@ func (t Token) Matches(presented string) bool {
 
 // Presented returns the token of an incoming call, or "".
 func Presented(ctx context.Context) string {
-	for _, value := range metadata.ValueFromIncomingContext(ctx, header) {
+	return FromHeader(metadata.ValueFromIncomingContext(ctx, header))
+}
+
+// FromHeader returns the token in the values of an authorization header, or "".
+func FromHeader(values []string) string {
+	for _, value := range values {
 		if scheme, token, ok := strings.Cut(value, " "); ok && strings.EqualFold(scheme, "bearer") {
 			return strings.TrimSpace(token)
 		}

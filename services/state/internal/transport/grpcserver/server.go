@@ -35,6 +35,8 @@ type Config struct {
 	Workers    Workers
 	Agents     *node.Agents
 	Guard      *guard.Guard
+	// HTTPAddress is where the HTTP API is served, or nil.
+	HTTPAddress net.Addr
 	// Stopping is closed when the server shuts down, which ends the streams of workers and agents.
 	Stopping <-chan struct{}
 	Tracing  trace.TracerProvider
@@ -52,6 +54,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 	s := &server{Config: config, guarded: map[string]bool{}}
 	options := []grpc.ServerOption{
 		grpc.NumStreamWorkers(streamWorkers), grpc.StreamInterceptor(s.intercept),
+		grpc.Creds(newExplainToHTTP(config.HTTPAddress)),
 		// A request that is waiting to be read buffers at most this much. gRPC widens the window once it is read.
 		grpc.StaticStreamWindowSize(inflight.SmallRequest),
 	}
