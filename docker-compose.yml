@@ -49,6 +49,7 @@ x-state: &state
   environment:
     <<: *environment
     SETPOINT_LISTEN: ":7400"
+    SETPOINT_HTTP_LISTEN: ":7470"
     SETPOINT_DATABASE_URL_FILE: /secrets/database-url
     SETPOINT_NATS_URL_FILE: /secrets/nats-url
     SETPOINT_NATS_CA: /secrets/ca.crt
@@ -153,11 +154,11 @@ services:
   # Two services rather than two replicas of one, so that each keeps its published port.
   state:
     <<: *state
-    ports: ["127.0.0.1:${STATE_PORT:-7400}:7400"]
+    ports: ["127.0.0.1:${STATE_PORT:-7400}:7400", "127.0.0.1:${STATE_HTTP_PORT:-7470}:7470"]
 
   state-2:
     <<: *state
-    ports: ["127.0.0.1:${STATE_2_PORT:-7401}:7400"]
+    ports: ["127.0.0.1:${STATE_2_PORT:-7401}:7400", "127.0.0.1:${STATE_2_HTTP_PORT:-7471}:7470"]
 
   worker:
     <<: *setpoint
@@ -291,6 +292,7 @@ services:
           mkdir -p .setpoint/compose && chmod 700 .setpoint/compose && docker compose cp cli:/secrets/. .setpoint/compose
           setpoint context set compose --server 127.0.0.1:${STATE_PORT:-7400},127.0.0.1:${STATE_2_PORT:-7401} --token-file .setpoint/compose/admin-token --tls-ca .setpoint/compose/ca.crt
           setpoint context use compose
+        HTTP API:   https://127.0.0.1:${STATE_HTTP_PORT:-7470} (with that admin-token and ca.crt)
         Console:    http://127.0.0.1:${CONSOLE_PORT:-7480} (sign in with the token that this prints: docker compose exec cli setpoint token create --role admin)
         Jaeger:     http://127.0.0.1:${JAEGER_PORT:-16686}
         Prometheus: http://127.0.0.1:${PROMETHEUS_PORT:-9090}

@@ -27,6 +27,9 @@ func TestChartValues(t *testing.T) {
 	}{
 		{"bundled servers claim volumes", "persistence.storageClass=fast",
 			[]string{`storageClassName: "fast"`}, []string{"playground", "INSECURE"}},
+		{"clients can reach the HTTP API", "logLevel=info", []string{
+			`"SETPOINT_HTTP_LISTEN", value: ":7470"`, "{name: rest, port: 7470}", "[{port: main}, {port: rest}]",
+		}, nil},
 		{"existing Secrets leave none to make",
 			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p," +
 				"tls.existingSecrets.console=c,nats.keys.creds=user.creds,secrets.earlierSealKeys=true",

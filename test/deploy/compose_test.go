@@ -124,6 +124,7 @@ func newProject(t *testing.T) *project {
 func (p *project) choosePorts() {
 	for _, name := range []string{
 		"STATE", "STATE_2", "CONSOLE", "PLAYGROUND_POSTGRES", "PLAYGROUND_NATS", "JAEGER", "PROMETHEUS", "GRAFANA",
+		"STATE_HTTP", "STATE_2_HTTP",
 	} {
 		port := strconv.Itoa(stack.FreePort())
 		p.addresses[name] = "127.0.0.1:" + port

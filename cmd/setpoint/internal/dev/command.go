@@ -18,12 +18,12 @@ import (
 )
 
 type options struct {
-	dataDir, listen, logLevel, traceURL string
-	poll                                time.Duration
-	workers                             int
-	files                               []string
-	insecure, restore                   bool
-	terraform                           terraform.Options
+	dataDir, listen, httpListen, logLevel, traceURL string
+	poll                                            time.Duration
+	workers                                         int
+	files                                           []string
+	insecure, restore                               bool
+	terraform                                       terraform.Options
 }
 
 // NewCommand returns `setpoint dev`.
@@ -53,6 +53,8 @@ the file "env" in the data folder has its addresses and tokens.`,
 	flags.StringVar(&o.dataDir, "data-dir", "",
 		"the `DIR` that keeps all data (default: setpoint/dev in $XDG_DATA_HOME or ~/.local/share)")
 	flags.StringVar(&o.listen, "listen", serve.DefaultAddress, "the `HOST:PORT` of the API; port 0 picks a free one")
+	flags.StringVar(&o.httpListen, "http-listen", "",
+		"the `HOST:PORT` of the HTTP API (default: port 7470 of the --listen host, or a free port)")
 	flags.DurationVar(&o.poll, "poll", 0, "how often to look for drift (default: each kind's own interval, usually 1m)")
 	flags.IntVar(&o.workers, "workers", 2,
 		"how many workers to run; with 0, start your own with \"setpoint serve worker\"")

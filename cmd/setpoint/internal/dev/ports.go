@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/keyfile"
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
 	"github.com/setpoint/setpoint/internal/devstack/localnats"
 	"github.com/setpoint/setpoint/internal/devstack/localpg"
 	"github.com/setpoint/setpoint/internal/platform/endpoint"
@@ -23,6 +25,7 @@ const loopback = "127.0.0.1"
 // ports are the ports of the last start. Zero means that a port has not been chosen yet.
 type ports struct {
 	API                int `json:"api"`
+	HTTP               int `json:"http"`
 	Console            int `json:"console"`
 	Store              int `json:"store"`
 	Bus                int `json:"bus"`
@@ -146,10 +149,29 @@ func listenForAPI(ctx context.Context, address string, insecure bool, p *ports) 
 	return listener, err
 }
 
+// listenForHTTP opens the HTTP API's listener. Unless it is given an address, it uses the gRPC API's host, and tries
+// the default port first if that API was not given port 0.
+func (d *instance) listenForHTTP(ctx context.Context) (net.Listener, error) {
+	host, port, _ := net.SplitHostPort(cmp.Or(d.httpListen, d.listen))
+	switch {
+	case port == "0":
+	case d.httpListen != "":
+		return endpoint.Listen(ctx, d.httpListen, d.insecure)
+	default:
+		_, usual, _ := net.SplitHostPort(serve.DefaultHTTPAddress)
+		d.ports.HTTP, _ = strconv.Atoi(usual)
+	}
+	return listenOnSomePort(ctx, host, &d.ports.HTTP, d.insecure)
+}
+
 // address returns the API's address in a form that can be dialled.
-func (d *instance) address() string {
-	if tcp, ok := d.api.Addr().(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+func (d *instance) address() string { return dialAddress(d.api) }
+
+func (d *instance) httpURL() string { return "http://" + dialAddress(d.http) }
+
+func dialAddress(listener net.Listener) string {
+	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
 		return net.JoinHostPort(loopback, strconv.Itoa(tcp.Port))
 	}
-	return d.api.Addr().String()
+	return listener.Addr().String()
 }

@@ -36,6 +36,7 @@ type instance struct {
 	ready atomic.Bool
 
 	api     net.Listener
+	http    net.Listener
 	servers servers
 	client  *client.Client
 
@@ -86,6 +87,9 @@ func (d *instance) start(ctx context.Context, held *devenv.Dir) (err error) {
 	// Listen first, so that an unusable address fails at once and creates no store.
 	if d.api, err = listenForAPI(ctx, d.listen, d.insecure, &d.ports); err != nil {
 		return err
+	}
+	if d.http, err = d.listenForHTTP(ctx); err != nil {
+		return fmt.Errorf("serve the HTTP API: %w", err)
 	}
 	if err := d.openPlugins(ctx); err != nil {
 		return err
@@ -138,8 +142,10 @@ func (d *instance) stop() error {
 	if d.bridge != nil {
 		d.bridge.Close()
 	}
-	if d.api != nil {
-		_ = d.api.Close() // The state service has closed it, if it ever ran.
+	for _, listener := range []net.Listener{d.api, d.http} {
+		if listener != nil {
+			_ = listener.Close() // The state service has closed it, if it ever ran.
+		}
 	}
 	d.log.file.Info("stopped")
 	return err
@@ -175,6 +181,7 @@ func (d *instance) variables() []devenv.Var {
 	variables := []devenv.Var{
 		{Name: "SETPOINT_SERVER", Value: d.address()},
 		{Name: "SETPOINT_TOKEN", Value: d.credentials.adminToken},
+		{Name: "SETPOINT_HTTP_URL", Value: d.httpURL()},
 		{Name: "SETPOINT_CONSOLE_URL", Value: d.consoleURL()},
 		{Name: "SETPOINT_DATABASE_URL", Value: d.servers.store.URL(storeDatabase)},
 		{Name: "SETPOINT_NATS_URL", Value: d.servers.bus.URL()},

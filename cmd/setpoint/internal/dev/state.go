@@ -20,7 +20,7 @@ const restorePoll = 200 * time.Millisecond
 // restore needs the store's Postgres, which runs only while dev does.
 func (d *instance) runState(ctx context.Context, log *slog.Logger, tracing trace.TracerProvider) error {
 	config := state.Config{
-		Listener:    d.api,
+		Listener: d.api, HTTP: d.http,
 		DatabaseURL: d.servers.store.URL(storeDatabase), NATSURL: d.servers.bus.URL(),
 		AdminToken: d.credentials.adminToken, WorkerToken: d.credentials.workerToken,
 		SealKey: d.credentials.sealKey, EarlierSealKeys: d.credentials.earlierSealKeys,
@@ -42,6 +42,10 @@ func (d *instance) runState(ctx context.Context, log *slog.Logger, tracing trace
 			restored, _ = state.Restored(ctx, config.DatabaseURL) // It fails while a dump is being loaded.
 		}
 		if config.Listener, err = endpoint.Listen(ctx, d.api.Addr().String(), d.insecure); err != nil {
+			return err
+		}
+		if config.HTTP, err = endpoint.Listen(ctx, d.http.Addr().String(), d.insecure); err != nil {
+			_ = config.Listener.Close()
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ import (
 func (d *instance) welcome(ctx context.Context) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\nSetpoint is running at %s. Ctrl-C stops it; data and logs stay in %s.\n", d.address(), d.folder)
+	fmt.Fprintf(&b, "\nThe HTTP API, for scripts: %s\n", d.httpURL())
 	fmt.Fprintf(&b, "\nThe console, signed in: %s\n", d.consoleLink(ctx))
 	step := func(title string, commands ...string) {
 		fmt.Fprintf(&b, "\n%s\n  %s\n", title, strings.Join(commands, "\n  "))

@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -28,6 +27,8 @@ const (
 	AnyPort = "127.0.0.1:0"
 	// DefaultAddress is where the state service listens.
 	DefaultAddress = "127.0.0.1:7400"
+	// DefaultHTTPAddress is where it serves the HTTP API, if that address is free.
+	DefaultHTTPAddress = "127.0.0.1:7470"
 
 	flushTimeout = 5 * time.Second
 )
@@ -36,6 +37,8 @@ const (
 type process struct {
 	// listen is nil for a service that accepts no calls.
 	listen *string
+	// httpListen is nil except for the state service, which serves HTTP as well as gRPC.
+	httpListen *string
 	// servesHTTP says that the service listens for HTTP instead of gRPC.
 	servesHTTP bool
 	// runsPods says that users' programs would inherit the service's timer slack, which is therefore left alone.
@@ -47,7 +50,7 @@ type process struct {
 
 // dependencies holds the dependencies that a process passes to its service. The service closes the listeners.
 type dependencies struct {
-	listener, health net.Listener
+	listener, http, health net.Listener
 	// security is the TLS policy of the listeners, and also of outgoing connections.
 	security secure.Policy
 	log      *slog.Logger
@@ -96,6 +99,13 @@ func (p *process) open(ctx context.Context, e *dependencies) (err error) {
 	if e.security, err = p.security.Load(e.log); err != nil {
 		return err
 	}
+	defer func() {
+		for _, listener := range []net.Listener{e.listener, e.http, e.health} {
+			if err != nil && listener != nil {
+				_ = listener.Close()
+			}
+		}
+	}()
 	var addresses []slog.Attr
 	if p.listen != nil {
 		listen := endpoint.ListenGRPC
@@ -108,10 +118,13 @@ func (p *process) open(ctx context.Context, e *dependencies) (err error) {
 		addresses = append(addresses, slog.String("address", e.listener.Addr().String()))
 	}
 	if e.health, err = endpoint.ListenHealth(ctx, p.health, e.security); err != nil {
-		if e.listener != nil {
-			err = errors.Join(err, e.listener.Close())
-		}
 		return setting.Invalid("health-listen", err)
+	}
+	if p.httpListen != nil && *p.httpListen != "off" {
+		if e.http, err = listenForHTTP(ctx, *p.httpListen, *p.listen, e.security); err != nil {
+			return setting.Invalid("http-listen", err)
+		}
+		addresses = append(addresses, slog.String("http", e.http.Addr().String()))
 	}
 	e.log.LogAttrs(ctx, slog.LevelInfo, "listening", append(addresses, slog.String("health", e.health.Addr().String()))...)
 	return nil

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/setpoint/setpoint/internal/platform/endpoint"
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/internal/platform/setting"
 	"github.com/setpoint/setpoint/services/state"
@@ -35,6 +37,7 @@ func newState() *cobra.Command {
 			}
 			return p.run(cmd, "state", func(ctx context.Context, e dependencies) error {
 				config.Listener = e.listener
+				config.HTTP = e.http
 				config.Health = e.health
 				config.Log = e.log
 				config.TracerProvider = e.tracing
@@ -45,6 +48,8 @@ func newState() *cobra.Command {
 	flags := cmd.Flags()
 	p.register(flags, secure.Listens)
 	p.listen = flags.String("listen", DefaultAddress, "the `HOST:PORT` of the API, for clients and workers")
+	p.httpListen = flags.String("http-listen", "",
+		"the `HOST:PORT` of the HTTP API, or off (default: "+DefaultHTTPAddress+", or a free port if that is taken)")
 	flags.StringVar(&config.DatabaseURL, "database-url", "", "the `URL` of the store's Postgres database")
 	flags.StringVar(&config.NATSURL, "nats-url", "", "the `URL` of NATS, with JetStream")
 	config.NATS.Register(flags)
@@ -57,6 +62,20 @@ func newState() *cobra.Command {
 	flags.DurationVar(&config.EventRetention, "event-retention", 7*24*time.Hour, "how long events are kept")
 	flags.DurationVar(&config.AuditRetention, "audit-retention", 90*24*time.Hour, "how long the audit log is kept")
 	return withVariables(cmd, "database-url", "nats-url", "admin-token", "worker-token")
+}
+
+// listenForHTTP opens the HTTP API's listener. Without an address it stays on loopback, and takes a free port if the
+// gRPC API does or the usual port is taken, so that several replicas can share a machine.
+func listenForHTTP(ctx context.Context, address, grpcAddress string, policy secure.Policy) (net.Listener, error) {
+	if address != "" {
+		return endpoint.ListenHTTP(ctx, address, policy)
+	}
+	if _, port, _ := net.SplitHostPort(grpcAddress); port != "0" {
+		if listener, err := endpoint.ListenHTTP(ctx, DefaultHTTPAddress, policy); err == nil {
+			return listener, nil
+		}
+	}
+	return endpoint.ListenHTTP(ctx, AnyPort, policy)
 }
 
 // checkState repeats the service's own checks here, where an error can name the flag.

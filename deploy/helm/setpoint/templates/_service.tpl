@@ -9,6 +9,7 @@ Service, whose name has an address for each replica. It takes a dict of:
   args, env  how it is started
   files      see setpoint.volumes
   port       where it listens, if it does
+  httpPort   where it serves the HTTP API, if it does
 */}}
 {{- define "setpoint.service" -}}
 {{- $root := .root -}}
@@ -17,6 +18,7 @@ Service, whose name has an address for each replica. It takes a dict of:
 {{- $values := mergeOverwrite (deepCopy $root.Values.defaults) (deepCopy .values) -}}
 {{- $env := merge (dict "SETPOINT_HEALTH_LISTEN" ":7490" "SETPOINT_LOG_LEVEL" $root.Values.logLevel) .env -}}
 {{- if .port }}{{ $_ := set $env "SETPOINT_LISTEN" (printf ":%d" .port) }}{{ end -}}
+{{- if .httpPort }}{{ $_ := set $env "SETPOINT_HTTP_LISTEN" (printf ":%d" .httpPort) }}{{ end -}}
 {{- if $tls.enabled -}}
 {{- $_ := set .files "tls" (list (include "setpoint.tlsSecret" (list $root .role)) "tls.crt" "tls.key" "ca.crt") -}}
 {{- $env = merge $env (dict "SETPOINT_TLS_CERT" "/etc/setpoint/tls/tls.crt" "SETPOINT_TLS_KEY" "/etc/setpoint/tls/tls.key") -}}
@@ -86,6 +88,9 @@ spec:
             {{- with .port }}
             - {name: main, containerPort: {{ . }}}
             {{- end }}
+            {{- with .httpPort }}
+            - {name: rest, containerPort: {{ . }}}
+            {{- end }}
           {{- /* State may wait for its store, or migrate it, before it answers. */}}
           startupProbe:
             httpGet: {path: /healthz, port: health, scheme: {{ $scheme }}}
@@ -148,7 +153,7 @@ spec:
 {{- end }}
 {{- end -}}
 
-{{/* The Service .component, by which people reach .port of the Pods of .to. Its type and annotations are in .values. */}}
+{{/* The Service .component, by which people reach .port and .httpPort of the Pods of .to. Its type and annotations are in .values. */}}
 {{- define "setpoint.userService" -}}
 apiVersion: v1
 kind: Service
@@ -163,4 +168,7 @@ spec:
     {{- include "setpoint.selector" (list .root .to) | nindent 4 }}
   ports:
     - {name: main, port: {{ .port }}}
+    {{- with .httpPort }}
+    - {name: rest, port: {{ . }}}
+    {{- end }}
 {{- end -}}

@@ -41,7 +41,7 @@ spec:
         {{- end }}
     {{- end }}
     {{- if has $component (list "state" "console") }}
-    - ports: [{port: main}]
+    - ports: [{port: main}{{ if eq $component "state" }}, {port: rest}{{ end }}]
       {{- with $.Values.networkPolicy.clients }}
       from: {{ toJson . }}
       {{- end }}

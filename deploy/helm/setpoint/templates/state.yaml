@@ -14,8 +14,8 @@
 {{- if .Values.tls.mutual -}}
 {{- $_ := set $env "SETPOINT_TLS_CLIENT_CA" "/etc/setpoint/tls/ca.crt" -}}
 {{- end -}}
-{{- $state := dict "root" . "component" "state" "role" "state" "values" .Values.state "args" (list "serve" "state") "env" $env "files" $files "port" 7400 -}}
+{{- $state := dict "root" . "component" "state" "role" "state" "values" .Values.state "args" (list "serve" "state") "env" $env "files" $files "port" 7400 "httpPort" 7470 -}}
 {{- include "setpoint.useBus" $state -}}
 {{ include "setpoint.service" $state }}
 ---
-{{ include "setpoint.userService" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400) }}
+{{ include "setpoint.userService" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400 "httpPort" 7470) }}
