@@ -98,7 +98,7 @@ test: tool-grpcurl
 test-quick:
 	go test -short -vet=off -p $(JOBS) $(ARGS) ./libs/... $(PACKAGES)
 
-# The example in Python needs the packages that docs/guides/providers.md lists.
+# The example provider in Python needs the packages that docs/guides/providers.md lists.
 test-examples:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags examples -run Python ./test/providers

@@ -25,3 +25,13 @@ func TestThePythonExampleConformsAndConverges(t *testing.T) {
 	term.run("bin/setpoint delete link/current")
 	term.prints("ls -A /tmp/setpoint-links", "")
 }
+
+func TestThePythonScriptPlansAppliesWaitsAndDeletesOverHTTP(t *testing.T) {
+	term := newTerminal(t, "http-python")
+	term.sourced = ". .setpoint/env\n"
+	// These flags leave it only the standard library.
+	term.prints("python3 -I -S examples/http-python/widget.py", "plan: PLAN_ACTION_CREATE\napply: OUTCOME_CREATED\n"+
+		"ready: {'serial': 9007199254740993}\nplan: PLAN_ACTION_NONE\ndeleted\n")
+	term.prints(`grep from-python .setpoint/sim.journal | cut -d '"' -f 4`, "create\ndelete\n")
+	term.fails("SETPOINT_TOKEN=wrong python3 -I -S examples/http-python/widget.py", "UNAUTHENTICATED")
+}
