@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
+	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
@@ -53,12 +54,28 @@ func appendMessage(b []byte, m protoreflect.Message) (_ []byte, err error) {
 	return append(b, '}'), nil
 }
 
+// appendManifest copies the spec and the status as text, because parsing them would take most of a read's time.
 func appendManifest(b []byte, r *apiv1.Resource) ([]byte, error) {
-	doc, err := manifest.Encode(r)
+	rest, spec, status := r, "", ""
+	if manifest.TopLevelFields(r.GetApiVersion(), r.GetKind()) == nil {
+		spec, status = r.GetSpec(), r.GetStatus()
+		rest = &apiv1.Resource{
+			ApiVersion: r.GetApiVersion(), Kind: r.GetKind(), Metadata: r.GetMetadata(),
+			StringData: r.GetStringData(), Data: r.GetData(),
+		}
+	}
+	doc, err := manifest.Encode(rest)
 	if err != nil {
 		return nil, err
 	}
-	return append(b, jsondoc.Encode(doc)...), nil
+	b = append(b, strings.TrimSuffix(jsondoc.Encode(doc), "}")...)
+	if spec != "" {
+		b = appendJSONText(append(b, `,"spec":`...), spec)
+	}
+	if status != "" {
+		b = appendJSONText(append(b, `,"status":`...), status)
+	}
+	return append(b, '}'), nil
 }
 
 // appendKey starts a member of the object that b has open.
@@ -121,6 +138,11 @@ func appendValue(b []byte, field protoreflect.FieldDescriptor, v protoreflect.Va
 
 // appendJSONText appends JSON on one line. Text that is not JSON, which a provider may send, becomes a string.
 func appendJSONText(b []byte, text string) []byte {
+	// gjson recurses, which is safe at the size of a resource.
+	if len(text) <= limits.ResourceBytes && !strings.Contains(text, "\n") && !strings.Contains(text, "\r") &&
+		gjson.Valid(text) {
+		return append(b, text...)
+	}
 	compact := bytes.NewBuffer(b)
 	if json.Compact(compact, []byte(text)) != nil {
 		return gjson.AppendJSONString(b, text)

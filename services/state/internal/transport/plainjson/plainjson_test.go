@@ -156,6 +156,17 @@ func TestMarshal(t *testing.T) {
 	}
 }
 
+func TestMarshalAllocatesNoMoreForALargerSpec(t *testing.T) {
+	allocations := func(elements int) float64 {
+		r := widget()
+		r.Spec = `{"list":[` + strings.Repeat(`{"a":1},`, elements) + `{}]}`
+		return testing.AllocsPerRun(3, func() { _, _ = Marshal(r) })
+	}
+	if small, large := allocations(1), allocations(1000); large > 2*small {
+		t.Errorf("%v allocations for a small spec, and %v for a large one", small, large)
+	}
+}
+
 func TestUnmarshalSaysWhatIsWrongAndWhere(t *testing.T) {
 	apply, plan := &apiv1.ApplyRequest{}, &apiv1.PlanRequest{}
 	for _, c := range []struct {
