@@ -1,6 +1,7 @@
 package state_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -139,7 +140,7 @@ func TestWatchOverHTTPMissesNothingAfterAListAndEndsWithItsToken(t *testing.T) {
 	for _, stream := range []answer{all, one, resumed} {
 		mentions(t, until(stream, "error").Raw, "UNAUTHENTICATED", "revoked")
 		_, err := stream.body.ReadByte()
-		equal(t, "the stream has ended", err == io.EOF, true) //nolint:errorlint // A reader returns io.EOF itself.
+		equal(t, "the stream has ended", errors.Is(err, io.EOF), true)
 	}
 }
 

@@ -65,7 +65,7 @@ func (c httpClient) open(line, body string, headers ...string) answer {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := c.client.Do(request) //nolint:bodyclose // The test's cleanup closes it.
+	response, err := c.client.Do(request)
 	check(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	a := answer{t: t, status: response.StatusCode, body: bufio.NewReader(response.Body), close: response.Body.Close}

@@ -100,10 +100,15 @@ func newServer(config Config) (*server, error) {
 	}
 	s := &server{Config: config, routes: routes}
 	s.openAPI = sync.OnceValues(func() ([]byte, error) { return describe(routes) })
-	s.mux = runtime.NewServeMux(runtime.WithDisablePathLengthFallback(), runtime.WithRoutingErrorHandler(
-		func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, _ int) {
-			newExchange(w, r).finish(noRoute(r, ""))
-		}))
+	unmatched := func(
+		_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, _ int,
+	) {
+		newExchange(w, r).finish(noRoute(r, ""))
+	}
+	s.mux = runtime.NewServeMux(
+		runtime.WithRoutingErrorHandler(unmatched),
+		// By default a POST of a form could stand for another method, and an escaped slash would separate segments.
+		runtime.WithDisablePathLengthFallback(), runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved))
 
 	handlers := map[string]map[string]runtime.HandlerFunc{openAPIPath: {http.MethodGet: s.serveOpenAPI}}
 	for _, r := range routes {

@@ -116,6 +116,7 @@ func TestBadRequestGetsAnErrorThatNamesTheCause(t *testing.T) {
 		{"PUT " + one, "", "{}", 405, "POST /v1/apply"},
 		{"POST " + one, "X-HTTP-Method-Override: DELETE\r\nContent-Type: application/x-www-form-urlencoded\r\n", "", 405, ""},
 		{"DELETE /v1/namespaces/a/widgets", "", "", 405, "takes GET"},
+		{"DELETE /v1/namespaces/a/widgets%2Fb", "", "", 405, "takes GET"},
 		{"DELETE /v1/namespaces//widgets/b", "", "", 400, "the namespace in the path is empty"},
 		{"DELETE /v1/namespaces/a/widgets/", "", "", 400, "the name in the path is empty"},
 		{"DELETE " + one + "?dryRun=All", "", "", 400, "dryRun: unknown query parameter"},
