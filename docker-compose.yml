@@ -55,6 +55,7 @@ x-state: &state
     SETPOINT_NATS_CA: /secrets/ca.crt
     SETPOINT_ADMIN_TOKEN_FILE: /secrets/admin-token
     SETPOINT_WORKER_TOKEN_FILE: /secrets/worker-token
+    SETPOINT_NOTIFIER_TOKEN_FILE: /secrets/notifier-token
     SETPOINT_SEAL_KEY_FILE: /secrets/seal-key
     SETPOINT_EARLIER_SEAL_KEYS_FILE: /secrets/earlier-seal-keys
     SETPOINT_POLL: ${SETPOINT_POLL:-}
@@ -126,6 +127,7 @@ services:
       - secrets-worker:/secrets/worker
       - secrets-provider:/secrets/provider
       - secrets-console:/secrets/console
+      - secrets-notifier:/secrets/notifier
       - secrets-cli:/secrets/cli
       - secrets-postgres:/secrets/postgres
       - secrets-nats:/secrets/nats
@@ -255,6 +257,22 @@ services:
       <<: *health
       test: [CMD, setpoint, setup, probe, "http://127.0.0.1:7490/readyz"]
 
+  # NOTIFIER_ALLOWED_HOSTS=hooks.slack.com docker compose up
+  notifier:
+    <<: *setpoint
+    command: [serve, notifier]
+    environment:
+      <<: *environment
+      SETPOINT_SERVER: state:7400
+      SETPOINT_TLS_CA: /secrets/ca.crt
+      SETPOINT_NOTIFIER_TOKEN_FILE: /secrets/notifier-token
+      SETPOINT_ALLOWED_HOSTS: ${NOTIFIER_ALLOWED_HOSTS:-}
+      SETPOINT_CONSOLE_URL: http://127.0.0.1:${CONSOLE_PORT:-7480}
+    volumes: ["secrets-notifier:/secrets:ro"]
+    depends_on:
+      state: {condition: service_healthy}
+      state-2: {condition: service_healthy}
+
   # The playground is what the examples act on.
   playground-postgres:
     <<: *postgres
@@ -306,6 +324,7 @@ services:
     depends_on:
       worker: {condition: service_healthy}
       console: {condition: service_healthy}
+      notifier: {condition: service_healthy}
       provider-postgres: {condition: service_healthy}
       provider-nats: {condition: service_healthy}
       provider-kubernetes: {condition: service_healthy}
@@ -386,6 +405,7 @@ volumes:
   secrets-worker: {}
   secrets-provider: {}
   secrets-console: {}
+  secrets-notifier: {}
   secrets-cli: {}
   secrets-postgres: {}
   secrets-nats: {}

@@ -142,6 +142,17 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "External resources of the provider {{ $labels.provider }} keep being changed from outside."}
 
+      - alert: SetpointNotificationsFailing
+        expr: max by (namespace) (setpoint_notifier_oldest_undelivered_seconds) > 600
+        labels: {severity: warning}
+        annotations: {summary: "A notification has been undelivered for {{ $value | humanizeDuration }}."}
+
+      - alert: SetpointNotifierDown
+        expr: max by (namespace) (setpoint_notifier_ready or up{job="setpoint-notifier"} == 0) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: No replica of the notifier service is working.}
+
       - alert: SetpointLeasesLost
         expr: sum by (namespace) (increase(setpoint_worker_leases_lost_total[15m])) > 2.5
         labels: {severity: warning}

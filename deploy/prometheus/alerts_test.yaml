@@ -286,3 +286,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, namespace: prod}
             exp_annotations: {summary: "A write has held the store's lock for over 2.5 s, and all others have waited for it."}
+
+  - name: a webhook may be down for a while, and one working notifier is enough
+    interval: 1m
+    input_series:
+      - {series: 'setpoint_notifier_oldest_undelivered_seconds{namespace="prod"}', values: 0+60x20}
+      - {series: 'up{job="setpoint-notifier", namespace="prod", instance="a"}', values: 0x20}
+      - {series: 'up{job="setpoint-notifier", namespace="prod", instance="b"}', values: 1x20}
+      - {series: 'setpoint_notifier_ready{job="setpoint-notifier", namespace="prod", instance="b"}', values: 1x9 0x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: SetpointNotificationsFailing}
+      - {eval_time: 9m, alertname: SetpointNotifierDown}
+      - eval_time: 11m
+        alertname: SetpointNotificationsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod}
+            exp_annotations: {summary: "A notification has been undelivered for 11m 0s."}
+      - eval_time: 16m
+        alertname: SetpointNotifierDown
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: prod}
+            exp_annotations: {summary: No replica of the notifier service is working.}

@@ -34,3 +34,9 @@ scrape_configs:
   - job_name: setpoint-console
     dns_sd_configs:
       - {names: [console], type: A, port: 7490, refresh_interval: 10s}
+
+  - job_name: setpoint-notifier
+    scheme: https
+    tls_config: {ca_file: /secrets/ca.crt, server_name: notifier}
+    dns_sd_configs:
+      - {names: [notifier], type: A, port: 7490, refresh_interval: 10s}

@@ -180,7 +180,12 @@ func rulesFor(namespace string) map[string][]rule {
 		"Report": {only("worker", none)}, "ReadSlice": {only("worker", none)}, "Wake": {only("worker", none)},
 		"ReadHinted": {only("worker", none)}, "Spend": {only("worker", none)}, "Attend": {only("worker", none)},
 
-		"ServerReflectionInfo": {only(everyone+" worker", none)},
+		"LeaseNotifiers": {only("notifier", none)}, "ReadChanges": {only("notifier", none)},
+		"LoadCheckpoint": {only("notifier", none)}, "SaveCheckpoint": {only("notifier", none)},
+		"ReadStates": {only("notifier", none)}, "ReadWebhook": {only("notifier", none)},
+		"ReportDelivery": {only("notifier", none)},
+
+		"ServerReflectionInfo": {only(everyone+" worker notifier", none)},
 	}
 }
 

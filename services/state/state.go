@@ -59,6 +59,8 @@ type Config struct {
 	NATS        bus.Security
 	AdminToken  string
 	WorkerToken string
+	// NotifierToken may be empty.
+	NotifierToken string
 	// SealKey is random text that encrypts Secrets. The earlier keys are needed too, until RotateKey has encrypted
 	// everything with this one.
 	SealKey         string
@@ -76,7 +78,9 @@ type Config struct {
 }
 
 func (c Config) tokens() identity.Tokens {
-	return identity.Tokens{Admin: bearer.Token(c.AdminToken), Worker: bearer.Token(c.WorkerToken)}
+	return identity.Tokens{
+		Admin: bearer.Token(c.AdminToken), Worker: bearer.Token(c.WorkerToken), Notifier: bearer.Token(c.NotifierToken),
+	}
 }
 
 func (c Config) validate() error {

@@ -24,6 +24,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/kinds"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/notifier"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/queries"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
@@ -40,7 +41,7 @@ func newPipeline(keys *seal.Ring, poll time.Duration) *write.Pipeline {
 	return &write.Pipeline{
 		Keys: keys, Schedule: sweep.Schedule{Poll: poll},
 		Strategies: kinds.All(),
-		Admission:  []admission.Controller{access.Controller{}},
+		Admission:  []admission.Controller{access.Controller{}, notifier.Access{}},
 	}
 }
 
@@ -106,7 +107,8 @@ func (r *replica) serve(ctx context.Context) error {
 		defer drained()
 		return r.serveAPI(ctx, grpcserver.Config{
 			Operations: useCases.Operations(), Workers: workers, Agents: agents,
-			Guard: calls, Stopping: ctx.Done(), Tracing: r.TracerProvider,
+			Notifiers: notifier.Service{Store: r.store, Pipeline: r.pipeline},
+			Guard:     calls, Stopping: ctx.Done(), Tracing: r.TracerProvider,
 		})
 	})
 	return parts.Wait()

@@ -71,6 +71,11 @@ func TestChartValues(t *testing.T) {
 		{"the console may be published, and link to traces",
 			"console.service.type=LoadBalancer,console.traceURL=https://jaeger.example.com",
 			[]string{"type: LoadBalancer", `"SETPOINT_TRACE_URL", value: "https://jaeger.example.com"`}, nil},
+		{"the notifier is told which hosts it may call", "notifier.allowedHosts={a.example,b.example}",
+			[]string{`"SETPOINT_ALLOWED_HOSTS", value: "a.example,b.example"`, "  notifier-token: "}, nil},
+		{"existing tokens need not include the notifier's", existing + "logLevel=info", nil, []string{"notifier"}},
+		{"the notifier takes an existing token", existing + "secrets.existingNotifierToken=own",
+			[]string{`["serve","notifier"]`, `secretName: "own"`}, nil},
 		{"clients may be limited", "networkPolicy.clients[0].ipBlock.cidr=192.0.2.0/24,defaults.nodeSelector.pool=infra",
 			[]string{"192.0.2.0/24", `{"pool":"infra"}`}, nil},
 	} {

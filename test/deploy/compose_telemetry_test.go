@@ -39,7 +39,9 @@ func (p *project) checkJaeger(t *testing.T) {
 }
 
 func (p *project) checkPrometheus(t *testing.T) {
-	want := map[string]int{"setpoint-state": 2, "setpoint-worker": 2, "setpoint-provider": 6, "setpoint-console": 1}
+	want := map[string]int{
+		"setpoint-state": 2, "setpoint-worker": 2, "setpoint-provider": 6, "setpoint-console": 1, "setpoint-notifier": 1,
+	}
 	eventually(t, func() error {
 		var targets struct {
 			Data struct {

@@ -124,6 +124,7 @@ func wantQuietLogs(t *testing.T, d *instance) {
 	}
 	for _, name := range []string{
 		"tokens/admin", "tokens/worker", "tokens/provider", "tokens/bus", "tokens/playground-postgres", "seal.key",
+		"tokens/notifier",
 	} {
 		if strings.Contains(log+d.String(), strings.TrimSpace(read(t, d.user.data(name)))) {
 			t.Errorf("the value of %s was logged or printed", name)

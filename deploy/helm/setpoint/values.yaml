@@ -17,6 +17,8 @@ secrets:
   earlierSealKeys: false
   # Has the keys admin-token, worker-token and provider-token.
   existingTokens: ""
+  # Has the key notifier-token, and may be the same Secret. With existingTokens, the notifier runs only if this is set.
+  existingNotifierToken: ""
   # Has the key session-key, which encrypts the console's cookies. With TLS, the console can do without.
   existingSessionKey: ""
 
@@ -29,8 +31,8 @@ tls:
   extraNames: []
   extraIPs: []
   # Each has tls.crt, tls.key and ca.crt, as cert-manager writes them. Name all or none;
-  # console is needed only if it is enabled, and client only with mutual.
-  existingSecrets: {state: "", worker: "", provider: "", console: "", client: ""}
+  # console is needed only if it is enabled, and client only with mutual. Without notifier, that service does not run.
+  existingSecrets: {state: "", worker: "", provider: "", console: "", notifier: "", client: ""}
 
 # The store. Without existingSecret, one Postgres is bundled, for trials.
 postgres:
@@ -112,6 +114,14 @@ console:
   service:
     type: ClusterIP
     annotations: {}
+
+# Sends the messages of Notifiers.
+notifier:
+  enabled: true
+  # The only hosts that it calls, such as hooks.slack.com. docs/reference/notifications.md has the other forms.
+  allowedHosts: []
+  # The console's base URL as a browser reaches it, for the links in messages.
+  consoleURL: ""
 
 providers:
   postgres: {enabled: true}

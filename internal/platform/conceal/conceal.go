@@ -13,7 +13,7 @@ import (
 // secretFlags are the flags of any command whose values are credentials.
 func secretFlags() []string {
 	return []string{
-		"--token", "--admin-token", "--worker-token", "--provider-token",
+		"--token", "--admin-token", "--worker-token", "--provider-token", "--notifier-token",
 		"--database-url", "--nats-url", "--seal-key", "--earlier-seal-keys",
 	}
 }

@@ -71,7 +71,7 @@ func (s *Stack) start(ctx context.Context) (err error) {
 		"SETPOINT_DATABASE_URL=" + s.DatabaseURL, "SETPOINT_NATS_URL=" + s.NATSURL,
 		"SETPOINT_SEAL_KEY=" + rand.Text() + rand.Text(),
 		"SETPOINT_ADMIN_TOKEN=" + s.AdminToken, "SETPOINT_WORKER_TOKEN=" + s.WorkerToken,
-		"SETPOINT_PROVIDER_TOKEN=" + s.ProviderToken,
+		"SETPOINT_PROVIDER_TOKEN=" + s.ProviderToken, "SETPOINT_NOTIFIER_TOKEN=" + rand.Text(),
 		"SETPOINT_TOKEN=" + s.AdminToken,
 	}, s.Env...)
 	if s.State, err = s.StartState(ctx); err != nil {
@@ -170,7 +170,7 @@ func (s *Stack) Stop() error {
 	if s.Client != nil {
 		failures = append(failures, s.Client.Close())
 	}
-	for _, role := range []string{"worker", "provider", "state"} {
+	for _, role := range []string{"notifier", "worker", "provider", "state"} {
 		for _, p := range s.Processes {
 			if p.args[1] == role {
 				failures = append(failures, p.Stop())

@@ -54,6 +54,7 @@ in the history and the audit log. The roles are:
   revealer  reveals the Secrets that --secret names, and sees nothing else
   worker    is for "setpoint serve worker"
   node      is for the agent of the Node that --node names
+  notifier  is for "setpoint serve notifier"
 
 An editor, planner, viewer or revealer works in the namespaces that -n lists, or with -A in all.`,
 		Example: `  setpoint token create alice --role editor -n payments,payments-staging
@@ -126,7 +127,7 @@ func (c *tokenCreation) token(in *invocation, args []string) (*apiv1.Token, erro
 		return nil, errors.New("--for is empty; give an email address, or leave it out")
 	}
 	unscoped := slices.Contains([]apiv1.Role{
-		apiv1.Role_ROLE_ADMIN, apiv1.Role_ROLE_WORKER, apiv1.Role_ROLE_NODE,
+		apiv1.Role_ROLE_ADMIN, apiv1.Role_ROLE_WORKER, apiv1.Role_ROLE_NODE, apiv1.Role_ROLE_NOTIFIER,
 	}, t.GetRole())
 	switch {
 	case c.allNamespaces && in.given("namespace"):

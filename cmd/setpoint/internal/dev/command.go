@@ -14,6 +14,7 @@ import (
 
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/serve"
 	"github.com/setpoint/setpoint/services/console"
+	"github.com/setpoint/setpoint/services/notifier"
 	"github.com/setpoint/setpoint/services/providers/terraform"
 )
 
@@ -21,7 +22,7 @@ type options struct {
 	dataDir, listen, httpListen, logLevel, traceURL string
 	poll                                            time.Duration
 	workers                                         int
-	files                                           []string
+	files, notifierHosts                            []string
 	insecure, restore                               bool
 	terraform                                       terraform.Options
 }
@@ -62,6 +63,8 @@ the file "env" in the data folder has its addresses and tokens.`,
 		"a manifest or a folder of them at `PATH`, to apply and wait for; may be repeated")
 	flags.BoolVar(&o.insecure, "insecure", false, "allow a --listen address other than loopback, without encryption")
 	flags.StringVar(&o.traceURL, "trace-url", "", "Jaeger's base `URL`, for the console's links to traces")
+	flags.StringSliceVar(&o.notifierHosts, "notifier-allowed-hosts", nil,
+		"the `HOSTS` other than loopback that Notifiers may call, such as hooks.slack.com")
 	flags.BoolVar(&o.restore, "restore", false, "run \"setpoint restore\" on the store before serving it")
 	flags.StringVar(&o.logLevel, "log-level", "info", "the lowest `LEVEL` to write to dev.log: debug, info, warn or error")
 	serve.TerraformFlags(flags, "terraform-", &o.terraform)
@@ -83,6 +86,9 @@ func (o options) validate() error {
 	}
 	if err := console.CheckTraceURL(o.traceURL); err != nil {
 		return fmt.Errorf("--trace-url: %w", err)
+	}
+	if err := notifier.CheckHosts(o.notifierHosts); err != nil {
+		return fmt.Errorf("--notifier-allowed-hosts: %w", err)
 	}
 	_, err := parseLevel(o.logLevel)
 	return err

@@ -16,6 +16,7 @@ type credentials struct {
 	busToken, playgroundNATSToken          string
 	playgroundPassword                     string
 	sessionKey                             string
+	notifierToken                          string
 }
 
 // loadCredentials reads the credentials, and generates those that are missing. It returns only values that are on
@@ -37,6 +38,7 @@ func loadCredentials(f folder) (c credentials, err error) {
 		f.path(tokensDir, "admin"):               &c.adminToken,
 		f.path(tokensDir, "worker"):              &c.workerToken,
 		f.path(tokensDir, "provider"):            &c.providerToken,
+		f.path(tokensDir, "notifier"):            &c.notifierToken,
 		f.path(tokensDir, sessionKeyFile):        &c.sessionKey,
 		f.path(tokensDir, busDir):                &c.busToken,
 		f.path(tokensDir, playgroundNATSDir):     &c.playgroundNATSToken,

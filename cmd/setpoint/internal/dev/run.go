@@ -42,7 +42,7 @@ type instance struct {
 
 	bridge *terraform.Bridge
 
-	stateTier, providerTier, bridgeTier, workerTier, nodeTier, consoleTier *tier
+	stateTier, providerTier, bridgeTier, workerTier, nodeTier, consoleTier, notifierTier *tier
 }
 
 func run(asked context.Context, o options, stdout, stderr io.Writer) (err error) {
@@ -137,7 +137,7 @@ func (d *instance) stop() error {
 	// Stop the plugins first, while a worker can still fetch the partial results of their creates.
 	err := errors.Join(
 		d.bridgeTier.stop(), d.consoleTier.stop(), d.nodeTier.stop(), d.workerTier.stop(),
-		d.providerTier.stop(), d.stateTier.stop(), d.servers.stop(),
+		d.notifierTier.stop(), d.providerTier.stop(), d.stateTier.stop(), d.servers.stop(),
 	)
 	if d.bridge != nil {
 		d.bridge.Close()
@@ -188,6 +188,7 @@ func (d *instance) variables() []devenv.Var {
 		{Name: "SETPOINT_ADMIN_TOKEN", Value: d.credentials.adminToken},
 		{Name: "SETPOINT_WORKER_TOKEN", Value: d.credentials.workerToken},
 		{Name: "SETPOINT_PROVIDER_TOKEN", Value: d.credentials.providerToken},
+		{Name: "SETPOINT_NOTIFIER_TOKEN", Value: d.credentials.notifierToken},
 		{Name: "SETPOINT_SEAL_KEY_FILE", Value: d.folder.path(sealKeyFile)},
 		{Name: "SETPOINT_SESSION_KEY_FILE", Value: d.folder.path(tokensDir, sessionKeyFile)},
 		{Name: "PLAYGROUND_POSTGRES_URL", Value: d.servers.playgroundPostgres.URL(maintenanceDatabase)},

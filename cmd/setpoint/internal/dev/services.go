@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/secure"
 	"github.com/setpoint/setpoint/libs/client"
 	"github.com/setpoint/setpoint/libs/provider"
+	"github.com/setpoint/setpoint/services/notifier"
 	"github.com/setpoint/setpoint/services/providers/compose"
 	"github.com/setpoint/setpoint/services/providers/kubernetes"
 	"github.com/setpoint/setpoint/services/providers/nats"
@@ -71,6 +72,8 @@ func (d *instance) startServices(ctx context.Context) (err error) {
 	for number := range max(d.workers, 1) {
 		d.workerTier.start("worker", d.log.of("worker").With("number", number+1), d.runWorker)
 	}
+	d.notifierTier = newTier(d.fail)
+	d.notifierTier.start("notifier", d.log.of("notifier"), d.runNotifier)
 	return nil
 }
 
@@ -86,6 +89,13 @@ func (d *instance) runWorker(ctx context.Context, log *slog.Logger, tracing trac
 		Server: d.address(), NATSURL: d.servers.bus.URL(),
 		Token: d.credentials.workerToken, ProviderToken: d.credentials.providerToken,
 		Security: d.security(), Log: log, TracerProvider: tracing,
+	})
+}
+
+func (d *instance) runNotifier(ctx context.Context, log *slog.Logger, _ trace.TracerProvider) error {
+	return notifier.Run(ctx, notifier.Config{
+		Server: d.address(), Token: d.credentials.notifierToken, Security: d.security(),
+		AllowedHosts: append(notifier.Loopback(), d.notifierHosts...), ConsoleURL: d.consoleURL(), Log: log,
 	})
 }
 

@@ -23,7 +23,8 @@ func (d *instance) runState(ctx context.Context, log *slog.Logger, tracing trace
 		Listener: d.api, HTTP: d.http,
 		DatabaseURL: d.servers.store.URL(storeDatabase), NATSURL: d.servers.bus.URL(),
 		AdminToken: d.credentials.adminToken, WorkerToken: d.credentials.workerToken,
-		SealKey: d.credentials.sealKey, EarlierSealKeys: d.credentials.earlierSealKeys,
+		NotifierToken: d.credentials.notifierToken,
+		SealKey:       d.credentials.sealKey, EarlierSealKeys: d.credentials.earlierSealKeys,
 		Poll: d.poll, Log: log, TracerProvider: tracing,
 	}
 	for {

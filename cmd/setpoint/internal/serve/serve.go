@@ -17,7 +17,7 @@ func NewCommand() *cobra.Command {
 		group("provider", "Run a built-in provider", newPostgresProvider(), newNATSProvider(),
 			newKubernetesProvider(), newComposeProvider(), newWorkloadsProvider(),
 			newTerraformProvider(), newSimProvider()),
-		newNode(), newConsole())
+		newNode(), newConsole(), newNotifier())
 }
 
 // group returns a command that only has subcommands. Cobra's default would exit 0 on a mistyped subcommand, which

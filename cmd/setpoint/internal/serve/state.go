@@ -55,6 +55,7 @@ func newState() *cobra.Command {
 	config.NATS.Register(flags)
 	flags.StringVar(&config.AdminToken, "admin-token", "", "the first admin's `TOKEN`, which can create other tokens")
 	flags.StringVar(&config.WorkerToken, "worker-token", "", "the `TOKEN` that workers present")
+	flags.StringVar(&config.NotifierToken, "notifier-token", "", "the `TOKEN` that the notifier service presents")
 	keys.register(flags)
 	flags.DurationVar(&config.Poll, "poll", 0,
 		"how often to look for drift (default: each kind's own interval, usually 1m)")
@@ -89,6 +90,9 @@ func checkState(c state.Config, insecure bool) error {
 	if c.AdminToken == c.WorkerToken {
 		problems = append(problems,
 			setting.Invalid("worker-token", errors.New("it is also the admin token; the two must differ")))
+	}
+	if c.NotifierToken != "" {
+		problems = append(problems, checkToken("notifier-token", c.NotifierToken))
 	}
 	if c.Poll != 0 && c.Poll < MinPoll {
 		problems = append(problems, setting.Invalid("poll", fmt.Errorf("it is %s and must be at least %s", c.Poll, MinPoll)))

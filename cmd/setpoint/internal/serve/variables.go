@@ -13,7 +13,7 @@ import (
 
 // secrets returns the flags that also have a variant with "-file".
 func secrets() []string {
-	return []string{"admin-token", "worker-token", "provider-token", "token", "database-url", "nats-url"}
+	return []string{"admin-token", "worker-token", "provider-token", "notifier-token", "token", "database-url", "nats-url"}
 }
 
 // withVariables gives each of cmd's existing flags an environment variable, and each secret flag its "-file"

@@ -76,6 +76,7 @@ func TestEachServiceSeesOnlyTheSecretsThatItNeeds(t *testing.T) {
 		"console-session-key": {"console"},
 		"admin-token":         {"cli", "state"}, "worker-token": {"state", "worker"},
 		"provider-token":    {"provider", "worker"},
+		"notifier-token":    {"notifier", "state"},
 		"postgres-password": {"postgres", "state"}, "nats-password": {"nats", "state", "worker"},
 		"grafana-password":             {"cli", "grafana"},
 		"playground-postgres-password": {"cli", "playground-postgres"}, "playground-login-password": {"cli"},

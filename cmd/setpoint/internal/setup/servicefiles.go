@@ -28,7 +28,7 @@ func (v vault) serviceFiles() []serviceFiles {
 	return []serviceFiles{
 		{stateFolder, server("state"), map[string]string{
 			sealKeyFile: v.sealKey, earlierSealKeysFile: v.earlierSealKeys,
-			"admin-token": v.adminToken, "worker-token": v.workerToken,
+			"admin-token": v.adminToken, "worker-token": v.workerToken, "notifier-token": v.notifierToken,
 			"database-url": postgresURL("setpoint", v.storePassword, "postgres"), "nats-url": busURL,
 		}},
 		// Only the worker's certificate allows client authentication, so only workers can call providers.
@@ -39,6 +39,7 @@ func (v vault) serviceFiles() []serviceFiles {
 			"provider-compose", "provider-workloads", "provider-sim", "provider-terraform"),
 			map[string]string{"provider-token": v.providerToken}},
 		{"console", identity{}, map[string]string{"session-key": v.sessionKey}},
+		{"notifier", server("notifier"), map[string]string{"notifier-token": v.notifierToken}},
 		{"cli", identity{}, map[string]string{
 			"admin-token": v.adminToken, "grafana-password": v.grafanaPassword,
 			playgroundPostgresURLFile: postgresURL("postgres", v.playgroundSuperuser, "playground-postgres"),

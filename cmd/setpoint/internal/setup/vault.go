@@ -22,7 +22,7 @@ type vault struct {
 	authority                                            *authority
 	sealKey, earlierSealKeys                             string
 	adminToken, workerToken, providerToken               string
-	sessionKey                                           string
+	notifierToken, sessionKey                            string
 	storePassword, busPassword, grafanaPassword          string
 	playgroundSuperuser, playgroundLogin, playgroundNATS string
 }
@@ -44,6 +44,7 @@ func openVault(root string, now time.Time) (v vault, err error) {
 		"admin-token":                  &v.adminToken,
 		"worker-token":                 &v.workerToken,
 		"provider-token":               &v.providerToken,
+		"notifier-token":               &v.notifierToken,
 		"console-session-key":          &v.sessionKey,
 		"postgres-password":            &v.storePassword,
 		"nats-password":                &v.busPassword,

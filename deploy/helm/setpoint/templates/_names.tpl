@@ -58,9 +58,17 @@ labels:
 {{- list $name (printf "%s.%s" $name $namespace) (printf "%s.%s.svc" $name $namespace) (include "setpoint.host" .) | toJson -}}
 {{- end -}}
 
+{{/* Is not empty if the notifier service runs. Whoever keeps the tokens or certificates must have named its own. */}}
+{{- define "setpoint.runsNotifier" -}}
+{{- $hasToken := or (not .Values.secrets.existingTokens) .Values.secrets.existingNotifierToken -}}
+{{- $hasCertificate := or (not .Values.tls.existingSecrets.state) .Values.tls.existingSecrets.notifier -}}
+{{- if and .Values.notifier.enabled $hasToken $hasCertificate }}true{{ end -}}
+{{- end -}}
+
 {{/* The roles that run, as a JSON list. Each has a certificate and a scrape job. */}}
 {{- define "setpoint.roles" -}}
-{{- concat (list "state" "worker" "provider") (ternary (list "console") list .Values.console.enabled) | toJson -}}
+{{- $notifier := ternary list (list "notifier") (empty (include "setpoint.runsNotifier" .)) -}}
+{{- concat (list "state" "worker" "provider") (ternary (list "console") list .Values.console.enabled) $notifier | toJson -}}
 {{- end -}}
 
 {{/* The names of the enabled providers, as a JSON list. */}}

@@ -71,3 +71,10 @@ It sees only the keys that are listed, or all if none is.
 {{- end -}}
 {{- $_ := set .files "nats" $source -}}
 {{- end -}}
+
+{{/* Adds the notifier's token in the same way. */}}
+{{- define "setpoint.useNotifierToken" -}}
+{{- $secret := .root.Values.secrets.existingNotifierToken | default (include "setpoint.tokensSecret" .root) -}}
+{{- $_ := set .env "SETPOINT_NOTIFIER_TOKEN_FILE" "/etc/setpoint/notifier/notifier-token" -}}
+{{- $_ := set .files "notifier" (list $secret "notifier-token") -}}
+{{- end -}}

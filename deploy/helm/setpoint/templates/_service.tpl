@@ -4,7 +4,7 @@ Service, whose name has an address for each replica. It takes a dict of:
 
   root       the chart's context
   component  the end of its name
-  role       state, worker, provider or console: whose certificate it has, and its scrape job
+  role       state, worker, provider, console or notifier: whose certificate it has, and its scrape job
   values     its part of values.yaml
   args, env  how it is started
   files      see setpoint.volumes

@@ -23,6 +23,9 @@
 {{- $console := concat (list "console" "localhost") .Values.console.extraNames (include "setpoint.hosts" (list . "console") | fromJsonArray) }}
 {{- include "setpoint.certificate" (dict "root" . "ca" $ca "component" "console" "names" $console "ips" $loopback) }}
 {{- end }}
+{{- if include "setpoint.runsNotifier" . }}
+{{- include "setpoint.certificate" (dict "root" . "ca" $ca "component" "notifier" "names" (list "notifier") "ips" list) }}
+{{- end }}
 {{- $providers := list "provider" }}
 {{- range keys .Values.providers | sortAlpha }}
 {{- $providers = append $providers (include "setpoint.host" (list $ (printf "provider-%s" .))) }}

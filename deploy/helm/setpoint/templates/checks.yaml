@@ -34,3 +34,6 @@
 {{- fail "worker.autoscaling.minReplicas is more than maxReplicas" }}
 {{- end }}
 {{- end }}
+{{- if and .Values.notifier.enabled .Values.notifier.allowedHosts (not (include "setpoint.runsNotifier" .)) }}
+{{- fail "the notifier service needs secrets.existingNotifierToken next to secrets.existingTokens, and tls.existingSecrets.notifier next to the other tls.existingSecrets" }}
+{{- end }}

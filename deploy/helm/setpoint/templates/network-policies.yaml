@@ -5,6 +5,10 @@
 {{- $_ := set $callers "console" list }}
 {{- $_ := set $callers "state" (append $callers.state "console") }}
 {{- end }}
+{{- if include "setpoint.runsNotifier" . }}
+{{- $_ := set $callers "notifier" list }}
+{{- $_ := set $callers "state" (append $callers.state "notifier") }}
+{{- end }}
 {{- range include "setpoint.providers" . | fromJsonArray }}
 {{- $_ := set $callers (printf "provider-%s" .) (list "worker") }}
 {{- end }}

@@ -16,6 +16,7 @@
 {{- end -}}
 {{- $state := dict "root" . "component" "state" "role" "state" "values" .Values.state "args" (list "serve" "state") "env" $env "files" $files "port" 7400 "httpPort" 7470 -}}
 {{- include "setpoint.useBus" $state -}}
+{{- if include "setpoint.runsNotifier" . }}{{ include "setpoint.useNotifierToken" $state }}{{ end -}}
 {{ include "setpoint.service" $state }}
 ---
 {{ include "setpoint.userService" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400 "httpPort" 7470) }}

@@ -42,6 +42,8 @@ const (
 	Role_ROLE_WORKER Role = 6
 	// A node runs one Node. It may read that Node's Pods, report their status and reveal their Secrets.
 	Role_ROLE_NODE Role = 7
+	// A notifier may use only the protocol of the notifier service.
+	Role_ROLE_NOTIFIER Role = 8
 )
 
 // Enum value maps for Role.
@@ -55,6 +57,7 @@ var (
 		5: "ROLE_REVEALER",
 		6: "ROLE_WORKER",
 		7: "ROLE_NODE",
+		8: "ROLE_NOTIFIER",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
@@ -65,6 +68,7 @@ var (
 		"ROLE_REVEALER":    5,
 		"ROLE_WORKER":      6,
 		"ROLE_NODE":        7,
+		"ROLE_NOTIFIER":    8,
 	}
 )
 
@@ -1122,7 +1126,7 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x06 \x01(\x03R\n" +
 	"generation\x12\x16\n" +
-	"\x06detail\x18\a \x01(\tR\x06detail*\x93\x01\n" +
+	"\x06detail\x18\a \x01(\tR\x06detail*\xa6\x01\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1132,7 +1136,8 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\vROLE_VIEWER\x10\x04\x12\x11\n" +
 	"\rROLE_REVEALER\x10\x05\x12\x0f\n" +
 	"\vROLE_WORKER\x10\x06\x12\r\n" +
-	"\tROLE_NODE\x10\a*\x83\x01\n" +
+	"\tROLE_NODE\x10\a\x12\x11\n" +
+	"\rROLE_NOTIFIER\x10\b*\x83\x01\n" +
 	"\x05Right\x12\x15\n" +
 	"\x11RIGHT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRIGHT_ADOPT\x10\x01\x12\x11\n" +

@@ -260,8 +260,9 @@ const (
 func (w *walker) referenceProblem(path string, object map[string]any, shape *schema.Shape) string {
 	// A composite resource passes a sensitive reference on to a child, and never sees its value.
 	passedToChild := w.Kind.Composite() && shape.Sensitive()
+	takesSecret := w.Kind.Builtin.TakesSecrets && shape.Sensitive()
 	inForProvider := w.Kind.Managed() && path != "forProvider" && fieldpath.Within(path, "forProvider")
-	if !w.Kind.IsConfig() && !passedToChild && !inForProvider {
+	if !w.Kind.IsConfig() && !passedToChild && !takesSecret && !inForProvider {
 		return cannotBeReference
 	}
 	if fieldpath.WithinAny(path, manifest.OwnConfigFields()) {

@@ -22,6 +22,7 @@ const (
 	Revealer = apiv1.Role_ROLE_REVEALER
 	Worker   = apiv1.Role_ROLE_WORKER
 	Node     = apiv1.Role_ROLE_NODE
+	Notifier = apiv1.Role_ROLE_NOTIFIER
 )
 
 // Everywhere stands for all namespaces.

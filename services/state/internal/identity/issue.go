@@ -122,7 +122,8 @@ func asSet[T string | apiv1.Right](values []T) []T {
 func checkRestrictions(t *apiv1.Token) error {
 	role := t.GetRole()
 	if _, known := apiv1.Role_name[int32(role)]; !known || role == apiv1.Role_ROLE_UNSPECIFIED {
-		return fault.New(fault.Invalid, "a token needs a role: admin, editor, planner, viewer, revealer, worker or node")
+		return fault.New(fault.Invalid,
+			"a token needs a role: admin, editor, planner, viewer, revealer, worker, node or notifier")
 	}
 	for _, part := range []struct {
 		name     string

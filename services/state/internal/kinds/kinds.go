@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/managed"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/namespace"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/notifier"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/provider"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/secret"
@@ -32,5 +33,6 @@ func All() []write.Registration {
 		definition.Registration(),
 		node.Registration(),
 		node.PodRegistration(),
+		notifier.Registration(),
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
@@ -26,6 +27,8 @@ type Change struct {
 	*storev1.Change
 	Revision int64
 	Key      string
+	// Time is when it was made, by the database's clock.
+	Time time.Time
 
 	size int
 }
@@ -46,6 +49,7 @@ func (f *flush) changeLog() {
 			PreviousLabels: c.GetPreviousLabels(), Traceparent: c.GetTraceparent(),
 		}
 		c.size = change.SizeVT()
+		c.Time = f.Now()
 		row.Changes = append(row.Changes, change)
 		rowSize += c.size
 		if len(row.GetChanges()) < rowChanges && rowSize < rowBytes && i < len(f.changes)-1 {
@@ -66,8 +70,9 @@ func (f *flush) changeLog() {
 
 // readChanges returns a page of the changes that directly follow a revision. That revision must not be the latest.
 func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Change, err error) {
-	rows, err := s.reads.Query(ctx, `SELECT revision, changes FROM (
-			SELECT revision, changes, sum(bytes) OVER (ORDER BY revision ROWS UNBOUNDED PRECEDING) - bytes AS before
+	rows, err := s.reads.Query(ctx, `SELECT revision, at, changes FROM (
+			SELECT revision, at, changes,
+				sum(bytes) OVER (ORDER BY revision ROWS UNBOUNDED PRECEDING) - bytes AS before
 			FROM changes WHERE revision > $1 AND revision <= $1 + $2) page
 		WHERE before < $3 ORDER BY revision`, revision, int64(pageChanges), pg.PageBytes)
 	if err != nil {
@@ -75,8 +80,9 @@ func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Chan
 	}
 	err = pg.EachRow(rows, func(rows pgx.Rows) error {
 		var last int64
+		var made time.Time
 		var compressed []byte
-		if err := rows.Scan(&last, &compressed); err != nil {
+		if err := rows.Scan(&last, &made, &compressed); err != nil {
 			return err
 		}
 		encoded, err := pg.Decompress(compressed)
@@ -87,7 +93,9 @@ func (s *Store) readChanges(ctx context.Context, revision int64) (changes []Chan
 		err = pg.Decode(encoded, &row)
 		for i, c := range row.GetChanges() {
 			if at := last - int64(len(row.GetChanges())-1-i); at > revision {
-				changes = append(changes, Change{Change: c, Revision: at, Key: key.Of(c.GetResource()), size: proto.Size(c)})
+				changes = append(changes, Change{
+					Change: c, Revision: at, Key: key.Of(c.GetResource()), Time: made, size: proto.Size(c),
+				})
 			}
 		}
 		return err

@@ -33,6 +33,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
+	"github.com/setpoint/setpoint/services/state/internal/store/consumers"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 	"github.com/setpoint/setpoint/services/state/internal/store/monitor"
@@ -82,6 +83,7 @@ type Store struct {
 	Logs       logs.Logs
 	Stats      *stats.Stats
 	RateLimits ratelimit.Limits
+	Consumers  consumers.Consumers
 	Monitor    *monitor.Monitor
 
 	log    *slog.Logger
@@ -154,6 +156,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	s.Search = search.New(s.reads)
 	s.Logs = logs.New(s.reads)
 	s.RateLimits = ratelimit.New(s.reads)
+	s.Consumers = consumers.New(s.reads)
 	s.Stats = stats.New(s.reads, s.Head)
 	if err := s.start(ctx, options.Published); err != nil {
 		s.Close()

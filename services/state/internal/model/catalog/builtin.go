@@ -48,13 +48,18 @@ type Builtin struct {
 	CompletesSpec bool
 	// PlainReferences is true if the spec names other resources in ordinary fields, which a move cannot rewrite.
 	PlainReferences bool
+	// TakesSecrets is true if the sensitive fields of the spec refer to Secrets.
+	TakesSecrets bool
 	// OpaquePaths are the paths within the spec where a $from is data and not a reference.
 	OpaquePaths []string
 }
 
+// Sensitive is the type of a field of a built-in kind whose value must come from a Secret.
+type Sensitive string
+
 // SchemaOf returns the JSON Schema of a built-in kind's spec. It panics if the type has none.
 func SchemaOf[Spec any]() string {
-	s, err := goschema.Of(reflect.TypeFor[Spec](), nil)
+	s, err := goschema.Of(reflect.TypeFor[Spec](), reflect.TypeFor[Sensitive]())
 	if err != nil {
 		panic(fmt.Sprintf("a built-in kind has no schema: %v", err))
 	}

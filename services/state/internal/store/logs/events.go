@@ -61,6 +61,21 @@ func (l Logs) Repairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, error)
 	return events, err
 }
 
+// NextRepairs is like Events, for the events that Repairs returns. Unless the page is full, the serial to continue
+// after is past the repairs that the query leaves out too, so the next call does not read those again.
+func (l Logs) NextRepairs(ctx context.Context, q EventQuery) ([]*apiv1.Event, int64, error) {
+	var latest int64
+	err := l.pool.QueryRow(ctx, `SELECT coalesce(max(serial), 0) FROM events WHERE repair`).Scan(&latest)
+	if err != nil || latest <= q.After {
+		return nil, q.After, pg.Unavailable(err)
+	}
+	events, last, err := l.events(ctx, q, `'{}'::bytea[] FROM events WHERE repair AND `+eventFilter+` ORDER BY serial`)
+	if len(events) < q.Limit {
+		last = max(last, latest)
+	}
+	return events, last, err
+}
+
 // events runs a query for events. The caller supplies the rest of the SQL, starting with the passes column.
 func (l Logs) events(ctx context.Context, q EventQuery, rest string) ([]*apiv1.Event, int64, error) {
 	rows, err := l.pool.Query(ctx, `SELECT key, uid::text, serial, type, reason, message, count, first_at, last_at,

@@ -22,6 +22,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/control"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/notifier"
 	"github.com/setpoint/setpoint/services/state/internal/transport/guard"
 	"github.com/setpoint/setpoint/services/state/internal/transport/inflight"
 )
@@ -34,6 +35,7 @@ type Config struct {
 	Operations []control.Operation
 	Workers    Workers
 	Agents     *node.Agents
+	Notifiers  notifier.Service
 	Guard      *guard.Guard
 	// HTTPAddress is where the HTTP API is served, or nil.
 	HTTPAddress net.Addr
@@ -73,6 +75,7 @@ func Serve(ctx context.Context, listener net.Listener, config Config) error {
 		identity.Worker)
 	s.registerInternal(&workerv1.NodeService_ServiceDesc, nodeService{agents: config.Agents, stopping: config.Stopping},
 		identity.Admin, identity.Node)
+	s.registerInternal(&workerv1.NotifierService_ServiceDesc, config.Notifiers, identity.Notifier)
 	return rpc.ServeGRPC(ctx, s.grpc, listener)
 }
 
