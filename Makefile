@@ -101,7 +101,7 @@ test-quick:
 # The example provider in Python needs the packages that docs/guides/providers.md lists.
 test-examples:
 	go run ./internal/devstack/localpg/cmd/findpg
-	go test -count=1 -tags examples -run Python ./test/providers
+	go test -count=1 -tags examples -run 'Python|Curl' ./test/providers
 
 # The example RedisCluster needs redis-server and redis-cli on PATH.
 test-redis:

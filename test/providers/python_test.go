@@ -2,7 +2,10 @@
 
 package providers_test
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestThePythonExampleConformsAndConverges(t *testing.T) {
 	term := newTerminal(t, "provider-python")
@@ -34,4 +37,13 @@ func TestThePythonScriptPlansAppliesWaitsAndDeletesOverHTTP(t *testing.T) {
 		"ready: {'serial': 9007199254740993}\nplan: PLAN_ACTION_NONE\ndeleted\n")
 	term.prints(`grep from-python .setpoint/sim.journal | cut -d '"' -f 4`, "create\ndelete\n")
 	term.fails("SETPOINT_TOKEN=wrong python3 -I -S examples/http-python/widget.py", "UNAUTHENTICATED")
+}
+
+func TestTheCurlCommandsOfTheAPIGuideWork(t *testing.T) {
+	_, block, _ := strings.Cut(read(t, repository+"/docs/guides/api.md"), "```text\n")
+	block, _, _ = strings.Cut(block, "```")
+	printed := newTerminal(t, "http-python").run(block)
+	if strings.Contains(printed, `{"error":`) || !strings.Contains(printed, "OUTCOME_DELET") {
+		t.Errorf("the commands printed:\n%s", printed)
+	}
 }
