@@ -136,6 +136,18 @@ test-console:
 	go run ./internal/devstack/localpg/cmd/findpg
 	go test -count=1 -tags browser -run '^TestBrowser' $(ARGS) ./services/console
 
+# Single sign-on with real issuers. The first needs chromium, and a Gitea for tests at GITEA_URL whose admin has the
+# token GITEA_TOKEN. The second needs only a Kubernetes API server.
+.PHONY: test-gitea test-serviceaccount
+test-gitea:
+	go run ./internal/devstack/localpg/cmd/findpg
+	go test -count=1 -tags browser,gitea -run '^TestGitea' $(ARGS) ./services/console
+
+test-serviceaccount:
+	@[ -n "$$KUBECONFIG" ] || { echo "Set KUBECONFIG to a file whose current context is a cluster for tests, and run this again." >&2; exit 1; }
+	go run ./internal/devstack/localpg/cmd/findpg
+	go test -count=1 -tags cluster -run '^TestServiceAccount' $(ARGS) ./test/cli
+
 # Pods with images. The test brings its own image, and needs DOCKER_HOST to name an engine on this Linux machine.
 .PHONY: test-docker
 test-docker:
@@ -244,7 +256,7 @@ chaos-crashes chaos-bugs chaos-recovery:
 lint: lint-go lint-peer lint-proto lint-generated lint-modules
 
 lint-go: tool-golangci-lint
-	"$(TOOLS)/golangci-lint" run --build-tags browser,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,cluster,outages,postgres18,pgextwlist,pgbouncer $(PACKAGES)
+	"$(TOOLS)/golangci-lint" run --build-tags browser,gitea,monitoring,jaeger,examples,redis,docker,terraform,aws,dist,compose,k8s,cluster,outages,postgres18,pgextwlist,pgbouncer $(PACKAGES)
 	"$(TOOLS)/golangci-lint" run --build-tags failpoints ./internal/platform/failpoint
 
 # The benchmark's peer is outside the workspace, since it needs all of Kubernetes' libraries. The

@@ -39,12 +39,19 @@ type Option func(*settings)
 type settings struct {
 	tracing  trace.TracerProvider
 	security secure.Client
+	tokens   bearer.Source
 }
 
 // WithTracerProvider records a span for each call and passes its W3C trace
 // context to the server. Without it nothing is traced.
 func WithTracerProvider(provider trace.TracerProvider) Option {
 	return func(s *settings) { s.tracing = provider }
+}
+
+// WithTokenSource takes the token for each call from a function, in place of the one given to New. It is for tokens
+// that expire while the program runs, such as a CI job's. The function must be safe for concurrent use.
+func WithTokenSource(source func(context.Context) (string, error)) Option {
+	return func(s *settings) { s.tokens = source }
 }
 
 // New returns a client of the server at address, which is one HOST:PORT or a comma-separated list. It connects on
@@ -71,6 +78,9 @@ func New(address, token string, options ...Option) (*Client, error) {
 	conn, err := rpc.Peer{Address: address, Security: security}.Dial(dial...)
 	if err != nil {
 		return nil, err
+	}
+	if s.tokens != nil {
+		return &Client{address: address, conn: conn, api: apiv1.NewResourceServiceClient(s.tokens.On(conn))}, nil
 	}
 	return (&Client{address: address, conn: conn}).As(token), nil
 }

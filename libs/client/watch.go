@@ -30,6 +30,8 @@ type watch struct {
 	selector *apiv1.Selector
 	cursor   string
 	started  bool
+	// accepted says that the server has accepted the latest stream.
+	accepted bool
 	pauses   backoff
 }
 
@@ -44,7 +46,9 @@ func (w *watch) run(ctx context.Context, deliver func(*apiv1.WatchResponse) bool
 		// A server that shuts down ends its streams cleanly.
 		if !errors.Is(err, io.EOF) {
 			err = w.client.convertError(ctx, err, false)
-			if !transient(err) || !w.started && time.Now().After(giveUp) {
+			// The server ends a stream when its token expires or loses a role. The next may have a new token or another role.
+			outlived := w.accepted && errors.Is(err, ErrUnauthenticated)
+			if !transient(err) && !outlived || !w.started && time.Now().After(giveUp) {
 				return err
 			}
 		}
@@ -57,6 +61,7 @@ func (w *watch) run(ctx context.Context, deliver func(*apiv1.WatchResponse) bool
 func (w *watch) stream(ctx context.Context, deliver func(*apiv1.WatchResponse) bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	w.accepted = false
 	stream, err := w.client.api.Watch(ctx, &apiv1.WatchRequest{Selector: w.selector, Cursor: w.cursor})
 	if err != nil {
 		return err
@@ -71,7 +76,7 @@ func (w *watch) stream(ctx context.Context, deliver func(*apiv1.WatchResponse) b
 			w.pauses = backoff{}
 		}
 		w.cursor = response.GetCursor()
-		w.started = true
+		w.started, w.accepted = true, true
 		if !deliver(response) {
 			return nil
 		}

@@ -41,7 +41,7 @@ func TestBrowserSignsInByKeyboardAndByLink(t *testing.T) {
 	}
 	_, err := p.admin.RevokeToken(t.Context(), &apiv1.RevokeTokenRequest{Name: "viewer-1"})
 	check(t, err)
-	b.sees(".notice", "expired or was revoked")
+	b.sees(".notice", "the token viewer-1 was revoked")
 }
 
 func TestBrowserThatHasLostItsKeySignsInAgain(t *testing.T) {

@@ -1,6 +1,6 @@
 // Package console serves the web console.
 //
-// It is an ordinary client of the API, with no token or store of its own. Every call uses the token of the
+// It is an ordinary client of the API, with no token or store of its own. Every call uses the session of the
 // person who is signed in, so any replica with the same session key can serve any request.
 package console
 

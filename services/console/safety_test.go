@@ -118,6 +118,6 @@ func TestANamespacesViewerSeesNothingOfAnother(t *testing.T) {
 	v.get("/resources?namespace=rivals").says("may not read the namespace rivals").lacks("merger")
 	for _, path := range pagesOf(theirs, widget("rivals/absent", "{}"))[2:] {
 		v.get(path).is(http.StatusForbidden).lacks("bid")
-		v.follow(path)("the refusal", showing("Your token does not allow this"))
+		v.follow(path)("the refusal", showing("Your role does not allow this"))
 	}
 }

@@ -41,13 +41,18 @@ func TestSigningInAndOut(t *testing.T) {
 
 	// Another replica takes both the cookie and the first one's form.
 	proof := v.proof()
+	copied := p.stranger().with("Cookie", cookie.Name+"="+cookie.Value)
+	copied.get("/").is(http.StatusOK)
+	until := copied.follow("/")
+	until("the page", showing("Overview"))
+	other := p.signedIn(adminToken)
 	v.url = p.startConsole("127.0.0.1:0")
 	v.get("/").is(http.StatusOK).says("Overview", "admin")
 	v.post("/signout", nil).is(http.StatusForbidden)
-	until := v.follow("/")
-	until("the page", showing("Overview"))
 	v.post("/signout", url.Values{"csrf": {proof}}).leadsTo("/signin")
-	until("it asks for the cookie again", func(u update) bool { return u.Reconnect })
+	copied.get("/").leadsTo("/signin")
+	until("the end of the session on the first replica", func(u update) bool { return u.SignedOut })
+	other.get("/").is(http.StatusOK)
 	v.get("/signin").says("You are signed out")
 	v.get("/").leadsTo("/signin")
 	if strings.Contains(p.log.String(), "-token") {
@@ -64,7 +69,7 @@ func TestRevokingATokenEndsItsSession(t *testing.T) {
 	check(t, err)
 	until("the end of the session", func(u update) bool { return u.SignedOut })
 	v.get("/").leadsTo("/signin")
-	v.get("/signin").says("expired or was revoked")
+	v.get("/signin").says("the token viewer-1 was revoked")
 }
 
 func TestACopyOfTheCookieIsNoTokenAndReadsAndChangesNothing(t *testing.T) {

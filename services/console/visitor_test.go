@@ -77,8 +77,8 @@ func (v visitor) post(path string, form url.Values) answer { return v.do(http.Me
 func (v visitor) proof() string { return v.get("/").find(`name="csrf" value="([^"]+)"`) }
 
 type update struct {
-	HTML, Trouble        string
-	SignedOut, Reconnect bool
+	HTML, Trouble string
+	SignedOut     bool
 }
 
 // follow opens a page's live stream. What it returns reads on until an update is as wanted.

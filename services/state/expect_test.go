@@ -47,7 +47,8 @@ func eventually(t *testing.T, what string, done func() bool) {
 
 // documentedCodes has the gRPC code that the API's documentation gives for each ErrorReason.
 var documentedCodes = map[string]codes.Code{
-	"INVALID": codes.InvalidArgument, "LIMIT_EXCEEDED": codes.InvalidArgument, "NOT_FOUND": codes.NotFound,
+	"PROVIDER_FAILED": codes.FailedPrecondition,
+	"INVALID":         codes.InvalidArgument, "LIMIT_EXCEEDED": codes.InvalidArgument, "NOT_FOUND": codes.NotFound,
 	"CONFLICT": codes.Aborted, "BEING_DELETED": codes.FailedPrecondition, "PROTECTED": codes.FailedPrecondition,
 	"IN_USE": codes.FailedPrecondition, "NOT_PARKED": codes.FailedPrecondition, "CURSOR_EXPIRED": codes.OutOfRange,
 	"UNAVAILABLE": codes.Unavailable, "UNAUTHENTICATED": codes.Unauthenticated,

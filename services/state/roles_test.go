@@ -84,6 +84,8 @@ type rule struct {
 const (
 	everyone = "admin editor planner viewer revealer node"
 	readers  = "admin editor planner viewer"
+	// anyone is for the calls that need no token.
+	anyone = everyone + " worker notifier nobody"
 )
 
 // rulesFor returns the rules that docs/reference/access.md promises. A method may have several.
@@ -168,6 +170,11 @@ func rulesFor(namespace string) map[string][]rule {
 		"GetStatus":      {only(readers, none)},
 		"ListKinds":      {only(everyone, none)},
 		"GetCaller":      {only(everyone, none)},
+		"CreateSession":  {only(readers, none)},
+		"ListIssuers":    {only(anyone, none)},
+		"BeginSignIn":    {only(anyone, none)},
+		"FinishSignIn":   {only(anyone, none)},
+		"EndSession":     {only(anyone, none)},
 		"CreateToken":    {only("admin", none)},
 		"ListTokens":     {only("admin", none)},
 		"ReinstateToken": {only("admin", none)},
@@ -270,7 +277,12 @@ func (p *controlPlane) walkRoles(call transport, methods []string) {
 	}
 	for _, method := range methods {
 		for _, secret := range []string{"", "unknown-token", "setpoint_" + strings.Repeat("0", 64)} {
-			refused(t, call(secret, method, &emptypb.Empty{}), "UNAUTHENTICATED")
+			err := call(secret, method, &emptypb.Empty{})
+			if rulesFor("")[path.Base(method)][0].own != anyone {
+				refused(t, err, "UNAUTHENTICATED")
+			} else if grpcstatus.Code(err) == codes.Unauthenticated {
+				t.Errorf("%s needs a token: %v", method, err)
+			}
 		}
 	}
 	refused(t, call(workerToken, apiv1.ResourceService_List_FullMethodName, &emptypb.Empty{}), denied, "worker")

@@ -29,6 +29,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/queries"
 	"github.com/setpoint/setpoint/services/state/internal/model/seal"
 	"github.com/setpoint/setpoint/services/state/internal/model/sweep"
+	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/transport/grpcserver"
 	"github.com/setpoint/setpoint/services/state/internal/transport/guard"
 	"github.com/setpoint/setpoint/services/state/internal/transport/httpserver"
@@ -68,6 +69,18 @@ func (r *replica) newWorkers() grpcserver.Workers {
 	return w
 }
 
+func (r *replica) newAuthenticator() *identity.Authenticator {
+	authenticator := identity.New(r.tokens(), r.store)
+	authenticator.ReadSecret = func(ctx context.Context, k string) (map[string][]byte, error) {
+		secret, err := r.store.Get(ctx, k)
+		if err != nil {
+			return nil, err
+		}
+		return secrets.Values(r.pipeline.Keys, secret)
+	}
+	return authenticator
+}
+
 // serve runs all parts of a replica. When ctx ends, the calls in progress finish first. The store's writer and the
 // relay stop after them, because those calls need both.
 func (r *replica) serve(ctx context.Context) error {
@@ -76,12 +89,13 @@ func (r *replica) serve(ctx context.Context) error {
 	workers := r.newWorkers()
 	agents := &node.Agents{Store: r.store, Pipeline: r.pipeline}
 	watches := watchers.NewHub(r.store)
+	authenticator := r.newAuthenticator()
 	useCases := control.New(control.Config{
-		Store: r.store, Pipeline: r.pipeline, Bus: r.bus,
+		Store: r.store, Pipeline: r.pipeline, Bus: r.bus, Authenticator: authenticator,
 		Workers: workers.Queries, Agents: agents, Watchers: watches, Stopping: ctx.Done(),
 	})
 	calls := &guard.Guard{
-		Authenticator: identity.New(r.tokens(), r.store), Limiter: inflight.New(),
+		Authenticator: authenticator, Limiter: inflight.New(),
 		Explain: r.store.Monitor.Explain, Log: r.Log, Calls: r.metrics.Calls(),
 	}
 

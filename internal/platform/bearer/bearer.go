@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 )
 
 const header = "authorization"
@@ -30,6 +32,26 @@ func (Token) RequireTransportSecurity() bool { return false }
 // On returns conn, which must have no token of its own, with t added to every call.
 func (t Token) On(conn grpc.ClientConnInterface) grpc.ClientConnInterface {
 	return connWithToken{conn, grpc.PerRPCCredentials(t)}
+}
+
+// Source is a credentials.PerRPCCredentials that gets a token for each call.
+type Source func(context.Context) (string, error)
+
+// GetRequestMetadata returns the authorization header.
+func (s Source) GetRequestMetadata(ctx context.Context, _ ...string) (map[string]string, error) {
+	token, err := s(ctx)
+	if err != nil {
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	}
+	return Token(token).GetRequestMetadata(ctx)
+}
+
+// RequireTransportSecurity is false, since loopback needs no TLS.
+func (Source) RequireTransportSecurity() bool { return false }
+
+// On is like Token.On.
+func (s Source) On(conn grpc.ClientConnInterface) grpc.ClientConnInterface {
+	return connWithToken{conn, grpc.PerRPCCredentials(s)}
 }
 
 type connWithToken struct {

@@ -26,7 +26,7 @@ func newAudit() *cobra.Command {
 		Example: `  setpoint audit secret/orders
   setpoint audit -A --actor alice --since 7d`,
 	}, a.run)
-	cmd.Flags().StringVar(&a.actor, "actor", "", "show only the entries of the token with this `NAME`")
+	cmd.Flags().StringVar(&a.actor, "actor", "", "show only the entries of the token or the identity with this `NAME`")
 	cmd.Flags().StringVar(&a.since, "since", "", "show only the last `DURATION`, such as 2h or 7d")
 	cmd.Flags().BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 	a.format.register(cmd)

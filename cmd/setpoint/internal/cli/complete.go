@@ -20,8 +20,8 @@ func completeWith(offer completer) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
 		defer cancel()
-		in := &invocation{namespace: cmd.Flag("namespace").Value.String()}
-		in.server, in.notFound = serverFlagsOf(cmd).find()
+		in := &invocation{flags: serverFlagsOf(cmd), namespace: cmd.Flag("namespace").Value.String()}
+		in.server, in.notFound = in.flags.find()
 		directive := cobra.ShellCompDirectiveNoFileComp
 		if in.connect() != nil {
 			return nil, directive

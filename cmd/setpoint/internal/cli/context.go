@@ -87,7 +87,7 @@ A token belongs to one server, so changing --server removes it unless you pass a
 			}
 			if dropped {
 				cmd.PrintErrln("warning: the token was for the earlier server, and has been dropped; " +
-					"give one with --token or --token-file")
+					"give one with --token or --token-file, or run setpoint login")
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "context/%s %s\n", name, outcome)
 			return err
@@ -107,9 +107,12 @@ func (s *serverFlags) saveIn(c *contexts.Context) (dropped bool, err error) {
 	case given("token") || given("token-file"):
 		c.Token = strings.TrimSpace(s.token)
 		c.TokenFile = s.tokenFile
+		if c.Token != "" || c.TokenFile != "" || given("server") && s.server != c.Server {
+			c.Session = ""
+		}
 	case given("server") && s.server != c.Server:
-		dropped = c.Token != "" || c.TokenFile != ""
-		c.Token, c.TokenFile = "", ""
+		dropped = c.Token != "" || c.TokenFile != "" || c.Session != ""
+		c.Token, c.TokenFile, c.Session = "", "", ""
 	}
 	if given("server") {
 		c.Server = s.server
@@ -120,18 +123,25 @@ func (s *serverFlags) saveIn(c *contexts.Context) (dropped bool, err error) {
 		return false, err
 	}
 	s.overlay(&c.Client, given)
-	// Store absolute paths, because later commands may run in any folder.
+	if err := makePathsAbsolute(c); err != nil {
+		return false, err
+	}
+	_, tokenErr := setting.Secret(given, "token", c.Token, c.TokenFile)
+	_, tlsErr := secure.Settings{Client: c.Client}.Load(nil)
+	return dropped, errors.Join(tokenErr, tlsErr)
+}
+
+// makePathsAbsolute prepares a context to be stored, because later commands may run in any folder.
+func makePathsAbsolute(c *contexts.Context) (err error) {
 	for _, file := range []*string{&c.TokenFile, &c.CAFile, &c.CertFile, &c.KeyFile} {
 		if *file == "" {
 			continue
 		}
 		if *file, err = filepath.Abs(*file); err != nil {
-			return false, err
+			return err
 		}
 	}
-	_, tokenErr := setting.Secret(given, "token", c.Token, c.TokenFile)
-	_, tlsErr := secure.Settings{Client: c.Client}.Load(nil)
-	return dropped, errors.Join(tokenErr, tlsErr)
+	return nil
 }
 
 func newContextUse() *cobra.Command {
@@ -160,7 +170,7 @@ func newContextUse() *cobra.Command {
 
 func newContextDelete() *cobra.Command {
 	return &cobra.Command{
-		Use: "delete NAME", Short: "Delete a context, without revoking its token", Args: oneName,
+		Use: "delete NAME", Short: "Delete a context, without revoking its token or ending its session", Args: oneName,
 		ValidArgsFunction: completeContext,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return changeContexts(cmd, "context/"+args[0]+" deleted", func(file *contexts.File) error {

@@ -27,7 +27,7 @@ func addCommands(root *cobra.Command) {
 	AddToGroup(root, safetyGroup,
 		newApprovals(), newApprove(), newResolve(), newReconcile(), newPause(), newResume(), newFreeze(), newUnfreeze())
 	AddToGroup(root, migrateGroup, newImport(), newExport())
-	AddToGroup(root, accessGroup, newContext(), newToken(), newAudit())
+	AddToGroup(root, accessGroup, newLogin(), newLogout(), newContext(), newToken(), newAudit())
 	AddToGroup(root, ServerGroup) // The main package adds these commands. This reserves the group's position.
 	AddToGroup(root, OtherGroup, newVersion())
 	root.SetHelpCommandGroupID(string(OtherGroup))

@@ -28,6 +28,8 @@ type invocation struct {
 	// server is valid only if notFound is nil.
 	server   contexts.Context
 	notFound error
+	// flags are those from which the server was found.
+	flags *serverFlags
 	// namespace is -n as it was given, so it may be empty.
 	namespace      string
 	stdin          io.Reader
@@ -50,7 +52,7 @@ func withServer(
 		cmd.ValidArgsFunction = completeWith(manyResources)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		in := invocation{command: cmd, namespace: *namespace}
+		in := invocation{command: cmd, flags: flags, namespace: *namespace}
 		in.server, in.notFound = flags.find()
 		in.stdin = interruptible(cmd.Context(), cmd.InOrStdin())
 		in.stdout = cmd.OutOrStdout()
@@ -88,9 +90,12 @@ func (in *invocation) run(ctx context.Context, name string, action func(context.
 		return errors.New("interrupted; requests that the server has accepted still take effect")
 	case errors.Is(err, errTimedOut):
 		return in.withProblems(ctx, err)
+	case errors.Is(err, client.ErrUnauthenticated) && in.server.Session != "" && in.server.Token == in.server.Session:
+		return fmt.Errorf("%w\nRun: setpoint login", err)
 	case errors.Is(err, client.ErrUnauthenticated):
 		//nolint:staticcheck,revive // The message is printed as it is.
-		return fmt.Errorf("%w\nPass a token of %s with --token or SETPOINT_TOKEN.", err, in.server.Server)
+		return fmt.Errorf("%w\nPass a token of %s with --token or SETPOINT_TOKEN, or run setpoint login.",
+			err, in.server.Server)
 	default:
 		return err
 	}
@@ -106,7 +111,8 @@ func (in *invocation) connect() (err error) {
 		return in.notFound
 	}
 	security := client.WithSecurity(client.Security(in.server.Client))
-	in.client, err = client.New(in.server.Server, in.server.Token, append(in.options, security)...)
+	tokens := client.WithTokenSource(in.flags.tokenSource(in.server))
+	in.client, err = client.New(in.server.Server, in.server.Token, append(in.options, security, tokens)...)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/setpoint/setpoint/cmd/setpoint/internal/citoken"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/contexts"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/devenv"
 	"github.com/setpoint/setpoint/cmd/setpoint/internal/variables"
@@ -23,7 +24,7 @@ type serverFlags struct {
 
 	server, token, tokenFile string
 	security                 secure.Settings
-	context                  string
+	context, githubAudience  string
 }
 
 // newServerFlags returns the flags that a context can store.
@@ -39,6 +40,8 @@ func newServerFlags() *serverFlags {
 // addTo adds the flags to a command that calls the server.
 func (s *serverFlags) addTo(cmd *cobra.Command) {
 	s.set.StringVar(&s.context, "context", "", "the `NAME` of a context to use in place of the current one")
+	s.set.StringVar(&s.githubAudience, "github-audience", "",
+		"in GitHub Actions, present the job's own token for this `AUDIENCE`")
 	s.variables = variables.For(s.set)
 	cmd.Flags().AddFlagSet(s.set)
 	_ = cmd.RegisterFlagCompletionFunc("context", completeContext) // It fails only for a flag that is missing.
@@ -79,6 +82,14 @@ func (s *serverFlags) find() (found contexts.Context, err error) {
 	if s.token != "" || s.tokenFile != "" {
 		found.Token = s.token
 		found.TokenFile = s.tokenFile
+		if s.githubAudience != "" {
+			return found, fmt.Errorf("%s is set, and so is a token; keep one", setting.Name("github-audience"))
+		}
+	} else if found.Session != "" {
+		found.Token, found.TokenFile = found.Session, ""
+	}
+	if s.set.Changed("token") && !s.set.Changed("token-file") {
+		found.TokenFile = ""
 	}
 	if found.Token, err = setting.Secret(s.set.Changed, "token", found.Token, found.TokenFile); err != nil {
 		return found, err
@@ -88,6 +99,18 @@ func (s *serverFlags) find() (found contexts.Context, err error) {
 		return s.set.Changed(flag) || !s.set.Changed("context") && os.Getenv(setting.Variable(flag)) != ""
 	})
 	return found, nil
+}
+
+// tokenSource returns the source of the tokens for a server that find has returned, or nil if its token never changes.
+func (s *serverFlags) tokenSource(found contexts.Context) citoken.Source {
+	switch {
+	case s.githubAudience != "":
+		return citoken.GitHub(s.githubAudience)
+	case found.TokenFile != "":
+		return citoken.File(found.TokenFile, found.Token)
+	default:
+		return nil
+	}
 }
 
 // stored returns the stored settings of the server that was named, or else of the default server.

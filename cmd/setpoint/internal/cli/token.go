@@ -276,7 +276,7 @@ func newTokenReinstate() *cobra.Command {
 func newTokenWhoami() *cobra.Command {
 	var format dataFormat
 	cmd := withServer(&cobra.Command{
-		Use: "whoami", Short: "Show the current token and what it is allowed to do", Args: cobra.NoArgs,
+		Use: "whoami", Short: "Show who you are to the server, and what you may do", Args: cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, in *invocation, _ []string) error {
 		encode, err := format.encoder()
@@ -290,9 +290,9 @@ func newTokenWhoami() *cobra.Command {
 		if err != nil {
 			return err
 		} else if encode != nil {
-			return encode.Typed(in.stdout, output.TokenOf(response.GetToken()))
+			return encode.Typed(in.stdout, output.CallerOf(response))
 		}
-		in.printResult("%s", output.TokenLine(response.GetToken()))
+		in.printResult("%s", output.CallerText(response))
 		return nil
 	})
 	format.register(cmd)

@@ -22,8 +22,13 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/secure"
 )
 
-// Context is a server, and how to call it. Its fields are named after their flags.
+// Context is a server, and how to call it. Its settings are named after their flags.
 type Context struct {
+	// Name is set by File.Get.
+	Name string `yaml:"-"`
+	// Session is the secret from setpoint login. It is presented in place of the token.
+	Session string `yaml:"session,omitempty"`
+
 	Server        string `yaml:"server"`
 	Token         string `yaml:"token,omitempty"`
 	TokenFile     string `yaml:"token-file,omitempty"`
@@ -46,6 +51,7 @@ func (f *File) Get(name string) (Context, error) {
 	c, found := f.Contexts[name]
 	switch {
 	case found:
+		c.Name = name
 		return c, nil
 	case len(f.Contexts) == 0:
 		return c, fmt.Errorf("there is no context %q, nor any other; "+

@@ -74,17 +74,23 @@ func (t Token) restrictions() string {
 		labelled("only", t.Node), labelled("granted", t.Rights...), labelled("for", t.For))
 }
 
-// TokenLine says on one line what a token may do, and until when.
-func TokenLine(token *apiv1.Token) string {
-	t := TokenOf(token)
-	role, until := t.Role, ""
+// access says what a token may do.
+func (t Token) access() string {
+	role := t.Role
 	if len(t.Namespaces) > 0 {
 		role += " in " + strings.ReplaceAll(strings.Join(t.Namespaces, ","), "*", "every namespace")
 	}
+	return joinPresent("; ", role, t.restrictions())
+}
+
+// TokenLine says on one line what a token may do, and until when.
+func TokenLine(token *apiv1.Token) string {
+	t := TokenOf(token)
+	until := ""
 	if t.Expires != "" {
 		until = "expires " + t.Expires
 	}
-	return Clean("token/" + t.Name + ": " + joinPresent("; ", role, t.restrictions(), until))
+	return Clean("token/" + t.Name + ": " + joinPresent("; ", t.access(), until))
 }
 
 // TokenTable prints a row for each token.

@@ -182,7 +182,7 @@ type Token struct {
 	Secrets []string `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	// For a node, the name of its Node.
 	Node string `protobuf:"bytes,7,opt,name=node,proto3" json:"node,omitempty"`
-	// Output only. The name of the token that created this one.
+	// Output only. The name of whoever created the token.
 	Creator    string                 `protobuf:"bytes,8,opt,name=creator,proto3" json:"creator,omitempty"`
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// Output only. It is unset for a token that the state service was started with.
@@ -765,8 +765,15 @@ func (*GetCallerRequest) Descriptor() ([]byte, []int) {
 }
 
 type GetCallerResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's token, or the one that its session was started with. It is unset for an identity from an issuer.
+	Token *Token `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// The name under which the history and the audit log record the caller's actions.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The caller may do whatever one of these allows by itself.
+	Grants []*RoleGrant `protobuf:"bytes,3,rep,name=grants,proto3" json:"grants,omitempty"`
+	// For an identity from an issuer, its claims as a JSON object.
+	Claims        string `protobuf:"bytes,4,opt,name=claims,proto3" json:"claims,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -808,11 +815,118 @@ func (x *GetCallerResponse) GetToken() *Token {
 	return nil
 }
 
+func (x *GetCallerResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GetCallerResponse) GetGrants() []*RoleGrant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *GetCallerResponse) GetClaims() string {
+	if x != nil {
+		return x.Claims
+	}
+	return ""
+}
+
+// RoleGrant is a role with its limits. The fields are as in Token.
+type RoleGrant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the RoleBinding that gives it, or "" for a token's.
+	RoleBinding   string   `protobuf:"bytes,1,opt,name=role_binding,json=roleBinding,proto3" json:"role_binding,omitempty"`
+	Role          Role     `protobuf:"varint,2,opt,name=role,proto3,enum=setpoint.api.v1.Role" json:"role,omitempty"`
+	Namespaces    []string `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
+	Kinds         []string `protobuf:"bytes,4,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	Rights        []Right  `protobuf:"varint,5,rep,packed,name=rights,proto3,enum=setpoint.api.v1.Right" json:"rights,omitempty"`
+	Secrets       []string `protobuf:"bytes,6,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RoleGrant) Reset() {
+	*x = RoleGrant{}
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoleGrant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoleGrant) ProtoMessage() {}
+
+func (x *RoleGrant) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoleGrant.ProtoReflect.Descriptor instead.
+func (*RoleGrant) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RoleGrant) GetRoleBinding() string {
+	if x != nil {
+		return x.RoleBinding
+	}
+	return ""
+}
+
+func (x *RoleGrant) GetRole() Role {
+	if x != nil {
+		return x.Role
+	}
+	return Role_ROLE_UNSPECIFIED
+}
+
+func (x *RoleGrant) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+func (x *RoleGrant) GetKinds() []string {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *RoleGrant) GetRights() []Right {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+func (x *RoleGrant) GetSecrets() []string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 type ListAuditRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Selects resources in the same way as ListEventsRequest.ref.
 	Ref *ResourceRef `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	// If set, only the actions of the token with this name are returned.
+	// If set, only the actions of the token or the identity with this name are returned.
 	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	// The default is 500, and the maximum is 1,000.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
@@ -826,7 +940,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +952,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[11]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +965,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListAuditRequest) GetRef() *ResourceRef {
@@ -902,7 +1016,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[12]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1028,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[12]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1041,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -955,7 +1069,7 @@ func (x *ListAuditResponse) GetMore() bool {
 type AuditEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
-	// The name of the caller's token.
+	// The name of the caller's token, or PROVIDER:NAME for an identity from an issuer.
 	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	// The method that was called, such as "Apply", "Delete" or "Get".
 	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
@@ -976,7 +1090,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[13]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -988,7 +1102,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_access_proto_msgTypes[13]
+	mi := &file_setpoint_api_v1_access_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1001,7 +1115,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_api_v1_access_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AuditEntry) GetTime() *timestamppb.Timestamp {
@@ -1102,9 +1216,21 @@ const file_setpoint_api_v1_access_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"F\n" +
 	"\x16ReinstateTokenResponse\x12,\n" +
 	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\"\x12\n" +
-	"\x10GetCallerRequest\"A\n" +
+	"\x10GetCallerRequest\"\xa1\x01\n" +
 	"\x11GetCallerResponse\x12,\n" +
-	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\"\xc8\x01\n" +
+	"\x05token\x18\x01 \x01(\v2\x16.setpoint.api.v1.TokenR\x05token\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x122\n" +
+	"\x06grants\x18\x03 \x03(\v2\x1a.setpoint.api.v1.RoleGrantR\x06grants\x12\x16\n" +
+	"\x06claims\x18\x04 \x01(\tR\x06claims\"\xd9\x01\n" +
+	"\tRoleGrant\x12!\n" +
+	"\frole_binding\x18\x01 \x01(\tR\vroleBinding\x12)\n" +
+	"\x04role\x18\x02 \x01(\x0e2\x15.setpoint.api.v1.RoleR\x04role\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x03 \x03(\tR\n" +
+	"namespaces\x12\x14\n" +
+	"\x05kinds\x18\x04 \x03(\tR\x05kinds\x12.\n" +
+	"\x06rights\x18\x05 \x03(\x0e2\x16.setpoint.api.v1.RightR\x06rights\x12\x18\n" +
+	"\asecrets\x18\x06 \x03(\tR\asecrets\"\xc8\x01\n" +
 	"\x10ListAuditRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x1b\n" +
@@ -1159,7 +1285,7 @@ func file_setpoint_api_v1_access_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_api_v1_access_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_api_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_setpoint_api_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_setpoint_api_v1_access_proto_goTypes = []any{
 	(Role)(0),                      // 0: setpoint.api.v1.Role
 	(Right)(0),                     // 1: setpoint.api.v1.Right
@@ -1174,38 +1300,42 @@ var file_setpoint_api_v1_access_proto_goTypes = []any{
 	(*ReinstateTokenResponse)(nil), // 10: setpoint.api.v1.ReinstateTokenResponse
 	(*GetCallerRequest)(nil),       // 11: setpoint.api.v1.GetCallerRequest
 	(*GetCallerResponse)(nil),      // 12: setpoint.api.v1.GetCallerResponse
-	(*ListAuditRequest)(nil),       // 13: setpoint.api.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),      // 14: setpoint.api.v1.ListAuditResponse
-	(*AuditEntry)(nil),             // 15: setpoint.api.v1.AuditEntry
-	(*timestamppb.Timestamp)(nil),  // 16: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),    // 17: google.protobuf.Duration
-	(*ResourceRef)(nil),            // 18: setpoint.api.v1.ResourceRef
+	(*RoleGrant)(nil),              // 13: setpoint.api.v1.RoleGrant
+	(*ListAuditRequest)(nil),       // 14: setpoint.api.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),      // 15: setpoint.api.v1.ListAuditResponse
+	(*AuditEntry)(nil),             // 16: setpoint.api.v1.AuditEntry
+	(*timestamppb.Timestamp)(nil),  // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 18: google.protobuf.Duration
+	(*ResourceRef)(nil),            // 19: setpoint.api.v1.ResourceRef
 }
 var file_setpoint_api_v1_access_proto_depIdxs = []int32{
 	0,  // 0: setpoint.api.v1.Token.role:type_name -> setpoint.api.v1.Role
 	1,  // 1: setpoint.api.v1.Token.rights:type_name -> setpoint.api.v1.Right
-	16, // 2: setpoint.api.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	16, // 3: setpoint.api.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
-	16, // 4: setpoint.api.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
-	16, // 5: setpoint.api.v1.Token.suspend_time:type_name -> google.protobuf.Timestamp
-	16, // 6: setpoint.api.v1.Token.origin_time:type_name -> google.protobuf.Timestamp
+	17, // 2: setpoint.api.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	17, // 3: setpoint.api.v1.Token.expire_time:type_name -> google.protobuf.Timestamp
+	17, // 4: setpoint.api.v1.Token.revoke_time:type_name -> google.protobuf.Timestamp
+	17, // 5: setpoint.api.v1.Token.suspend_time:type_name -> google.protobuf.Timestamp
+	17, // 6: setpoint.api.v1.Token.origin_time:type_name -> google.protobuf.Timestamp
 	2,  // 7: setpoint.api.v1.CreateTokenRequest.token:type_name -> setpoint.api.v1.Token
-	17, // 8: setpoint.api.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	18, // 8: setpoint.api.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
 	2,  // 9: setpoint.api.v1.CreateTokenResponse.token:type_name -> setpoint.api.v1.Token
 	2,  // 10: setpoint.api.v1.ListTokensResponse.tokens:type_name -> setpoint.api.v1.Token
 	2,  // 11: setpoint.api.v1.RevokeTokenResponse.token:type_name -> setpoint.api.v1.Token
 	2,  // 12: setpoint.api.v1.ReinstateTokenResponse.token:type_name -> setpoint.api.v1.Token
 	2,  // 13: setpoint.api.v1.GetCallerResponse.token:type_name -> setpoint.api.v1.Token
-	18, // 14: setpoint.api.v1.ListAuditRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	16, // 15: setpoint.api.v1.ListAuditRequest.start_time:type_name -> google.protobuf.Timestamp
-	15, // 16: setpoint.api.v1.ListAuditResponse.entries:type_name -> setpoint.api.v1.AuditEntry
-	16, // 17: setpoint.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
-	18, // 18: setpoint.api.v1.AuditEntry.resource:type_name -> setpoint.api.v1.ResourceRef
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 14: setpoint.api.v1.GetCallerResponse.grants:type_name -> setpoint.api.v1.RoleGrant
+	0,  // 15: setpoint.api.v1.RoleGrant.role:type_name -> setpoint.api.v1.Role
+	1,  // 16: setpoint.api.v1.RoleGrant.rights:type_name -> setpoint.api.v1.Right
+	19, // 17: setpoint.api.v1.ListAuditRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	17, // 18: setpoint.api.v1.ListAuditRequest.start_time:type_name -> google.protobuf.Timestamp
+	16, // 19: setpoint.api.v1.ListAuditResponse.entries:type_name -> setpoint.api.v1.AuditEntry
+	17, // 20: setpoint.api.v1.AuditEntry.time:type_name -> google.protobuf.Timestamp
+	19, // 21: setpoint.api.v1.AuditEntry.resource:type_name -> setpoint.api.v1.ResourceRef
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_access_proto_init() }
@@ -1220,7 +1350,7 @@ func file_setpoint_api_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_access_proto_rawDesc), len(file_setpoint_api_v1_access_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1960,7 +1960,7 @@ var File_setpoint_api_v1_service_proto protoreflect.FileDescriptor
 
 const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/convert.proto\x1a setpoint/api/v1/dependants.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
+	"\x1dsetpoint/api/v1/service.proto\x12\x0fsetpoint.api.v1\x1a\x1csetpoint/api/v1/access.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1dsetpoint/api/v1/convert.proto\x1a setpoint/api/v1/dependants.proto\x1a\x1dsetpoint/api/v1/history.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/session.proto\x1a\x1csetpoint/api/v1/status.proto\x1a\x1dsetpoint/api/v1/summary.proto\"T\n" +
 	"\n" +
 	"GetRequest\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x16\n" +
@@ -2114,7 +2114,7 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"\tPatchType\x12\x1a\n" +
 	"\x16PATCH_TYPE_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10PATCH_TYPE_MERGE\x10\x01\x12\x13\n" +
-	"\x0fPATCH_TYPE_JSON\x10\x022\xad\x1a\n" +
+	"\x0fPATCH_TYPE_JSON\x10\x022\xf5\x1d\n" +
 	"\x0fResourceService\x12F\n" +
 	"\x05Apply\x12\x1d.setpoint.api.v1.ApplyRequest\x1a\x1e.setpoint.api.v1.ApplyResponse\x12C\n" +
 	"\x04Plan\x12\x1c.setpoint.api.v1.PlanRequest\x1a\x1d.setpoint.api.v1.PlanResponse\x12O\n" +
@@ -2157,7 +2157,13 @@ const file_setpoint_api_v1_service_proto_rawDesc = "" +
 	"ListTokens\x12\".setpoint.api.v1.ListTokensRequest\x1a#.setpoint.api.v1.ListTokensResponse\x12X\n" +
 	"\vRevokeToken\x12#.setpoint.api.v1.RevokeTokenRequest\x1a$.setpoint.api.v1.RevokeTokenResponse\x12a\n" +
 	"\x0eReinstateToken\x12&.setpoint.api.v1.ReinstateTokenRequest\x1a'.setpoint.api.v1.ReinstateTokenResponse\x12R\n" +
-	"\tGetCaller\x12!.setpoint.api.v1.GetCallerRequest\x1a\".setpoint.api.v1.GetCallerResponse\x12R\n" +
+	"\tGetCaller\x12!.setpoint.api.v1.GetCallerRequest\x1a\".setpoint.api.v1.GetCallerResponse\x12X\n" +
+	"\vListIssuers\x12#.setpoint.api.v1.ListIssuersRequest\x1a$.setpoint.api.v1.ListIssuersResponse\x12X\n" +
+	"\vBeginSignIn\x12#.setpoint.api.v1.BeginSignInRequest\x1a$.setpoint.api.v1.BeginSignInResponse\x12[\n" +
+	"\fFinishSignIn\x12$.setpoint.api.v1.FinishSignInRequest\x1a%.setpoint.api.v1.FinishSignInResponse\x12^\n" +
+	"\rCreateSession\x12%.setpoint.api.v1.CreateSessionRequest\x1a&.setpoint.api.v1.CreateSessionResponse\x12U\n" +
+	"\n" +
+	"EndSession\x12\".setpoint.api.v1.EndSessionRequest\x1a#.setpoint.api.v1.EndSessionResponse\x12R\n" +
 	"\tListAudit\x12!.setpoint.api.v1.ListAuditRequest\x1a\".setpoint.api.v1.ListAuditResponseB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
 
 var (
@@ -2240,154 +2246,174 @@ var file_setpoint_api_v1_service_proto_goTypes = []any{
 	(*RevokeTokenRequest)(nil),     // 62: setpoint.api.v1.RevokeTokenRequest
 	(*ReinstateTokenRequest)(nil),  // 63: setpoint.api.v1.ReinstateTokenRequest
 	(*GetCallerRequest)(nil),       // 64: setpoint.api.v1.GetCallerRequest
-	(*ListAuditRequest)(nil),       // 65: setpoint.api.v1.ListAuditRequest
-	(*ApplyResponse)(nil),          // 66: setpoint.api.v1.ApplyResponse
-	(*PlanResponse)(nil),           // 67: setpoint.api.v1.PlanResponse
-	(*DiscoverResponse)(nil),       // 68: setpoint.api.v1.DiscoverResponse
-	(*ConvertRecordsResponse)(nil), // 69: setpoint.api.v1.ConvertRecordsResponse
-	(*ExportRecordsResponse)(nil),  // 70: setpoint.api.v1.ExportRecordsResponse
-	(*CancelDeleteResponse)(nil),   // 71: setpoint.api.v1.CancelDeleteResponse
-	(*ListApprovalsResponse)(nil),  // 72: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveResponse)(nil),        // 73: setpoint.api.v1.ApproveResponse
-	(*PauseResponse)(nil),          // 74: setpoint.api.v1.PauseResponse
-	(*ResumeResponse)(nil),         // 75: setpoint.api.v1.ResumeResponse
-	(*FreezeResponse)(nil),         // 76: setpoint.api.v1.FreezeResponse
-	(*UnfreezeResponse)(nil),       // 77: setpoint.api.v1.UnfreezeResponse
-	(*ListFreezesResponse)(nil),    // 78: setpoint.api.v1.ListFreezesResponse
-	(*ListHistoryResponse)(nil),    // 79: setpoint.api.v1.ListHistoryResponse
-	(*RollbackResponse)(nil),       // 80: setpoint.api.v1.RollbackResponse
-	(*MoveResponse)(nil),           // 81: setpoint.api.v1.MoveResponse
-	(*ListRelationsResponse)(nil),  // 82: setpoint.api.v1.ListRelationsResponse
-	(*ListDependantsResponse)(nil), // 83: setpoint.api.v1.ListDependantsResponse
-	(*ListPatchedResponse)(nil),    // 84: setpoint.api.v1.ListPatchedResponse
-	(*GetStatusResponse)(nil),      // 85: setpoint.api.v1.GetStatusResponse
-	(*GetSummaryResponse)(nil),     // 86: setpoint.api.v1.GetSummaryResponse
-	(*ListActionsResponse)(nil),    // 87: setpoint.api.v1.ListActionsResponse
-	(*CreateTokenResponse)(nil),    // 88: setpoint.api.v1.CreateTokenResponse
-	(*ListTokensResponse)(nil),     // 89: setpoint.api.v1.ListTokensResponse
-	(*RevokeTokenResponse)(nil),    // 90: setpoint.api.v1.RevokeTokenResponse
-	(*ReinstateTokenResponse)(nil), // 91: setpoint.api.v1.ReinstateTokenResponse
-	(*GetCallerResponse)(nil),      // 92: setpoint.api.v1.GetCallerResponse
-	(*ListAuditResponse)(nil),      // 93: setpoint.api.v1.ListAuditResponse
+	(*ListIssuersRequest)(nil),     // 65: setpoint.api.v1.ListIssuersRequest
+	(*BeginSignInRequest)(nil),     // 66: setpoint.api.v1.BeginSignInRequest
+	(*FinishSignInRequest)(nil),    // 67: setpoint.api.v1.FinishSignInRequest
+	(*CreateSessionRequest)(nil),   // 68: setpoint.api.v1.CreateSessionRequest
+	(*EndSessionRequest)(nil),      // 69: setpoint.api.v1.EndSessionRequest
+	(*ListAuditRequest)(nil),       // 70: setpoint.api.v1.ListAuditRequest
+	(*ApplyResponse)(nil),          // 71: setpoint.api.v1.ApplyResponse
+	(*PlanResponse)(nil),           // 72: setpoint.api.v1.PlanResponse
+	(*DiscoverResponse)(nil),       // 73: setpoint.api.v1.DiscoverResponse
+	(*ConvertRecordsResponse)(nil), // 74: setpoint.api.v1.ConvertRecordsResponse
+	(*ExportRecordsResponse)(nil),  // 75: setpoint.api.v1.ExportRecordsResponse
+	(*CancelDeleteResponse)(nil),   // 76: setpoint.api.v1.CancelDeleteResponse
+	(*ListApprovalsResponse)(nil),  // 77: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveResponse)(nil),        // 78: setpoint.api.v1.ApproveResponse
+	(*PauseResponse)(nil),          // 79: setpoint.api.v1.PauseResponse
+	(*ResumeResponse)(nil),         // 80: setpoint.api.v1.ResumeResponse
+	(*FreezeResponse)(nil),         // 81: setpoint.api.v1.FreezeResponse
+	(*UnfreezeResponse)(nil),       // 82: setpoint.api.v1.UnfreezeResponse
+	(*ListFreezesResponse)(nil),    // 83: setpoint.api.v1.ListFreezesResponse
+	(*ListHistoryResponse)(nil),    // 84: setpoint.api.v1.ListHistoryResponse
+	(*RollbackResponse)(nil),       // 85: setpoint.api.v1.RollbackResponse
+	(*MoveResponse)(nil),           // 86: setpoint.api.v1.MoveResponse
+	(*ListRelationsResponse)(nil),  // 87: setpoint.api.v1.ListRelationsResponse
+	(*ListDependantsResponse)(nil), // 88: setpoint.api.v1.ListDependantsResponse
+	(*ListPatchedResponse)(nil),    // 89: setpoint.api.v1.ListPatchedResponse
+	(*GetStatusResponse)(nil),      // 90: setpoint.api.v1.GetStatusResponse
+	(*GetSummaryResponse)(nil),     // 91: setpoint.api.v1.GetSummaryResponse
+	(*ListActionsResponse)(nil),    // 92: setpoint.api.v1.ListActionsResponse
+	(*CreateTokenResponse)(nil),    // 93: setpoint.api.v1.CreateTokenResponse
+	(*ListTokensResponse)(nil),     // 94: setpoint.api.v1.ListTokensResponse
+	(*RevokeTokenResponse)(nil),    // 95: setpoint.api.v1.RevokeTokenResponse
+	(*ReinstateTokenResponse)(nil), // 96: setpoint.api.v1.ReinstateTokenResponse
+	(*GetCallerResponse)(nil),      // 97: setpoint.api.v1.GetCallerResponse
+	(*ListIssuersResponse)(nil),    // 98: setpoint.api.v1.ListIssuersResponse
+	(*BeginSignInResponse)(nil),    // 99: setpoint.api.v1.BeginSignInResponse
+	(*FinishSignInResponse)(nil),   // 100: setpoint.api.v1.FinishSignInResponse
+	(*CreateSessionResponse)(nil),  // 101: setpoint.api.v1.CreateSessionResponse
+	(*EndSessionResponse)(nil),     // 102: setpoint.api.v1.EndSessionResponse
+	(*ListAuditResponse)(nil),      // 103: setpoint.api.v1.ListAuditResponse
 }
 var file_setpoint_api_v1_service_proto_depIdxs = []int32{
-	30, // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
-	32, // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
-	33, // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
-	30, // 4: setpoint.api.v1.ListRequest.using:type_name -> setpoint.api.v1.ResourceRef
-	30, // 5: setpoint.api.v1.ListRequest.not_using:type_name -> setpoint.api.v1.ResourceRef
-	31, // 6: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
-	6,  // 7: setpoint.api.v1.ListResponse.matches:type_name -> setpoint.api.v1.Matches
-	32, // 8: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
-	10, // 9: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
-	1,  // 10: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	31, // 11: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	12, // 12: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
-	30, // 13: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
-	34, // 14: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
-	30, // 15: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	2,  // 16: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
-	34, // 17: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
-	30, // 18: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	35, // 19: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
-	34, // 20: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
-	30, // 21: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	30, // 22: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 23: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
-	30, // 24: setpoint.api.v1.RotatePasswordRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 25: setpoint.api.v1.RotatePasswordResponse.resource:type_name -> setpoint.api.v1.Resource
-	30, // 26: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	31, // 27: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
-	36, // 28: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
-	30, // 29: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
-	35, // 30: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
-	37, // 31: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
-	38, // 32: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
-	39, // 33: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
-	40, // 34: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
-	41, // 35: setpoint.api.v1.ResourceService.ConvertRecords:input_type -> setpoint.api.v1.ConvertRecordsRequest
-	42, // 36: setpoint.api.v1.ResourceService.ExportRecords:input_type -> setpoint.api.v1.ExportRecordsRequest
-	3,  // 37: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
-	5,  // 38: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
-	8,  // 39: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
-	11, // 40: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
-	43, // 41: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
-	14, // 42: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
-	16, // 43: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
-	18, // 44: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
-	20, // 45: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
-	24, // 46: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
-	22, // 47: setpoint.api.v1.ResourceService.RotatePassword:input_type -> setpoint.api.v1.RotatePasswordRequest
-	44, // 48: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
-	45, // 49: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
-	46, // 50: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
-	47, // 51: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
-	48, // 52: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
-	49, // 53: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
-	50, // 54: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
-	51, // 55: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
-	52, // 56: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
-	53, // 57: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
-	54, // 58: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
-	55, // 59: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
-	56, // 60: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
-	26, // 61: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
-	28, // 62: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
-	57, // 63: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
-	58, // 64: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
-	59, // 65: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
-	60, // 66: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
-	61, // 67: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
-	62, // 68: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
-	63, // 69: setpoint.api.v1.ResourceService.ReinstateToken:input_type -> setpoint.api.v1.ReinstateTokenRequest
-	64, // 70: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
-	65, // 71: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
-	66, // 72: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
-	67, // 73: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
-	68, // 74: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
-	69, // 75: setpoint.api.v1.ResourceService.ConvertRecords:output_type -> setpoint.api.v1.ConvertRecordsResponse
-	70, // 76: setpoint.api.v1.ResourceService.ExportRecords:output_type -> setpoint.api.v1.ExportRecordsResponse
-	4,  // 77: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
-	7,  // 78: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
-	9,  // 79: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
-	13, // 80: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
-	71, // 81: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
-	15, // 82: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
-	17, // 83: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
-	19, // 84: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
-	21, // 85: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
-	25, // 86: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
-	23, // 87: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
-	72, // 88: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
-	73, // 89: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
-	74, // 90: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
-	75, // 91: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
-	76, // 92: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
-	77, // 93: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
-	78, // 94: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
-	79, // 95: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
-	80, // 96: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
-	81, // 97: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
-	82, // 98: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
-	83, // 99: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
-	84, // 100: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
-	27, // 101: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
-	29, // 102: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
-	85, // 103: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
-	86, // 104: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
-	87, // 105: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
-	88, // 106: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
-	89, // 107: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
-	90, // 108: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
-	91, // 109: setpoint.api.v1.ResourceService.ReinstateToken:output_type -> setpoint.api.v1.ReinstateTokenResponse
-	92, // 110: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
-	93, // 111: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
-	72, // [72:112] is the sub-list for method output_type
-	32, // [32:72] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	30,  // 0: setpoint.api.v1.GetRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31,  // 1: setpoint.api.v1.GetResponse.resource:type_name -> setpoint.api.v1.Resource
+	32,  // 2: setpoint.api.v1.ListRequest.selector:type_name -> setpoint.api.v1.Selector
+	33,  // 3: setpoint.api.v1.ListRequest.health:type_name -> setpoint.api.v1.Health
+	30,  // 4: setpoint.api.v1.ListRequest.using:type_name -> setpoint.api.v1.ResourceRef
+	30,  // 5: setpoint.api.v1.ListRequest.not_using:type_name -> setpoint.api.v1.ResourceRef
+	31,  // 6: setpoint.api.v1.ListResponse.resources:type_name -> setpoint.api.v1.Resource
+	6,   // 7: setpoint.api.v1.ListResponse.matches:type_name -> setpoint.api.v1.Matches
+	32,  // 8: setpoint.api.v1.WatchRequest.selector:type_name -> setpoint.api.v1.Selector
+	10,  // 9: setpoint.api.v1.WatchResponse.changes:type_name -> setpoint.api.v1.Change
+	1,   // 10: setpoint.api.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	31,  // 11: setpoint.api.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	12,  // 12: setpoint.api.v1.DeleteRequest.resources:type_name -> setpoint.api.v1.Deletion
+	30,  // 13: setpoint.api.v1.Deletion.ref:type_name -> setpoint.api.v1.ResourceRef
+	34,  // 14: setpoint.api.v1.DeleteResponse.results:type_name -> setpoint.api.v1.Result
+	30,  // 15: setpoint.api.v1.PatchRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	2,   // 16: setpoint.api.v1.PatchRequest.type:type_name -> setpoint.api.v1.PatchType
+	34,  // 17: setpoint.api.v1.PatchResponse.result:type_name -> setpoint.api.v1.Result
+	30,  // 18: setpoint.api.v1.UpdateStatusRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	35,  // 19: setpoint.api.v1.UpdateStatusRequest.events:type_name -> setpoint.api.v1.Event
+	34,  // 20: setpoint.api.v1.UpdateStatusResponse.result:type_name -> setpoint.api.v1.Result
+	30,  // 21: setpoint.api.v1.ReadLogRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	30,  // 22: setpoint.api.v1.ReconcileRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31,  // 23: setpoint.api.v1.ReconcileResponse.resource:type_name -> setpoint.api.v1.Resource
+	30,  // 24: setpoint.api.v1.RotatePasswordRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31,  // 25: setpoint.api.v1.RotatePasswordResponse.resource:type_name -> setpoint.api.v1.Resource
+	30,  // 26: setpoint.api.v1.ResolveRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	31,  // 27: setpoint.api.v1.ResolveResponse.resources:type_name -> setpoint.api.v1.Resource
+	36,  // 28: setpoint.api.v1.ResolveResponse.steps:type_name -> setpoint.api.v1.PlanStep
+	30,  // 29: setpoint.api.v1.ListEventsRequest.ref:type_name -> setpoint.api.v1.ResourceRef
+	35,  // 30: setpoint.api.v1.ListEventsResponse.events:type_name -> setpoint.api.v1.Event
+	37,  // 31: setpoint.api.v1.ListKindsResponse.kinds:type_name -> setpoint.api.v1.Kind
+	38,  // 32: setpoint.api.v1.ResourceService.Apply:input_type -> setpoint.api.v1.ApplyRequest
+	39,  // 33: setpoint.api.v1.ResourceService.Plan:input_type -> setpoint.api.v1.PlanRequest
+	40,  // 34: setpoint.api.v1.ResourceService.Discover:input_type -> setpoint.api.v1.DiscoverRequest
+	41,  // 35: setpoint.api.v1.ResourceService.ConvertRecords:input_type -> setpoint.api.v1.ConvertRecordsRequest
+	42,  // 36: setpoint.api.v1.ResourceService.ExportRecords:input_type -> setpoint.api.v1.ExportRecordsRequest
+	3,   // 37: setpoint.api.v1.ResourceService.Get:input_type -> setpoint.api.v1.GetRequest
+	5,   // 38: setpoint.api.v1.ResourceService.List:input_type -> setpoint.api.v1.ListRequest
+	8,   // 39: setpoint.api.v1.ResourceService.Watch:input_type -> setpoint.api.v1.WatchRequest
+	11,  // 40: setpoint.api.v1.ResourceService.Delete:input_type -> setpoint.api.v1.DeleteRequest
+	43,  // 41: setpoint.api.v1.ResourceService.CancelDelete:input_type -> setpoint.api.v1.CancelDeleteRequest
+	14,  // 42: setpoint.api.v1.ResourceService.Patch:input_type -> setpoint.api.v1.PatchRequest
+	16,  // 43: setpoint.api.v1.ResourceService.UpdateStatus:input_type -> setpoint.api.v1.UpdateStatusRequest
+	18,  // 44: setpoint.api.v1.ResourceService.ReadLog:input_type -> setpoint.api.v1.ReadLogRequest
+	20,  // 45: setpoint.api.v1.ResourceService.Reconcile:input_type -> setpoint.api.v1.ReconcileRequest
+	24,  // 46: setpoint.api.v1.ResourceService.Resolve:input_type -> setpoint.api.v1.ResolveRequest
+	22,  // 47: setpoint.api.v1.ResourceService.RotatePassword:input_type -> setpoint.api.v1.RotatePasswordRequest
+	44,  // 48: setpoint.api.v1.ResourceService.ListApprovals:input_type -> setpoint.api.v1.ListApprovalsRequest
+	45,  // 49: setpoint.api.v1.ResourceService.Approve:input_type -> setpoint.api.v1.ApproveRequest
+	46,  // 50: setpoint.api.v1.ResourceService.Pause:input_type -> setpoint.api.v1.PauseRequest
+	47,  // 51: setpoint.api.v1.ResourceService.Resume:input_type -> setpoint.api.v1.ResumeRequest
+	48,  // 52: setpoint.api.v1.ResourceService.Freeze:input_type -> setpoint.api.v1.FreezeRequest
+	49,  // 53: setpoint.api.v1.ResourceService.Unfreeze:input_type -> setpoint.api.v1.UnfreezeRequest
+	50,  // 54: setpoint.api.v1.ResourceService.ListFreezes:input_type -> setpoint.api.v1.ListFreezesRequest
+	51,  // 55: setpoint.api.v1.ResourceService.ListHistory:input_type -> setpoint.api.v1.ListHistoryRequest
+	52,  // 56: setpoint.api.v1.ResourceService.Rollback:input_type -> setpoint.api.v1.RollbackRequest
+	53,  // 57: setpoint.api.v1.ResourceService.Move:input_type -> setpoint.api.v1.MoveRequest
+	54,  // 58: setpoint.api.v1.ResourceService.ListRelations:input_type -> setpoint.api.v1.ListRelationsRequest
+	55,  // 59: setpoint.api.v1.ResourceService.ListDependants:input_type -> setpoint.api.v1.ListDependantsRequest
+	56,  // 60: setpoint.api.v1.ResourceService.ListPatched:input_type -> setpoint.api.v1.ListPatchedRequest
+	26,  // 61: setpoint.api.v1.ResourceService.ListEvents:input_type -> setpoint.api.v1.ListEventsRequest
+	28,  // 62: setpoint.api.v1.ResourceService.ListKinds:input_type -> setpoint.api.v1.ListKindsRequest
+	57,  // 63: setpoint.api.v1.ResourceService.GetStatus:input_type -> setpoint.api.v1.GetStatusRequest
+	58,  // 64: setpoint.api.v1.ResourceService.GetSummary:input_type -> setpoint.api.v1.GetSummaryRequest
+	59,  // 65: setpoint.api.v1.ResourceService.ListActions:input_type -> setpoint.api.v1.ListActionsRequest
+	60,  // 66: setpoint.api.v1.ResourceService.CreateToken:input_type -> setpoint.api.v1.CreateTokenRequest
+	61,  // 67: setpoint.api.v1.ResourceService.ListTokens:input_type -> setpoint.api.v1.ListTokensRequest
+	62,  // 68: setpoint.api.v1.ResourceService.RevokeToken:input_type -> setpoint.api.v1.RevokeTokenRequest
+	63,  // 69: setpoint.api.v1.ResourceService.ReinstateToken:input_type -> setpoint.api.v1.ReinstateTokenRequest
+	64,  // 70: setpoint.api.v1.ResourceService.GetCaller:input_type -> setpoint.api.v1.GetCallerRequest
+	65,  // 71: setpoint.api.v1.ResourceService.ListIssuers:input_type -> setpoint.api.v1.ListIssuersRequest
+	66,  // 72: setpoint.api.v1.ResourceService.BeginSignIn:input_type -> setpoint.api.v1.BeginSignInRequest
+	67,  // 73: setpoint.api.v1.ResourceService.FinishSignIn:input_type -> setpoint.api.v1.FinishSignInRequest
+	68,  // 74: setpoint.api.v1.ResourceService.CreateSession:input_type -> setpoint.api.v1.CreateSessionRequest
+	69,  // 75: setpoint.api.v1.ResourceService.EndSession:input_type -> setpoint.api.v1.EndSessionRequest
+	70,  // 76: setpoint.api.v1.ResourceService.ListAudit:input_type -> setpoint.api.v1.ListAuditRequest
+	71,  // 77: setpoint.api.v1.ResourceService.Apply:output_type -> setpoint.api.v1.ApplyResponse
+	72,  // 78: setpoint.api.v1.ResourceService.Plan:output_type -> setpoint.api.v1.PlanResponse
+	73,  // 79: setpoint.api.v1.ResourceService.Discover:output_type -> setpoint.api.v1.DiscoverResponse
+	74,  // 80: setpoint.api.v1.ResourceService.ConvertRecords:output_type -> setpoint.api.v1.ConvertRecordsResponse
+	75,  // 81: setpoint.api.v1.ResourceService.ExportRecords:output_type -> setpoint.api.v1.ExportRecordsResponse
+	4,   // 82: setpoint.api.v1.ResourceService.Get:output_type -> setpoint.api.v1.GetResponse
+	7,   // 83: setpoint.api.v1.ResourceService.List:output_type -> setpoint.api.v1.ListResponse
+	9,   // 84: setpoint.api.v1.ResourceService.Watch:output_type -> setpoint.api.v1.WatchResponse
+	13,  // 85: setpoint.api.v1.ResourceService.Delete:output_type -> setpoint.api.v1.DeleteResponse
+	76,  // 86: setpoint.api.v1.ResourceService.CancelDelete:output_type -> setpoint.api.v1.CancelDeleteResponse
+	15,  // 87: setpoint.api.v1.ResourceService.Patch:output_type -> setpoint.api.v1.PatchResponse
+	17,  // 88: setpoint.api.v1.ResourceService.UpdateStatus:output_type -> setpoint.api.v1.UpdateStatusResponse
+	19,  // 89: setpoint.api.v1.ResourceService.ReadLog:output_type -> setpoint.api.v1.ReadLogResponse
+	21,  // 90: setpoint.api.v1.ResourceService.Reconcile:output_type -> setpoint.api.v1.ReconcileResponse
+	25,  // 91: setpoint.api.v1.ResourceService.Resolve:output_type -> setpoint.api.v1.ResolveResponse
+	23,  // 92: setpoint.api.v1.ResourceService.RotatePassword:output_type -> setpoint.api.v1.RotatePasswordResponse
+	77,  // 93: setpoint.api.v1.ResourceService.ListApprovals:output_type -> setpoint.api.v1.ListApprovalsResponse
+	78,  // 94: setpoint.api.v1.ResourceService.Approve:output_type -> setpoint.api.v1.ApproveResponse
+	79,  // 95: setpoint.api.v1.ResourceService.Pause:output_type -> setpoint.api.v1.PauseResponse
+	80,  // 96: setpoint.api.v1.ResourceService.Resume:output_type -> setpoint.api.v1.ResumeResponse
+	81,  // 97: setpoint.api.v1.ResourceService.Freeze:output_type -> setpoint.api.v1.FreezeResponse
+	82,  // 98: setpoint.api.v1.ResourceService.Unfreeze:output_type -> setpoint.api.v1.UnfreezeResponse
+	83,  // 99: setpoint.api.v1.ResourceService.ListFreezes:output_type -> setpoint.api.v1.ListFreezesResponse
+	84,  // 100: setpoint.api.v1.ResourceService.ListHistory:output_type -> setpoint.api.v1.ListHistoryResponse
+	85,  // 101: setpoint.api.v1.ResourceService.Rollback:output_type -> setpoint.api.v1.RollbackResponse
+	86,  // 102: setpoint.api.v1.ResourceService.Move:output_type -> setpoint.api.v1.MoveResponse
+	87,  // 103: setpoint.api.v1.ResourceService.ListRelations:output_type -> setpoint.api.v1.ListRelationsResponse
+	88,  // 104: setpoint.api.v1.ResourceService.ListDependants:output_type -> setpoint.api.v1.ListDependantsResponse
+	89,  // 105: setpoint.api.v1.ResourceService.ListPatched:output_type -> setpoint.api.v1.ListPatchedResponse
+	27,  // 106: setpoint.api.v1.ResourceService.ListEvents:output_type -> setpoint.api.v1.ListEventsResponse
+	29,  // 107: setpoint.api.v1.ResourceService.ListKinds:output_type -> setpoint.api.v1.ListKindsResponse
+	90,  // 108: setpoint.api.v1.ResourceService.GetStatus:output_type -> setpoint.api.v1.GetStatusResponse
+	91,  // 109: setpoint.api.v1.ResourceService.GetSummary:output_type -> setpoint.api.v1.GetSummaryResponse
+	92,  // 110: setpoint.api.v1.ResourceService.ListActions:output_type -> setpoint.api.v1.ListActionsResponse
+	93,  // 111: setpoint.api.v1.ResourceService.CreateToken:output_type -> setpoint.api.v1.CreateTokenResponse
+	94,  // 112: setpoint.api.v1.ResourceService.ListTokens:output_type -> setpoint.api.v1.ListTokensResponse
+	95,  // 113: setpoint.api.v1.ResourceService.RevokeToken:output_type -> setpoint.api.v1.RevokeTokenResponse
+	96,  // 114: setpoint.api.v1.ResourceService.ReinstateToken:output_type -> setpoint.api.v1.ReinstateTokenResponse
+	97,  // 115: setpoint.api.v1.ResourceService.GetCaller:output_type -> setpoint.api.v1.GetCallerResponse
+	98,  // 116: setpoint.api.v1.ResourceService.ListIssuers:output_type -> setpoint.api.v1.ListIssuersResponse
+	99,  // 117: setpoint.api.v1.ResourceService.BeginSignIn:output_type -> setpoint.api.v1.BeginSignInResponse
+	100, // 118: setpoint.api.v1.ResourceService.FinishSignIn:output_type -> setpoint.api.v1.FinishSignInResponse
+	101, // 119: setpoint.api.v1.ResourceService.CreateSession:output_type -> setpoint.api.v1.CreateSessionResponse
+	102, // 120: setpoint.api.v1.ResourceService.EndSession:output_type -> setpoint.api.v1.EndSessionResponse
+	103, // 121: setpoint.api.v1.ResourceService.ListAudit:output_type -> setpoint.api.v1.ListAuditResponse
+	77,  // [77:122] is the sub-list for method output_type
+	32,  // [32:77] is the sub-list for method input_type
+	32,  // [32:32] is the sub-list for extension type_name
+	32,  // [32:32] is the sub-list for extension extendee
+	0,   // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_service_proto_init() }
@@ -2403,6 +2429,7 @@ func file_setpoint_api_v1_service_proto_init() {
 	file_setpoint_api_v1_dependants_proto_init()
 	file_setpoint_api_v1_history_proto_init()
 	file_setpoint_api_v1_resource_proto_init()
+	file_setpoint_api_v1_session_proto_init()
 	file_setpoint_api_v1_status_proto_init()
 	file_setpoint_api_v1_summary_proto_init()
 	file_setpoint_api_v1_service_proto_msgTypes[2].OneofWrappers = []any{}

@@ -1,10 +1,9 @@
-// Package session keeps track of who is signed in, in cookies alone.
+// Package session holds the console's cookies: the session, a sign-in that is under way, and a notice.
 //
-// A browser sends a cookie to every port of a host, so another server on the console's host
-// may get a copy. The cookie is therefore encrypted, and is of no use as an API token. To read or change
-// anything, a copy would also need the browser key, which only the console's own origin can read.
-//
-// The state service checks the token on every call, so revoking a token ends its sessions.
+// The state service keeps the sessions, and checks one on every call. The cookie has only the session's secret, and
+// never a token. A browser sends a cookie to every port of a host, so another server on the console's host may get a
+// copy. The cookie is therefore encrypted, and is of no use with the API. To read or change anything, a copy would also
+// need the browser key, which only the console's own origin can read.
 package session
 
 import (
@@ -31,16 +30,15 @@ const (
 
 // Session is a browser that is signed in.
 type Session struct {
-	Token string
+	// Secret is presented to the API.
+	Secret string
 	// browserKeyHash is empty for a browser that sent no key when it signed in, as one without scripts does.
 	browserKeyHash string
 }
 
-// New reports false for text that cannot be a token. The browser key may be empty.
-func New(token, browserKey string) (Session, bool) {
-	unprintable := func(c rune) bool { return c < ' ' || c > '~' }
-	valid := token != "" && len(token) <= maxValueBytes && !strings.ContainsFunc(token, unprintable)
-	return Session{Token: token, browserKeyHash: hashOf(browserKey)}, valid
+// New returns the session with a secret. The browser key may be empty.
+func New(secret, browserKey string) Session {
+	return Session{Secret: secret, browserKeyHash: hashOf(browserKey)}
 }
 
 func hashOf(browserKey string) string {
@@ -57,9 +55,9 @@ func (s Session) BelongsTo(browserKey string) bool {
 }
 
 // CSRFToken returns the value that a form sends to show that it is from one of this session's pages. It
-// reveals nothing about the API token.
+// reveals nothing about the session's secret.
 func (s Session) CSRFToken() string {
-	mac := hmac.New(sha256.New, []byte(s.Token))
+	mac := hmac.New(sha256.New, []byte(s.Secret))
 	mac.Write([]byte("setpoint console form"))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
@@ -75,7 +73,8 @@ type Store struct {
 	Key func() ([]byte, error)
 }
 
-func (st Store) cipher() (cipher.AEAD, error) {
+// cipher has a key for each cookie, so that none can pass for another.
+func (st Store) cipher(cookie string) (cipher.AEAD, error) {
 	secret, err := st.Key()
 	if err == nil && len(secret) == 0 {
 		err = errors.New("it is empty")
@@ -83,7 +82,7 @@ func (st Store) cipher() (cipher.AEAD, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the session key: %w", err)
 	}
-	key, err := hkdf.Key(sha256.New, secret, nil, "setpoint console session", aesKeyBytes)
+	key, err := hkdf.Key(sha256.New, secret, nil, "setpoint console cookie "+cookie, aesKeyBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -94,28 +93,37 @@ func (st Store) cipher() (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-// Of returns a request's session, if it has one that the key decrypts.
-func (st Store) Of(r *http.Request) (Session, bool) {
-	aead, err := st.cipher()
+// open returns the contents of an encrypted cookie, if the request has one that the key decrypts.
+func (st Store) open(r *http.Request, cookie string) ([]byte, bool) {
+	aead, err := st.cipher(cookie)
 	if err != nil {
-		return Session{}, false // The sign-in that follows reports the error.
+		return nil, false // The sign-in that follows reports the error.
 	}
-	plain, err := aead.Open(nil, nil, []byte(read(r, sessionCookie)), nil)
-	hash, token, _ := strings.Cut(string(plain), " ")
-	return Session{Token: token, browserKeyHash: hash}, err == nil
+	plain, err := aead.Open(nil, nil, []byte(read(r, cookie)), nil)
+	return plain, err == nil
+}
+
+func (st Store) seal(w http.ResponseWriter, r *http.Request, cookie string, plain []byte, maxAge int) error {
+	aead, err := st.cipher(cookie)
+	if err == nil {
+		write(w, r, cookie, string(aead.Seal(nil, nil, plain, nil)), maxAge)
+	}
+	return err
+}
+
+// Of returns a request's session, if it has one.
+func (st Store) Of(r *http.Request) (Session, bool) {
+	plain, ok := st.open(r, sessionCookie)
+	hash, secret, _ := strings.Cut(string(plain), " ")
+	return Session{Secret: secret, browserKeyHash: hash}, ok
 }
 
 // Begin signs the browser in until it is closed.
 func (st Store) Begin(w http.ResponseWriter, r *http.Request, s Session) error {
-	aead, err := st.cipher()
-	if err != nil {
-		return err
-	}
-	write(w, r, sessionCookie, string(aead.Seal(nil, nil, []byte(s.browserKeyHash+" "+s.Token), nil)), 0)
-	return nil
+	return st.seal(w, r, sessionCookie, []byte(s.browserKeyHash+" "+s.Secret), 0)
 }
 
-// End signs the browser out.
+// End drops the session's cookie.
 func End(w http.ResponseWriter, r *http.Request) { write(w, r, sessionCookie, "", -1) }
 
 // SetNotice stores a notice for the next page to show.
@@ -150,6 +158,16 @@ func write(w http.ResponseWriter, r *http.Request, name, value string, maxAge in
 		// Strict would show a sign-in form to whoever follows a link in an alert.
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: overTLS(r),
 	})
+}
+
+// Origin returns the console's scheme and host, as the browser that has sent a form from one of its pages sees them.
+func Origin(r *http.Request) string {
+	if origin := r.Header.Get("Origin"); strings.HasPrefix(origin, "http") {
+		return origin
+	} else if overTLS(r) {
+		return "https://" + r.Host
+	}
+	return "http://" + r.Host
 }
 
 // overTLS can trust these headers from anyone, since they only make the sender's own cookie stricter.

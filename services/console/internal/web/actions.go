@@ -20,7 +20,7 @@ const (
 	browserKeyField = "browserKey"
 )
 
-// action acts on a resource with the viewer's token, and returns a notice about the result.
+// action acts on a resource with the viewer's session, and returns a notice about the result.
 type action func(
 	ctx context.Context, api *client.Client, ref *apiv1.ResourceRef, r *http.Request,
 ) (notice string, err error)
@@ -49,7 +49,7 @@ func (s *server) perform(act action) http.HandlerFunc {
 		// The UID keeps a page that was left open from acting on a newer resource of the same name.
 		ref := name.Ref()
 		ref.Uid = r.PostFormValue("uid")
-		notice, err := act(ctx, s.API.As(viewer.Token), ref, r)
+		notice, err := act(ctx, s.API.As(viewer.Secret), ref, r)
 		// A pause waits for the writes under way, and a reconcile for its pass.
 		if errors.Is(err, context.DeadlineExceeded) {
 			notice = fmt.Sprintf("That has not finished within %s, and may still take effect. This page shows it if it does.",
@@ -58,7 +58,7 @@ func (s *server) perform(act action) http.HandlerFunc {
 		}
 		switch {
 		case errors.Is(err, client.ErrUnauthenticated):
-			s.expire(w, r, back)
+			s.expire(w, r, back, err)
 		case err != nil:
 			p := problemOf(err)
 			p.Back = back

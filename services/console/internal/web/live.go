@@ -25,7 +25,7 @@ const (
 	shortestPause = 200 * time.Millisecond
 	longestPause  = 5 * time.Second
 	sendTimeout   = 10 * time.Second
-	// streamLifetime limits how long a stream continues after a sign-out on another replica.
+	// streamLifetime limits how long a stream continues after its browser has dropped the cookie.
 	streamLifetime = time.Minute
 )
 
@@ -55,14 +55,15 @@ func (s *server) stream(w http.ResponseWriter, r *http.Request, p page) {
 		_ = push(w, update{SignedOut: true})
 		return
 	}
-	defer s.streams.add(viewer, cancel)()
+	s.livePages.Add(1)
+	defer s.livePages.Add(-1)
 	s.follow(ctx, w, r, s.source(viewer), p)
 	if ctx.Err() != nil && s.Stopping.Err() == nil {
 		_ = push(w, update{Reconnect: true}) // The browser may have left.
 	}
 }
 
-// follow sends updates until ctx ends, the browser leaves or the token stops working.
+// follow sends updates until ctx ends, the browser leaves or the session ends.
 func (s *server) follow(ctx context.Context, w http.ResponseWriter, r *http.Request, source view.Source, p page) {
 	for shown := ""; ; {
 		changed, stop := nextChange(ctx, source.API, nameIn(r).Namespace)
@@ -100,9 +101,9 @@ func nextChange(ctx context.Context, api *client.Client, namespace string) (chan
 	watching.Go(func() {
 		defer start()
 		// After an error, the periodic refresh still happens, and reports it.
-		for response := range api.Watch(ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Namespace: namespace}}) {
+		for response, err := range api.Watch(ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Namespace: namespace}}) {
 			start()
-			if len(response.GetChanges()) > 0 {
+			if len(response.GetChanges()) > 0 || errors.Is(err, client.ErrUnauthenticated) {
 				close(seen)
 				return
 			}

@@ -98,12 +98,12 @@ func (s *server) serve(p page) http.HandlerFunc {
 		f := frame{Section: p.section, CSRFToken: viewer.CSRFToken(), KnowsSession: true, Live: true, Status: http.StatusOK}
 		caller, err := source.API.GetCaller(ctx, &apiv1.GetCallerRequest{})
 		var shown content
-		f.Viewer = caller.GetToken()
+		f.Viewer = caller
 		if err == nil {
 			shown, err = p.load(ctx, source, r)
 		}
 		if errors.Is(err, client.ErrUnauthenticated) {
-			s.expire(w, r, r.URL.RequestURI())
+			s.expire(w, r, r.URL.RequestURI(), err)
 			return
 		}
 		f.Notice = session.TakeNotice(w, r)

@@ -31,7 +31,7 @@ func problemOf(err error) problem {
 		p.Headline = "No such resource"
 	case errors.Is(err, client.ErrPermissionDenied):
 		p.Status = http.StatusForbidden
-		p.Headline = "Your token does not allow this"
+		p.Headline = "Your role does not allow this"
 	case errors.Is(err, client.ErrInvalid):
 		p.Status = http.StatusBadRequest
 		p.Headline = "That cannot be done"

@@ -1,12 +1,14 @@
 package web
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"html/template"
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,7 +54,7 @@ func (t templates) render(name string, data content) (template.HTML, error) {
 type frame struct {
 	Status int
 	// Viewer is nil where that is not known.
-	Viewer             *apiv1.Token
+	Viewer             *apiv1.GetCallerResponse
 	Section, CSRFToken string
 	Notice             string
 	// KnowsSession is true if CSRFToken reflects the browser's cookie, and so is empty only if there is none.
@@ -66,13 +68,19 @@ type frame struct {
 
 func (f frame) Title() string { return f.Content.Title() }
 
-// Access describes the viewer's role and namespaces.
+// Access describes the viewer's roles and their namespaces.
 func (f frame) Access() string {
-	access := strings.ToLower(strings.TrimPrefix(f.Viewer.GetRole().String(), "ROLE_"))
-	if namespaces := strings.Join(f.Viewer.GetNamespaces(), ", "); namespaces != "" && namespaces != "*" {
-		access += " in " + namespaces
+	var roles []string
+	for _, grant := range f.Viewer.GetGrants() {
+		role := strings.ToLower(strings.TrimPrefix(grant.GetRole().String(), "ROLE_"))
+		if namespaces := strings.Join(grant.GetNamespaces(), ", "); namespaces != "" && namespaces != "*" {
+			role += " in " + namespaces
+		}
+		if !slices.Contains(roles, role) {
+			roles = append(roles, role)
+		}
 	}
-	return access
+	return cmp.Or(strings.Join(roles, "; "), "no role")
 }
 
 // send renders the whole page before it writes anything.

@@ -8,6 +8,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -22,6 +23,8 @@ import (
 const SignInPath = "/signin"
 
 const (
+	// callbackPath is where an issuer sends the browser back to.
+	callbackPath = SignInPath + "/callback"
 	resourcePath = "/resources/{kind}/{namespace}/{name}"
 	maxFormBytes = 16 << 10
 
@@ -44,14 +47,15 @@ type Options struct {
 type server struct {
 	Options
 	templates templates
-	streams   streams
+	livePages atomic.Int64
 }
 
 // New returns the console's handler.
 func New(options Options) http.Handler {
 	static := newAssets()
 	s := &server{Options: options, templates: newTemplates(static)}
-	s.Metrics.Gauge("console_live_pages", "Pages that are being kept up to date.", s.streams.count)
+	s.Metrics.Gauge("console_live_pages", "Pages that are being kept up to date.",
+		func() float64 { return float64(s.livePages.Load()) })
 	requests := s.Metrics.Counter("console_requests_total",
 		"Requests that the console has answered. A live page counts again when it ends.", "route", "code")
 
@@ -65,6 +69,7 @@ func New(options Options) http.Handler {
 	route("static", "GET /static/{file}", static.serve)
 	route("signin", "GET "+SignInPath, s.showSignIn)
 	route("signin", "POST "+SignInPath, s.signIn)
+	route("signin", "GET "+callbackPath, s.returnFromIssuer)
 	route("signout", "POST /signout", s.signOut)
 	route("overview", "GET /{$}", s.serve(overviewPage()))
 	route("resources", "GET /resources", s.serve(listPage()))
@@ -101,5 +106,5 @@ func withSecurityHeaders(next http.Handler) http.Handler {
 }
 
 func (s *server) source(viewer session.Session) view.Source {
-	return view.Source{API: s.API.As(viewer.Token), CSRFToken: viewer.CSRFToken(), TraceURL: s.TraceURL}
+	return view.Source{API: s.API.As(viewer.Secret), CSRFToken: viewer.CSRFToken(), TraceURL: s.TraceURL}
 }

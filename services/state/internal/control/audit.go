@@ -17,8 +17,8 @@ func (s *Service) ListAudit(
 	if err != nil {
 		return nil, err
 	}
-	if actor := request.GetActor(); actor != "" && !identity.IsName(actor) {
-		return nil, fault.New(fault.Invalid, "%q is not the name of a token", actor)
+	if actor := request.GetActor(); actor != "" && !identity.IsActor(actor) {
+		return nil, fault.New(fault.Invalid, "%q is not the name of a token, nor PROVIDER:NAME", actor)
 	}
 	query := logs.AuditQuery{
 		EventQuery: picked, Actor: request.GetActor(), Since: request.GetStartTime().AsTime(), Tokens: c.Admin(),

@@ -10,6 +10,7 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/bus"
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/services/state/internal/control/watchers"
+	"github.com/setpoint/setpoint/services/state/internal/identity"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/queries"
@@ -37,6 +38,8 @@ type Config struct {
 	Workers  *queries.Hub
 	Agents   *node.Agents
 	Watchers *watchers.Hub
+	// Authenticator signs people in and out.
+	Authenticator *identity.Authenticator
 	// Stopping is closed when the server shuts down, which ends the calls that are waiting.
 	Stopping <-chan struct{}
 }

@@ -58,5 +58,8 @@ func (s *Service) eventQuery(ctx context.Context, c Caller, request logRequest) 
 	}
 	query.Namespaces, query.Kinds = selected.namespaces, selected.kindNames(kinds)
 	query.Patterns = selected.keyPatterns()
+	if !c.Admin() {
+		query.HiddenKinds = identity.AdminKinds()
+	}
 	return query, nil
 }

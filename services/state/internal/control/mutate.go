@@ -37,6 +37,7 @@ func mutatePart[R proto.Message](
 ) (R, error) {
 	var response R
 	var fanOuts []work.ID
+	var changedAccess bool
 	id := request.GetRequestId()
 	if len(id) > maxRequestIDBytes || strings.ContainsFunc(id, unicode.IsControl) {
 		return response, fault.New(fault.Invalid, "request_id must be at most %d bytes of plain text", maxRequestIDBytes)
@@ -48,6 +49,7 @@ func mutatePart[R proto.Message](
 	}
 	op.Run = func(tx *store.Tx) error {
 		err := once(tx)
+		changedAccess = tx.Changed(identity.AdminKinds())
 		fanOuts = tx.StartedFanOuts()
 		if c.Retry {
 			fanOuts = append(fanOuts, tx.FanOuts()...) // The earlier attempt may have started any of them.
@@ -77,6 +79,9 @@ func mutatePart[R proto.Message](
 	}
 	for _, id := range fanOuts {
 		s.finishFanOut(ctx, id)
+	}
+	if changedAccess {
+		identity.AwaitReplicas(ctx)
 	}
 	return response, s.restoreLogged(ctx, response)
 }

@@ -36,11 +36,22 @@ const (
 	// Stops are pauses and freezes. People use them to stop runaway writes, so they must not queue behind those.
 	Stops
 	Watches
+	// SignIns need no token. They may wait for an issuer, so they share their budget with no other call.
+	SignIns
 )
+
+// Open reports whether the operation needs no token. Its caller is then the zero Principal.
+func (op Operation) Open() bool { return op.Class == SignIns }
 
 // Authorize refuses a principal whose roles may not call the operation. Call does so too, but a transport can use this
 // to refuse a request before reading it.
-func (op Operation) Authorize(p identity.Principal) error { return p.CheckCall(op.Name, op.roles...) }
+func (op Operation) Authorize(p identity.Principal) error {
+	// An identity that no RoleBinding matches needs GetCaller to find out why.
+	if op.Open() || op.Name == "GetCaller" && p.Name != "" && len(p.Grants) == 0 {
+		return nil
+	}
+	return p.CheckCall(op.Name, op.roles...)
+}
 
 // Call runs the operation, and sends its responses with credentials redacted.
 func (op Operation) Call(ctx context.Context, c Caller, request proto.Message, send Sender) error {
@@ -111,6 +122,12 @@ func (s *Service) Operations() []Operation {
 		unary(s, "ListTokens", Reads, admins, s.ListTokens),
 		unary(s, "RevokeToken", Reads, admins, s.RevokeToken),
 		unary(s, "ReinstateToken", Reads, admins, s.ReinstateToken),
+
+		unary(s, "CreateSession", Reads, viewers, s.CreateSession),
+		unary(s, "ListIssuers", SignIns, nil, s.ListIssuers),
+		unary(s, "BeginSignIn", SignIns, nil, s.BeginSignIn),
+		unary(s, "FinishSignIn", SignIns, nil, s.FinishSignIn),
+		unary(s, "EndSession", SignIns, nil, s.EndSession),
 	}
 }
 

@@ -127,9 +127,9 @@ func (s *Service) updateToken(
 	return token, err
 }
 
-// GetCaller describes the token that the call presents.
+// GetCaller says who the caller is, and which roles it has.
 func (s *Service) GetCaller(
 	ctx context.Context, c Caller, _ *apiv1.GetCallerRequest,
 ) (*apiv1.GetCallerResponse, error) {
-	return &apiv1.GetCallerResponse{Token: c.Token}, nil
+	return c.Describe(), nil
 }

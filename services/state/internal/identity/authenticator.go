@@ -3,8 +3,8 @@ package identity
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -12,85 +12,149 @@ import (
 	"github.com/setpoint/setpoint/internal/platform/loop"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity/issuer"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
 const (
 	// Staleness is how long a replica uses a cached token before it reads it again.
 	Staleness = time.Second
-
-	lookupTimeout = 5 * time.Second
-	// maxUnknownLookups limits how many database connections the lookups of unknown secrets can use at once.
-	maxUnknownLookups = 2
+	// signOnStaleness is the same for sessions, IdentityProviders and RoleBindings. It is also how often the caller of a
+	// long-lived call is checked, so that together they stay well below a second.
+	signOnStaleness = 250 * time.Millisecond
 )
 
-// Source finds a token by its name or by the digest of its secret, and returns nil if there is none.
+// Source is the store. A method that finds one value returns nil if there is none.
 type Source interface {
 	TokenByName(ctx context.Context, name string) (*apiv1.Token, error)
 	TokenByDigest(ctx context.Context, digest []byte) (*apiv1.Token, error)
+	OfKindsIfChanged(ctx context.Context, kinds []string, known string) ([]*store.Record, string, error)
+
+	AddSession(ctx context.Context, digest []byte, owner string, expires time.Time, sealed []byte) error
+	Session(ctx context.Context, digest []byte) ([]byte, error)
+	LeaseSession(ctx context.Context, digest, sealed []byte, lease time.Duration) (bool, error)
+	UpdateSession(ctx context.Context, digest, sealed []byte, pause time.Duration) error
+	EndSession(ctx context.Context, digest []byte) error
 }
 
-// Authenticator finds the principal behind the token of a call.
+// Authenticator finds the principal behind the secret of a call, which is a token, a session or a JSON Web Token from
+// an issuer. A token, and a session that was started with one, never waits for an issuer.
 type Authenticator struct {
+	// ReadSecret returns the values of the Secret with a key, or nil. It must be set if an IdentityProvider may have a
+	// client secret.
+	ReadSecret func(ctx context.Context, k string) (map[string][]byte, error)
+
 	static Tokens
 	source Source
 
-	// known has a cachedToken for the digest of each token that has been found.
-	known          sync.Map
-	lookups        singleflight.Group
-	unknownLookups chan struct{}
+	tokens        *recent[apiv1.Token]
+	sessions      *recent[session]
+	directory     *recent[directory]
+	clientSecrets *recent[string]
+	refreshes     singleflight.Group
 }
 
-// cachedToken is a token, with the time at which its lookup began.
-type cachedToken struct {
-	token *apiv1.Token
-	began time.Time
-}
-
-// New returns an Authenticator that accepts the static tokens and those in a source.
+// New returns an Authenticator that accepts the static tokens, and whoever a source knows.
 func New(static Tokens, source Source) *Authenticator {
-	return &Authenticator{static: static, source: source, unknownLookups: make(chan struct{}, maxUnknownLookups)}
+	return &Authenticator{
+		static: static, source: source, tokens: newRecent[apiv1.Token](Staleness),
+		sessions: newRecent[session](signOnStaleness), directory: newRecent[directory](signOnStaleness),
+		clientSecrets: newRecent[string](signOnStaleness),
+	}
 }
 
 // Authenticate returns the principal who has presented a secret.
 func (a *Authenticator) Authenticate(ctx context.Context, secret string) (Principal, error) {
-	token, err := a.identify(ctx, secret)
-	if err != nil {
-		return Principal{}, err
+	if secret == "" {
+		return Principal{}, fault.New(fault.Unauthenticated,
+			`the call has no token; send the header "authorization: Bearer TOKEN"`)
 	}
-	return FromToken(token), nil
+	switch token := a.static.match(secret); {
+	case token != nil:
+		p := FromToken(token)
+		p.tokenDigest = Digest(secret)
+		return p, nil
+	case strings.HasPrefix(secret, sessionPrefix):
+		return a.fromSession(ctx, secret)
+	case strings.HasPrefix(secret, secretPrefix):
+		return a.fromStoredToken(ctx, Digest(secret))
+	case issuer.IsToken(secret):
+		return a.fromIssuer(ctx, secret)
+	default:
+		return Principal{}, unknownToken()
+	}
 }
 
-// AwaitExpiry waits until the token of an authenticated principal has expired or been revoked, and returns that
-// as an error. It returns nil when ctx ends. While the store is unavailable nothing can be revoked, so it then
-// waits for the token to expire.
+// AwaitReplicas waits until every replica uses the IdentityProviders and RoleBindings that are stored now.
+func AwaitReplicas(ctx context.Context) { loop.Sleep(ctx, signOnStaleness) }
+
+func unknownToken() error {
+	return fault.New(fault.Unauthenticated, "the token is not one that this server knows")
+}
+
+// CanExpire reports whether the principal's credential can stop working while the replica runs.
+func (p Principal) CanExpire() bool { return !p.expires.IsZero() }
+
+// AwaitExpiry waits until the credential of an authenticated principal has stopped working, or has lost a grant, and
+// returns that as an error. It returns nil when ctx ends. While the store or the issuer is unavailable, it waits for
+// the credential to expire.
 func (a *Authenticator) AwaitExpiry(ctx context.Context, p Principal, secret string) error {
-	for loop.Sleep(ctx, Staleness) {
-		if err := checkValid(p.Token); err != nil {
+	interval := Staleness
+	if p.inSession || p.claims != nil {
+		interval = signOnStaleness
+	}
+	for latest := p; loop.Sleep(ctx, interval); {
+		now, err := a.recheck(ctx, p, latest, secret)
+		switch {
+		case fault.Is(err, fault.Unauthenticated):
 			return err
-		}
-		if _, err := a.identify(ctx, secret); fault.Is(err, fault.Unauthenticated) {
-			return err
+		case err == nil:
+			latest = now
+		case ctx.Err() == nil && time.Now().After(latest.expires):
+			return fault.New(fault.Unauthenticated, "the credential of %s has expired, and cannot be renewed: %v", p.Name, err)
 		}
 	}
 	return nil
 }
 
-func (a *Authenticator) identify(ctx context.Context, secret string) (*apiv1.Token, error) {
-	if secret == "" {
-		return nil, fault.New(fault.Unauthenticated, `the call has no token; send the header "authorization: Bearer TOKEN"`)
-	}
-	token := a.static.match(secret)
-	if token == nil && strings.HasPrefix(secret, secretPrefix) {
-		var err error
-		if token, err = a.find(ctx, string(Digest(secret))); err != nil {
-			return nil, err
+// recheck authenticates p again. It looks for a lost grant first, since that needs no answer from an issuer.
+func (a *Authenticator) recheck(ctx context.Context, p, latest Principal, secret string) (Principal, error) {
+	if latest.claims != nil {
+		now, err := a.fromClaims(ctx, latest.provider, latest.claims)
+		if err != nil {
+			return Principal{}, err
+		}
+		for _, had := range p.Grants {
+			if !slices.ContainsFunc(now.Grants, had.sameAccess) {
+				return Principal{}, fault.New(fault.Unauthenticated,
+					"%s no longer has the role %s, which rolebinding/%s gave", p.Name, had, had.Binding)
+			}
 		}
 	}
-	if token == nil {
-		return nil, fault.New(fault.Unauthenticated, "the token is not one that this server knows")
+	ctx, cancel := context.WithTimeout(ctx, signOnStaleness)
+	defer cancel()
+	return a.Authenticate(ctx, secret)
+}
+
+func (a *Authenticator) fromStoredToken(ctx context.Context, digest []byte) (Principal, error) {
+	token, err := a.tokens.get(ctx, string(digest), func(ctx context.Context, _ *apiv1.Token) (*apiv1.Token, error) {
+		token, err := a.source.TokenByDigest(ctx, digest)
+		if err != nil {
+			return nil, err
+		}
+		return token, a.completePeople(ctx, token)
+	})
+	if err != nil {
+		return Principal{}, err
+	} else if token == nil {
+		return Principal{}, unknownToken()
+	} else if err := checkValid(token); err != nil {
+		return Principal{}, err
 	}
-	return token, checkValid(token)
+	p := FromToken(token)
+	p.tokenDigest, p.expires = digest, token.GetExpireTime().AsTime()
+	return p, nil
 }
 
 func checkValid(token *apiv1.Token) error {
@@ -107,48 +171,6 @@ func checkValid(token *apiv1.Token) error {
 	default:
 		return nil
 	}
-}
-
-// find returns the token with a digest, or nil. The answer is at most Staleness old.
-func (a *Authenticator) find(ctx context.Context, digest string) (*apiv1.Token, error) {
-	oldest := time.Now().Add(-Staleness)
-	for {
-		found, seen := a.known.Load(digest)
-		if last, _ := found.(cachedToken); last.began.After(oldest) {
-			return last.token, nil
-		}
-		token, err := a.read(ctx, digest, seen)
-		if token == nil || err != nil {
-			return nil, err
-		}
-	}
-}
-
-// read looks a token up in the source. Concurrent calls for the same digest share one lookup.
-func (a *Authenticator) read(ctx context.Context, digest string, seen bool) (*apiv1.Token, error) {
-	if !seen {
-		select {
-		case a.unknownLookups <- struct{}{}:
-			defer func() { <-a.unknownLookups }()
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	found, err, _ := a.lookups.Do(digest, func() (any, error) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookupTimeout)
-		defer cancel()
-		began := time.Now()
-		token, err := a.source.TokenByDigest(ctx, []byte(digest))
-		if err == nil {
-			err = a.completePeople(ctx, token)
-		}
-		if token != nil && err == nil {
-			a.known.Store(digest, cachedToken{token, began})
-		}
-		return token, err
-	})
-	token, _ := found.(*apiv1.Token)
-	return token, err
 }
 
 // completePeople works out the people of a token that was stored without them, from its chain of creators. The token

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -61,7 +62,24 @@ type Grant struct {
 	Secrets []string
 	// Node is the name of the Node that a node agent runs.
 	Node string
+	// Binding is the name of the RoleBinding that gives the grant, or "" for a token's.
+	Binding string
 }
+
+func grantOf(t *apiv1.Token) Grant {
+	return Grant{
+		Role: t.GetRole(), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
+		Rights: t.GetRights(), Secrets: t.GetSecrets(), Node: t.GetNode(),
+	}
+}
+
+func (g Grant) sameAccess(other Grant) bool {
+	other.Binding = g.Binding
+	return reflect.DeepEqual(g, other)
+}
+
+// AdminKinds returns the kinds that only an admin may read, since they say who has access.
+func AdminKinds() []string { return []string{catalog.IdentityProvider, catalog.RoleBinding} }
 
 func (g Grant) everywhere() bool {
 	return g.Role == Admin || g.Role == Node || slices.Contains(g.Namespaces, Everywhere)
@@ -77,8 +95,10 @@ func (g Grant) coversKind(kind string) bool {
 		return kind == strings.ToLower(pod.Kind)
 	case Revealer:
 		return kind == catalog.Secret
+	case Admin:
+		return true
 	default:
-		return len(g.Kinds) == 0 || slices.Contains(g.Kinds, kind)
+		return !slices.Contains(AdminKinds(), kind) && (len(g.Kinds) == 0 || slices.Contains(g.Kinds, kind))
 	}
 }
 

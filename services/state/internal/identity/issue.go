@@ -45,6 +45,12 @@ func randomHex(bytes int) string {
 // IsName reports whether text is spelled like the name of a token.
 func IsName(text string) bool { return namePattern.MatchString(text) }
 
+// IsActor reports whether text is spelled like the name of a token, or of an identity from an issuer.
+func IsActor(text string) bool {
+	provider, name, qualified := strings.Cut(text, ":")
+	return IsName(text) || qualified && names.Problem(provider) == "" && !strings.ContainsFunc(name, needsEscape)
+}
+
 // CheckName returns an error if a stored token cannot have the name.
 func CheckName(name string) error {
 	switch {
@@ -125,18 +131,7 @@ func checkRestrictions(t *apiv1.Token) error {
 		return fault.New(fault.Invalid,
 			"a token needs a role: admin, editor, planner, viewer, revealer, worker, node or notifier")
 	}
-	for _, part := range []struct {
-		name     string
-		count    int
-		required bool
-		roles    []apiv1.Role
-	}{
-		{"namespaces", len(t.GetNamespaces()), true, []apiv1.Role{Editor, Planner, Viewer, Revealer}},
-		{"kinds", len(t.GetKinds()), false, []apiv1.Role{Editor, Planner, Viewer}},
-		{"rights", len(t.GetRights()), false, []apiv1.Role{Editor, Planner}},
-		{"names of Secrets", len(t.GetSecrets()), true, []apiv1.Role{Revealer}},
-		{"node's name", min(len(t.GetNode()), 1), true, []apiv1.Role{Node}},
-	} {
+	for _, part := range grantOf(t).restrictions() {
 		token := "a token of the role " + RoleName(role)
 		switch takes := slices.Contains(part.roles, role); {
 		case !takes && part.count > 0:
@@ -148,6 +143,26 @@ func checkRestrictions(t *apiv1.Token) error {
 		}
 	}
 	return nil
+}
+
+// restriction is one of the ways to narrow or widen a role.
+type restriction struct {
+	// field is its name in a RoleBinding, and name the one in a message about a token.
+	field, name string
+	count       int
+	// required says that the roles that take it also need it.
+	required bool
+	roles    []Role
+}
+
+func (g Grant) restrictions() []restriction {
+	return []restriction{
+		{"namespaces", "namespaces", len(g.Namespaces), true, []Role{Editor, Planner, Viewer, Revealer}},
+		{"kinds", "kinds", len(g.Kinds), false, []Role{Editor, Planner, Viewer}},
+		{"rights", "rights", len(g.Rights), false, []Role{Editor, Planner}},
+		{"secrets", "names of Secrets", len(g.Secrets), true, []Role{Revealer}},
+		{"node", "node's name", min(len(g.Node), 1), true, []Role{Node}},
+	}
 }
 
 func onlyFor(roles []apiv1.Role) string {

@@ -16,6 +16,9 @@ const startupAdmin = "admin"
 func tokenID(name string) string    { return "token:" + name }
 func emailID(address string) string { return "email:" + strings.ToLower(address) }
 
+// subjectID is unambiguous, because an issuer's URL has no fragment.
+func subjectID(issuer, subject string) string { return "oidc:" + issuer + "#" + subject }
+
 // MayBe reports whether p may be one of the people who did something at the time since. That is so if it shares an id
 // with them, or if its token, or one in its chain of creators, was created by one of them from that time on.
 func (p Principal) MayBe(people []string, since time.Time) bool {

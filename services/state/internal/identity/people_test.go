@@ -49,14 +49,17 @@ func TestWhoMayBeTheAuthorOfAChange(t *testing.T) {
 }
 
 // storedTokens is a Source in which each token's secret is "setpoint_" and its name.
-type storedTokens map[string]*apiv1.Token
+type storedTokens struct {
+	identity.Source
+	byName map[string]*apiv1.Token
+}
 
 func (s storedTokens) TokenByName(_ context.Context, name string) (*apiv1.Token, error) {
-	return s[name], nil
+	return s.byName[name], nil
 }
 
 func (s storedTokens) TokenByDigest(_ context.Context, digest []byte) (*apiv1.Token, error) {
-	for name, token := range s {
+	for name, token := range s.byName {
 		if bytes.Equal(digest, identity.Digest("setpoint_"+name)) {
 			return token, nil
 		}
@@ -66,11 +69,11 @@ func (s storedTokens) TokenByDigest(_ context.Context, digest []byte) (*apiv1.To
 
 func TestATokenStoredWithoutPeopleGetsThoseOfItsCreators(t *testing.T) {
 	created := timestamppb.Now()
-	authenticator := identity.New(identity.Tokens{}, storedTokens{
+	authenticator := identity.New(identity.Tokens{}, storedTokens{byName: map[string]*apiv1.Token{
 		"a": {Name: "a", Creator: "admin", CreateTime: created},
 		"b": {Name: "b", Creator: "a"},
 		"c": {Name: "c", Creator: "b"},
-	})
+	}})
 	c, err := authenticator.Authenticate(t.Context(), "setpoint_c")
 	statetest.Equal(t, "error", err, nil)
 	statetest.Equal(t, "may be a", c.MayBe([]string{"token:a"}, time.Now()), true)

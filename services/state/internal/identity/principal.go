@@ -5,13 +5,16 @@
 package identity
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/suggest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	"github.com/setpoint/setpoint/services/state/internal/identity/issuer"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
@@ -24,8 +27,17 @@ type Principal struct {
 	Grants []Grant
 	// People has the stable ids of whoever may be behind the credential. See MayBe.
 	People []string
-	// Token is the token that it presented.
+	// Token is the token that it presented, or that its session was started with. It is nil for an identity from an
+	// issuer.
 	Token *apiv1.Token
+
+	tokenDigest []byte
+	// provider is the name of the IdentityProvider that has verified the claims.
+	provider string
+	claims   *issuer.Claims
+	// expires is when the credential stops working, unless it is renewed. It is zero for a static token.
+	expires   time.Time
+	inSession bool
 }
 
 // FromToken returns the principal that a token stands for.
@@ -34,10 +46,21 @@ func FromToken(t *apiv1.Token) Principal {
 	if len(people) == 0 {
 		people = []string{tokenID(t.GetName())}
 	}
-	return Principal{Name: t.GetName(), People: people, Token: t, Grants: []Grant{{
-		Role: t.GetRole(), Namespaces: t.GetNamespaces(), Kinds: t.GetKinds(),
-		Rights: t.GetRights(), Secrets: t.GetSecrets(), Node: t.GetNode(),
-	}}}
+	return Principal{Name: t.GetName(), People: people, Token: t, Grants: []Grant{grantOf(t)}}
+}
+
+// Describe returns the principal as GetCaller shows it.
+func (p Principal) Describe() *apiv1.GetCallerResponse {
+	described := &apiv1.GetCallerResponse{Token: p.Token, Name: p.Name}
+	if p.claims != nil {
+		described.Claims = p.claims.JSON
+	}
+	for _, g := range p.Grants {
+		described.Grants = append(described.Grants, &apiv1.RoleGrant{
+			RoleBinding: g.Binding, Role: g.Role, Namespaces: g.Namespaces, Kinds: g.Kinds, Rights: g.Rights, Secrets: g.Secrets,
+		})
+	}
+	return described
 }
 
 func (p Principal) any(test func(Grant) bool) bool { return slices.ContainsFunc(p.Grants, test) }
@@ -178,6 +201,9 @@ func (p Principal) String() string {
 	grants := make([]string, len(p.Grants))
 	for i, g := range p.Grants {
 		grants[i] = g.String()
+	}
+	if p.claims != nil {
+		return fmt.Sprintf("%s (%s)", p.Name, cmp.Or(strings.Join(grants, "; "), "whom no RoleBinding matches"))
 	}
 	return fmt.Sprintf("the token %s (%s)", p.Name, strings.Join(grants, "; "))
 }

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"crypto/hmac"
 	"errors"
 	"fmt"
 
@@ -36,6 +37,9 @@ func (t Tokens) Validate() error {
 		return nil
 	}
 }
+
+// isAdmin reports whether a digest is that of the admin token.
+func (t Tokens) isAdmin(digest []byte) bool { return hmac.Equal(digest, Digest(string(t.Admin))) }
 
 // match returns the static token that has a secret, or nil.
 func (t Tokens) match(secret string) *apiv1.Token {

@@ -16,6 +16,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/provider"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/secret"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/signon"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
 
@@ -34,5 +35,7 @@ func All() []write.Registration {
 		node.Registration(),
 		node.PodRegistration(),
 		notifier.Registration(),
+		signon.ProviderRegistration(),
+		signon.BindingRegistration(),
 	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -9,6 +10,7 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 	"github.com/setpoint/setpoint/services/state/internal/store/logs"
 )
@@ -166,6 +168,14 @@ func (tx *Tx) Lane() workerv1.Lane { return tx.lane }
 
 // Wrote reports whether the running operation has changed anything.
 func (tx *Tx) Wrote() bool { return tx.wrote(tx.opStart) }
+
+// Changed reports whether the running operation has changed a resource of one of the kinds.
+func (tx *Tx) Changed(kinds []string) bool {
+	return slices.ContainsFunc(tx.changes[tx.opStart.changes:], func(c Change) bool {
+		kind, _, _ := key.Split(c.Key)
+		return slices.Contains(kinds, kind)
+	})
+}
 
 // Logged reports whether the running operation has added this version of a resource to the change log, and the log
 // keeps it for as long as the operation can be retried.

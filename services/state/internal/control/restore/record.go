@@ -9,6 +9,7 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/rotation"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	providerv1 "github.com/setpoint/setpoint/libs/gen/provider/v1"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/store"
@@ -29,12 +30,16 @@ const (
 		"the password that was generated for it is lost; declare one"
 	secretMayBeOld risk = "it uses a Secret, whose value may have changed after the backup " +
 		"without showing as drift; apply the current value"
+	bindingSuspended risk = "it gives no access, since it may have been narrowed or deleted after the backup; " +
+		"apply it again with the admin token if you still want it"
 	notObserved risk = "it is paused, so its external resource is not observed until `setpoint resume`"
 )
 
 // allRisks lists the risks, the most serious first.
 func allRisks() []risk {
-	return []risk{deleteWithdrawn, replaceWithdrawn, mayBeCreated, secretMayBeLost, secretMayBeOld, notObserved}
+	return []risk{
+		deleteWithdrawn, replaceWithdrawn, mayBeCreated, secretMayBeLost, secretMayBeOld, bindingSuspended, notObserved,
+	}
 }
 
 func risksOf(tx *store.Tx, r *store.Record) (found []risk) {
@@ -45,6 +50,7 @@ func risksOf(tx *store.Tx, r *store.Record) (found []risk) {
 	}
 	add(deleteWithdrawn, r.Deleting())
 	kind, l := tx.KindOf(r), r.GetLedger()
+	add(bindingSuspended, kind.Name == catalog.RoleBinding)
 	if !kind.Managed() {
 		return found
 	}
@@ -80,6 +86,11 @@ func restoreRecord(w *write.Writer, r *store.Record) error {
 			return err
 		}
 	}
+	if kind.Name == catalog.RoleBinding {
+		if err := suspend(w, r); err != nil {
+			return err
+		}
+	}
 	if !kind.Data() {
 		w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
 	}
@@ -97,6 +108,20 @@ func clearSynced(r *store.Record) error {
 		return err
 	}
 	s.Remove(status.Synced)
+	r.Resource.Status = s.String()
+	return nil
+}
+
+// suspend makes a RoleBinding unready, and so of no effect, until it is applied again.
+func suspend(w *write.Writer, r *store.Record) error {
+	s, err := status.Parse(r.Status())
+	if err != nil {
+		return err
+	}
+	s.Set(status.Condition{
+		Type: status.Ready, Status: status.False, Reason: "Suspended", Message: string(bindingSuspended),
+		ObservedGeneration: r.Generation(),
+	}, w.Now())
 	r.Resource.Status = s.String()
 	return nil
 }

@@ -85,6 +85,10 @@ func Run(ctx context.Context, s *store.Store, pipeline *write.Pipeline) (Report,
 			report.Findings = append(report.Findings, Finding{string(d), slices.Sorted(maps.Keys(affected[d]))})
 		}
 	}
+	// People may have signed out after the backup.
+	if err := s.EndAllSessions(ctx); err != nil {
+		return Report{}, err
+	}
 	suspended, err := suspendTokens(ctx, s)
 	if err != nil {
 		return Report{}, err

@@ -16,6 +16,9 @@ const (
 	Namespace  = "namespace"
 	Provider   = "provider." + OwnGroup
 	Definition = "kinddefinition." + OwnGroup
+
+	IdentityProvider = "identityprovider." + OwnGroup
+	RoleBinding      = "rolebinding." + OwnGroup
 )
 
 // OwnGroup is the API group of Setpoint's own kinds.

@@ -31,7 +31,7 @@ type AuditQuery struct {
 func (l Logs) Audit(ctx context.Context, q AuditQuery) ([]*apiv1.AuditEntry, int64, error) {
 	rows, err := l.pool.Query(ctx, `SELECT serial, at, actor, method, action, key,
 		coalesce(uid::text, ''), generation, detail FROM audit
-		WHERE `+eventFilter+` AND ($8 = '' OR actor = $8) AND at >= $9 AND ($10 OR key NOT LIKE '`+TokenKind+`/%')
+		WHERE `+eventFilter+` AND ($9 = '' OR actor = $9) AND at >= $10 AND ($11 OR key NOT LIKE '`+TokenKind+`/%')
 		ORDER BY serial LIMIT $6`, append(q.arguments(), q.Actor, q.Since, q.Tokens)...)
 	if err != nil {
 		return nil, 0, pg.Unavailable(err)

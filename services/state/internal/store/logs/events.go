@@ -30,6 +30,8 @@ type EventQuery struct {
 	UID string
 	// Kinds are full kind names.
 	Kinds []string
+	// HiddenKinds are left out, whatever the other fields say.
+	HiddenKinds []string
 	// Namespaces does not filter out cluster-scoped resources.
 	Namespaces []string
 	// Patterns are LIKE patterns. Unless the slice is nil, a key must match one of them.
@@ -43,10 +45,10 @@ type EventQuery struct {
 const eventFilter = `serial > $1 AND ($2 = '' OR key = $2) AND ($3 = '' OR uid::text = $3)
 	AND ($4::text[] IS NULL OR split_part(key, '/', 1) = ANY($4))
 		AND ($5::text[] IS NULL OR split_part(key, '/', 2) = ANY($5 || ''::text))
-	AND ($7::text[] IS NULL OR key LIKE ANY($7))`
+	AND ($7::text[] IS NULL OR key LIKE ANY($7)) AND ($8::text[] IS NULL OR split_part(key, '/', 1) <> ALL($8))`
 
 func (q EventQuery) arguments() []any {
-	return []any{q.After, q.Key, q.UID, q.Kinds, q.Namespaces, q.Limit, q.Patterns}
+	return []any{q.After, q.Key, q.UID, q.Kinds, q.Namespaces, q.Limit, q.Patterns, q.HiddenKinds}
 }
 
 // Events returns events in the order of their latest occurrence, and the serial

@@ -47,6 +47,8 @@ func (l Logs) Prune(ctx context.Context, retention Retention) error {
 		{`DELETE FROM delete_counts WHERE id IN (
 			SELECT id FROM delete_counts WHERE at < now() - $1::interval LIMIT $2
 				FOR UPDATE SKIP LOCKED)`, deleteCountRetention},
+		{`DELETE FROM sessions WHERE digest IN (
+			SELECT digest FROM sessions WHERE expires_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},
 		{`DELETE FROM workers WHERE id IN (
 			SELECT id FROM workers WHERE expires_at < now() - $1::interval LIMIT $2 FOR UPDATE SKIP LOCKED)`, time.Hour},
 		{`DELETE FROM budgets WHERE config IN (

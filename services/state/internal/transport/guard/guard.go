@@ -40,6 +40,8 @@ type Call struct {
 	Secret string
 	// LongLived says that the call lasts until it is ended, as a watch does.
 	LongLived bool
+	// Open says that the call needs no token. One that it presents is ignored.
+	Open bool
 }
 
 // Exchange is a transport's side of a call of an operation.
@@ -62,7 +64,7 @@ func PrincipalOf(ctx context.Context) identity.Principal {
 
 // Serve authenticates, authorises and admits a call of an operation. Only then does it read the request and run it.
 func (g *Guard) Serve(ctx context.Context, op control.Operation, secret string, exchange Exchange) error {
-	call := Call{Method: op.Name, Secret: secret, LongLived: op.Class == control.Watches}
+	call := Call{Method: op.Name, Secret: secret, LongLived: op.Class == control.Watches, Open: op.Open()}
 	return g.Run(ctx, call, func(ctx context.Context) error {
 		caller := exchange.Caller(PrincipalOf(ctx))
 		if err := op.Authorize(caller.Principal); err != nil {
@@ -104,12 +106,15 @@ func (g *Guard) Run(ctx context.Context, call Call, handler func(context.Context
 // authenticated runs a handler with a context that carries its principal. If the call is long-lived, that context is
 // cancelled when the principal's token expires or is revoked.
 func (g *Guard) authenticated(ctx context.Context, call Call, handler func(context.Context) error) error {
+	if call.Open {
+		return handler(ctx)
+	}
 	principal, err := g.Authenticator.Authenticate(ctx, call.Secret)
 	if err != nil {
 		return err
 	}
 	ctx = context.WithValue(ctx, principalKey{}, principal)
-	if !call.LongLived || principal.Token.GetExpireTime() == nil {
+	if !call.LongLived || !principal.CanExpire() {
 		return handler(ctx)
 	}
 

@@ -14,11 +14,12 @@ import (
 
 const (
 	// The budgets of writes together fit in the part of the store's queue that edits may use.
-	largeBudget = 48 << 20
-	writeBudget = 24 << 20
-	stopBudget  = 4 << 20
-	readBudget  = 16 << 20
-	watchBudget = 32 << 20
+	largeBudget  = 48 << 20
+	writeBudget  = 24 << 20
+	stopBudget   = 4 << 20
+	readBudget   = 16 << 20
+	watchBudget  = 32 << 20
+	signInBudget = 4 << 20
 	// SmallRequest is the size above which a request uses the budget for large requests, whatever its class.
 	SmallRequest = 64 << 10
 	// callOverhead is an estimate of the memory of a call's goroutine and buffers.
@@ -48,6 +49,7 @@ func New() *Limiter {
 			control.Stops:   newClass("pauses and freezes", stopBudget),
 			control.Reads:   newClass("reads", readBudget),
 			control.Watches: newClass("watches", watchBudget),
+			control.SignIns: newClass("sign-ins", signInBudget),
 		},
 	}
 }
@@ -94,7 +96,9 @@ func (l *Limiter) Admit(class control.Class) (*Reservation, error) {
 // Resize changes the reservation to cover a request that takes so many bytes of memory.
 func (r *Reservation) Resize(bytes int) error {
 	b := &r.class.budget
-	if bytes > SmallRequest {
+	if bytes > SmallRequest && r.class == r.limiter.classes[control.SignIns] {
+		return fault.New(fault.LimitExceeded, "the request is past the limit of 64 KiB for a call that needs no token")
+	} else if bytes > SmallRequest {
 		b = &r.limiter.large
 	}
 	if b != r.budget {

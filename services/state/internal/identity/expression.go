@@ -1,0 +1,54 @@
+package identity
+
+import (
+	"fmt"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/ext"
+)
+
+const (
+	// expressionBudget is the most that one evaluation may cost, in CEL's cost units.
+	expressionBudget    = 100_000
+	maxExpressionLength = 10_000
+)
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("claims", cel.MapType(cel.StringType, cel.DynType)),
+		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
+		cel.ParserExpressionSizeLimit(maxExpressionLength), cel.ASTValidators(cel.ValidateRegexLiterals()),
+		ext.Strings(), ext.Lists(), ext.Sets(),
+	)
+})
+
+// expression is CEL over the claims of a token.
+type expression struct{ program cel.Program }
+
+func compile(text string, want *cel.Type) (*expression, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(text)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("line %d, column %d: %s",
+			max(first.Location.Line(), 1), max(first.Location.Column()+1, 1), first.Message)
+	}
+	if got := checked.OutputType(); !got.IsExactType(want) && !got.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("must give a %s, not a %s", want, got)
+	}
+	program, err := env.Program(checked, cel.CostLimit(expressionBudget))
+	return &expression{program}, err
+}
+
+// evaluate fails for a claim that is missing, and at the cost limit.
+func (e *expression) evaluate(claims map[string]any) (any, error) {
+	result, _, err := e.program.Eval(map[string]any{"claims": claims})
+	if err != nil {
+		return nil, err
+	}
+	return result.Value(), nil
+}
