@@ -93,7 +93,7 @@ func TestANotificationSurvivesACrashAndAnOutage(t *testing.T) {
 	sp.AwaitSynced("notifier/hook", "ReconcileSuccess")
 	sp.AwaitMetric(0, "notifier_oldest_undelivered_seconds")
 
-	// A cursor that has expired is one whose changes are gone from the log.
+	// A cursor of another epoch expires in the same way as one whose changes have been pruned.
 	sp.Must(sender.Stop())
 	sp.Apply(healthy("a"), "--wait")
 	sp.Apply(failing("c"))

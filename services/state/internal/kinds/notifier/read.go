@@ -15,7 +15,9 @@ import (
 	"github.com/setpoint/setpoint/internal/present/human"
 	"github.com/setpoint/setpoint/internal/resource/health"
 	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/selector"
@@ -57,9 +59,14 @@ func (s selection) has(r *store.Record) bool {
 }
 
 func stateOf(r *apiv1.Resource, at time.Time) *workerv1.ResourceState {
+	s, _ := status.ParseOpen(r.GetStatus()) // What cannot be read is not Ready.
 	state := &workerv1.ResourceState{
-		Ref: key.Ref(key.Of(r)), Health: health.Of(r), Generation: r.GetMetadata().GetGeneration(),
+		Ref: key.Ref(key.Of(r)), Health: health.FromStatus(r.GetMetadata(), s), Generation: r.GetMetadata().GetGeneration(),
 		Time: timestamppb.New(at),
+	}
+	// A resume and a restore remove a managed resource's Synced. Only its next pass shows whether it has recovered.
+	if s.Get(status.Synced).Type == "" && slices.Contains(r.GetMetadata().GetFinalizers(), storev1.Finalizer) {
+		state.Health = health.Converging
 	}
 	state.Ref.Uid = r.GetMetadata().GetUid()
 	reason, message := health.Why(r)
