@@ -1,10 +1,12 @@
 package state_test
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/testkit/oidctest"
+	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -356,6 +359,30 @@ func TestTheRoleOfOneBindingNeverAppliesInTheNamespaceOfAnother(t *testing.T) {
 			if allowed == (grpcstatus.Code(err) == codes.PermissionDenied) {
 				t.Errorf("%s, rule %d, as a viewer who is an editor elsewhere: %v", method, i+1, err)
 			}
+		}
+	}
+}
+
+func TestClientContinuesAWatchWithItsNextToken(t *testing.T) {
+	p := newControlPlane(t)
+	issuer := p.withIssuer()
+	var asked atomic.Int32
+	job, err := client.New(p.address, "", client.WithTokenSource(func(context.Context) (string, error) {
+		claims := oidctest.Person("job", "shop")
+		if asked.Add(1) == 1 {
+			claims["exp"] = time.Now().Add(3 * time.Second).Unix()
+		}
+		return issuer.Token(claims), nil
+	}))
+	check(t, err)
+	defer func() { _ = job.Close() }()
+	for response, err := range job.Watch(p.ctx, &apiv1.WatchRequest{Selector: &apiv1.Selector{Kind: "secret"}}) {
+		check(t, err)
+		if changes := response.GetChanges(); len(changes) > 0 {
+			equal(t, "the change", changes[0].GetResource().GetMetadata().GetName(), "later")
+			return
+		} else if asked.Load() > 1 {
+			p.apply(inNamespace("ours", secret("later", nil)))
 		}
 	}
 }
