@@ -80,6 +80,9 @@ func (d describer) operation(r route) object {
 	operation := object{
 		"operationId": r.id, "description": d.Comment(r.rpc), "parameters": d.parameters(r), "responses": responses(content),
 	}
+	if r.op.Open() {
+		operation["security"] = []object{}
+	}
 	switch r.body {
 	case bodyIsRequest:
 		operation["requestBody"] = object{"content": object{jsonType: media(d.Message(r.rpc.Input()))}}
