@@ -26,7 +26,7 @@ func (p *controlPlane) restore() {
 // error.
 func startExpectingExit(t *testing.T, config state.Config) func() string {
 	t.Helper()
-	config.Listener = listen(t)
+	config.Listener, config.HTTP = listen(t), listen(t)
 	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	returned := make(chan error, 1)

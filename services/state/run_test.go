@@ -17,7 +17,7 @@ func TestRunRefusesABadConfigOrANewerStore(t *testing.T) {
 	p := newControlPlane(t)
 	run := func(change func(*state.Config)) string {
 		config := p.config
-		config.Listener = listen(t)
+		config.Listener, config.HTTP = listen(t), listen(t)
 		change(&config)
 		ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 		defer cancel()
