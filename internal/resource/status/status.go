@@ -53,6 +53,7 @@ const (
 	Missing              = "Missing"
 	AwaitingApproval     = "AwaitingApproval"
 	DependencyNotFound   = "DependencyNotFound"
+	PolicyDenied         = "PolicyDenied"
 	// InstancesFailing is for a KindDefinition.
 	InstancesFailing = "InstancesFailing"
 )

@@ -23,9 +23,9 @@ func newApprovals() *cobra.Command {
 	a := approvalsCommand{selection: selection{reads: true}}
 	cmd := withServer(&cobra.Command{
 		Use:   "approvals [KIND | KIND/NAME... | -f FILE]",
-		Short: "List the destructive steps that are held for approval",
-		Long: `List the destructive steps that are held for approval, with the data that each would remove
-and its cause. Naming a composite resource includes all the resources that it owns.`,
+		Short: "List the steps that are held for approval",
+		Long: `List the steps that are held for approval, with the data that each would remove, its cause and
+the policies that hold it. Naming a composite resource includes all the resources that it owns.`,
 		Example: `  setpoint approvals -A
   setpoint approvals appdatabase/shop -o json`,
 	}, a.run)

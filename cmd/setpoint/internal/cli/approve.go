@@ -19,6 +19,7 @@ import (
 type approveCommand struct {
 	selection selection
 	dryRun    dryRun
+	override  string
 	wait      bool
 	timeout   time.Duration
 }
@@ -27,14 +28,17 @@ func newApprove() *cobra.Command {
 	a := approveCommand{selection: selection{takesAllKinds: true}}
 	cmd := withServer(&cobra.Command{
 		Use:   "approve (KIND/NAME... | [KIND] --all | [KIND] -l SELECTOR | -f FILE)",
-		Short: "Approve destructive steps that are held",
+		Short: "Approve steps that are held",
 		Long: `Approve held steps as "setpoint approvals" shows them now. Naming a composite resource includes
-all the resources that it owns. Each approval covers one step, and is used once.`,
+all the resources that it owns. Each approval covers one step, and is used once.
+If a policy requires the approval, an author of the change cannot give it.`,
 		Example: `  setpoint approve stream/orders --wait
   setpoint approve database --all --dry-run`,
 	}, a.run)
 	a.selection.register(cmd)
 	a.dryRun.register(cmd)
+	cmd.Flags().StringVar(&a.override, "override", "",
+		"as an admin, let steps pass a closed change window or a spent budget, and audit this `REASON`")
 	cmd.Flags().BoolVar(&a.wait, "wait", false, "wait until the steps have been carried out")
 	cmd.Flags().DurationVar(&a.timeout, "timeout", defaultTimeout, "how long --wait waits; 0 means no limit")
 	return cmd
@@ -76,7 +80,7 @@ func (a *approveCommand) run(ctx context.Context, in *invocation, args []string)
 
 // send approves steps by their ids, so that a step that has changed since it was listed is refused.
 func (a *approveCommand) send(ctx context.Context, in *invocation, steps []*apiv1.HeldStep, namespaces bool) error {
-	request := &apiv1.ApproveRequest{ValidateOnly: bool(a.dryRun)}
+	request := &apiv1.ApproveRequest{ValidateOnly: bool(a.dryRun), OverrideReason: a.override}
 	names := make([]string, len(steps))
 	for i, step := range steps {
 		request.Resources = append(request.Resources, &apiv1.Approval{Ref: step.GetResource(), Id: step.GetId()})

@@ -47,23 +47,24 @@ type PlanSummary struct {
 
 // PlanStep is what an apply would do to one resource and its external resource.
 type PlanStep struct {
-	Resource        Ref      `json:"resource"`
-	Action          string   `json:"action"`
-	Effect          string   `json:"effect,omitempty"`
-	Outcome         string   `json:"outcome"`
-	ExternalName    string   `json:"externalName,omitempty"`
-	Changes         []Change `json:"changes"`
-	ManifestChanges []Change `json:"manifestChanges"`
-	Patched         []Change `json:"patched,omitempty"`
-	Fails           bool     `json:"fails,omitempty"`
-	Adopts          bool     `json:"adopts"`
-	Destructive     bool     `json:"destructive"`
-	Loss            string   `json:"loss,omitempty"`
-	Held            bool     `json:"held"`
-	Indirect        bool     `json:"indirect"`
-	Owner           *Ref     `json:"owner,omitempty"`
-	Reason          string   `json:"reason,omitempty"`
-	Message         string   `json:"message,omitempty"`
+	Resource        Ref       `json:"resource"`
+	Action          string    `json:"action"`
+	Effect          string    `json:"effect,omitempty"`
+	Outcome         string    `json:"outcome"`
+	ExternalName    string    `json:"externalName,omitempty"`
+	Changes         []Change  `json:"changes"`
+	ManifestChanges []Change  `json:"manifestChanges"`
+	Patched         []Change  `json:"patched,omitempty"`
+	Fails           bool      `json:"fails,omitempty"`
+	Adopts          bool      `json:"adopts"`
+	Destructive     bool      `json:"destructive"`
+	Loss            string    `json:"loss,omitempty"`
+	Held            bool      `json:"held"`
+	Indirect        bool      `json:"indirect"`
+	Owner           *Ref      `json:"owner,omitempty"`
+	Reason          string    `json:"reason,omitempty"`
+	Message         string    `json:"message,omitempty"`
+	Verdicts        []Verdict `json:"verdicts,omitempty"`
 }
 
 // The values of a PlanStep's Action.
@@ -96,7 +97,7 @@ func NewPlan(steps []*apiv1.PlanStep) Plan {
 			Adopts:          s.GetAdopts(), Destructive: s.GetDestructive(), Indirect: s.GetIndirect(), Reason: s.GetReason(),
 			Message: s.GetMessage(),
 			Loss:    s.GetLoss(), Held: s.GetReason() == status.AwaitingApproval, Patched: changesOf(s.GetPatched()),
-			Fails: s.GetFails(),
+			Fails: s.GetFails(), Verdicts: verdictsOf(s.GetVerdicts()),
 		}
 		if s.GetEffect() != apiv1.Effect_EFFECT_UNSPECIFIED {
 			p.Steps[i].Effect = effect.Name(s.GetEffect())

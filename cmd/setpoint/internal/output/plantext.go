@@ -86,6 +86,9 @@ func (s PlanStep) details() []string {
 	if why := joinPresent(": ", s.Reason, s.Message); why != "" {
 		lines = append(lines, "# "+why)
 	}
+	for _, v := range s.Verdicts {
+		lines = append(lines, "! "+v.text)
+	}
 	if s.Loss != "" {
 		lines = append(lines, "! would lose: "+s.Loss)
 	}

@@ -716,8 +716,12 @@ type Intent struct {
 	Overwrites bool `protobuf:"varint,5,opt,name=overwrites,proto3" json:"overwrites,omitempty"`
 	// True if the resource's references resolve to different values than when it last converged.
 	ReferencesChanged bool `protobuf:"varint,6,opt,name=references_changed,json=referencesChanged,proto3" json:"references_changed,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The paths of all the differences that an update or a replacement removes.
+	ChangedPaths []string `protobuf:"bytes,7,rep,name=changed_paths,json=changedPaths,proto3" json:"changed_paths,omitempty"`
+	// The value of Managed.referenced that the write is based on.
+	Referenced    []byte `protobuf:"bytes,8,opt,name=referenced,proto3" json:"referenced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Intent) Reset() {
@@ -790,6 +794,20 @@ func (x *Intent) GetReferencesChanged() bool {
 		return x.ReferencesChanged
 	}
 	return false
+}
+
+func (x *Intent) GetChangedPaths() []string {
+	if x != nil {
+		return x.ChangedPaths
+	}
+	return nil
+}
+
+func (x *Intent) GetReferenced() []byte {
+	if x != nil {
+		return x.Referenced
+	}
+	return nil
 }
 
 var File_setpoint_worker_v1_managed_proto protoreflect.FileDescriptor
@@ -873,7 +891,7 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\tRateLimit\x12\x1d\n" +
 	"\n" +
 	"per_second\x18\x01 \x01(\x01R\tperSecond\x12\x14\n" +
-	"\x05burst\x18\x02 \x01(\x05R\x05burst\"\xc2\x01\n" +
+	"\x05burst\x18\x02 \x01(\x05R\x05burst\"\x87\x02\n" +
 	"\x06Intent\x12/\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -882,7 +900,11 @@ const file_setpoint_worker_v1_managed_proto_rawDesc = "" +
 	"\n" +
 	"overwrites\x18\x05 \x01(\bR\n" +
 	"overwrites\x12-\n" +
-	"\x12references_changed\x18\x06 \x01(\bR\x11referencesChanged*U\n" +
+	"\x12references_changed\x18\x06 \x01(\bR\x11referencesChanged\x12#\n" +
+	"\rchanged_paths\x18\a \x03(\tR\fchangedPaths\x12\x1e\n" +
+	"\n" +
+	"referenced\x18\b \x01(\fR\n" +
+	"referenced*U\n" +
 	"\tIfMissing\x12\x1a\n" +
 	"\x16IF_MISSING_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13IF_MISSING_RECREATE\x10\x01\x12\x13\n" +

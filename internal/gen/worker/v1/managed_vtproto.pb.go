@@ -223,6 +223,16 @@ func (m *Intent) CloneVT() *Intent {
 		copy(tmpContainer, rhs)
 		r.Paths = tmpContainer
 	}
+	if rhs := m.ChangedPaths; rhs != nil {
+		tmpContainer := make([]string, len(rhs))
+		copy(tmpContainer, rhs)
+		r.ChangedPaths = tmpContainer
+	}
+	if rhs := m.Referenced; rhs != nil {
+		tmpBytes := make([]byte, len(rhs))
+		copy(tmpBytes, rhs)
+		r.Referenced = tmpBytes
+	}
 	if len(m.unknownFields) > 0 {
 		r.unknownFields = make([]byte, len(m.unknownFields))
 		copy(r.unknownFields, m.unknownFields)
@@ -557,6 +567,18 @@ func (this *Intent) EqualVT(that *Intent) bool {
 		return false
 	}
 	if this.ReferencesChanged != that.ReferencesChanged {
+		return false
+	}
+	if len(this.ChangedPaths) != len(that.ChangedPaths) {
+		return false
+	}
+	for i, vx := range this.ChangedPaths {
+		vy := that.ChangedPaths[i]
+		if vx != vy {
+			return false
+		}
+	}
+	if string(this.Referenced) != string(that.Referenced) {
 		return false
 	}
 	return string(this.unknownFields) == string(that.unknownFields)
@@ -1273,6 +1295,22 @@ func (m *Intent) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Referenced) > 0 {
+		i -= len(m.Referenced)
+		copy(dAtA[i:], m.Referenced)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Referenced)))
+		i--
+		dAtA[i] = 0x42
+	}
+	if len(m.ChangedPaths) > 0 {
+		for iNdEx := len(m.ChangedPaths) - 1; iNdEx >= 0; iNdEx-- {
+			i -= len(m.ChangedPaths[iNdEx])
+			copy(dAtA[i:], m.ChangedPaths[iNdEx])
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.ChangedPaths[iNdEx])))
+			i--
+			dAtA[i] = 0x3a
+		}
+	}
 	if m.ReferencesChanged {
 		i--
 		if m.ReferencesChanged {
@@ -1621,6 +1659,16 @@ func (m *Intent) SizeVT() (n int) {
 	}
 	if m.ReferencesChanged {
 		n += 2
+	}
+	if len(m.ChangedPaths) > 0 {
+		for _, s := range m.ChangedPaths {
+			l = len(s)
+			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	l = len(m.Referenced)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3724,6 +3772,72 @@ func (m *Intent) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ReferencesChanged = bool(v != 0)
+		case 7:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field ChangedPaths", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.ChangedPaths = append(m.ChangedPaths, string(dAtA[iNdEx:postIndex]))
+			iNdEx = postIndex
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Referenced", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Referenced = append(m.Referenced[:0], dAtA[iNdEx:postIndex]...)
+			if m.Referenced == nil {
+				m.Referenced = []byte{}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -98,6 +98,8 @@ const (
 	Verdict_VERDICT_TARGET_CHANGED Verdict = 5
 	// The write lacks consent, and is held for approval.
 	Verdict_VERDICT_HELD Verdict = 6
+	// A policy denies the write.
+	Verdict_VERDICT_DENIED Verdict = 7
 )
 
 // Enum value maps for Verdict.
@@ -110,6 +112,7 @@ var (
 		4: "VERDICT_OWNED",
 		5: "VERDICT_TARGET_CHANGED",
 		6: "VERDICT_HELD",
+		7: "VERDICT_DENIED",
 	}
 	Verdict_value = map[string]int32{
 		"VERDICT_UNSPECIFIED":    0,
@@ -119,6 +122,7 @@ var (
 		"VERDICT_OWNED":          4,
 		"VERDICT_TARGET_CHANGED": 5,
 		"VERDICT_HELD":           6,
+		"VERDICT_DENIED":         7,
 	}
 )
 
@@ -1158,7 +1162,7 @@ type MarkResult struct {
 	Verdict Verdict                `protobuf:"varint,1,opt,name=verdict,proto3,enum=setpoint.worker.v1.Verdict" json:"verdict,omitempty"`
 	// With VERDICT_OWNED, the resource that owns the external resource.
 	Owner string `protobuf:"bytes,2,opt,name=owner,proto3" json:"owner,omitempty"`
-	// With VERDICT_HELD, the message to show to the user.
+	// With VERDICT_HELD or VERDICT_DENIED, the message to show to the user.
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// With VERDICT_ACCEPTED, true if the intent was checked for consent. A worker sends no destructive write without
 	// this.
@@ -2622,7 +2626,7 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"LANE_RETRY\x10\x03\x12\x0e\n" +
 	"\n" +
-	"LANE_SWEEP\x10\x04*\xa4\x01\n" +
+	"LANE_SWEEP\x10\x04*\xb8\x01\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10VERDICT_ACCEPTED\x10\x01\x12\x16\n" +
@@ -2630,7 +2634,8 @@ const file_setpoint_worker_v1_worker_proto_rawDesc = "" +
 	"\rVERDICT_STALE\x10\x03\x12\x11\n" +
 	"\rVERDICT_OWNED\x10\x04\x12\x1a\n" +
 	"\x16VERDICT_TARGET_CHANGED\x10\x05\x12\x10\n" +
-	"\fVERDICT_HELD\x10\x062\xf6\x05\n" +
+	"\fVERDICT_HELD\x10\x06\x12\x12\n" +
+	"\x0eVERDICT_DENIED\x10\a2\xf6\x05\n" +
 	"\vWorkService\x12X\n" +
 	"\tHeartbeat\x12$.setpoint.worker.v1.HeartbeatRequest\x1a%.setpoint.worker.v1.HeartbeatResponse\x12L\n" +
 	"\x05Claim\x12 .setpoint.worker.v1.ClaimRequest\x1a!.setpoint.worker.v1.ClaimResponse\x12I\n" +

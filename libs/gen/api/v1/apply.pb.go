@@ -484,7 +484,10 @@ type PlanStep struct {
 	Patched []*FieldChange `protobuf:"bytes,15,rep,name=patched,proto3" json:"patched,omitempty"`
 	// With PLAN_ACTION_BLOCKED, true if the apply could not complete this step. It is false if the step only waits for
 	// a pause to end or for another resource to converge.
-	Fails         bool `protobuf:"varint,16,opt,name=fails,proto3" json:"fails,omitempty"`
+	Fails bool `protobuf:"varint,16,opt,name=fails,proto3" json:"fails,omitempty"`
+	// What the policies say of the change and of the step. A change that one denies fails the whole plan, as it would
+	// fail the apply.
+	Verdicts      []*PolicyVerdict `protobuf:"bytes,17,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -629,6 +632,13 @@ func (x *PlanStep) GetFails() bool {
 		return x.Fails
 	}
 	return false
+}
+
+func (x *PlanStep) GetVerdicts() []*PolicyVerdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
 }
 
 type ListPatchedRequest struct {
@@ -928,7 +938,7 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\fPlanResponse\x12/\n" +
 	"\x05steps\x18\x01 \x03(\v2\x19.setpoint.api.v1.PlanStepR\x05steps\x12\x1d\n" +
 	"\n" +
-	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\xa2\x05\n" +
+	"saved_plan\x18\x02 \x01(\fR\tsavedPlan\"\xde\x05\n" +
 	"\bPlanStep\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x122\n" +
 	"\aoutcome\x18\x02 \x01(\x0e2\x18.setpoint.api.v1.OutcomeR\aoutcome\x123\n" +
@@ -946,7 +956,8 @@ const file_setpoint_api_v1_apply_proto_rawDesc = "" +
 	"\x06effect\x18\r \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x12\n" +
 	"\x04loss\x18\x0e \x01(\tR\x04loss\x126\n" +
 	"\apatched\x18\x0f \x03(\v2\x1c.setpoint.api.v1.FieldChangeR\apatched\x12\x14\n" +
-	"\x05fails\x18\x10 \x01(\bR\x05fails\"(\n" +
+	"\x05fails\x18\x10 \x01(\bR\x05fails\x12:\n" +
+	"\bverdicts\x18\x11 \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\bverdicts\"(\n" +
 	"\x12ListPatchedRequest\x12\x12\n" +
 	"\x04uids\x18\x01 \x03(\tR\x04uids\"U\n" +
 	"\x13ListPatchedResponse\x12>\n" +
@@ -1007,6 +1018,7 @@ var file_setpoint_api_v1_apply_proto_goTypes = []any{
 	(Outcome)(0),                // 16: setpoint.api.v1.Outcome
 	(*FieldChange)(nil),         // 17: setpoint.api.v1.FieldChange
 	(Effect)(0),                 // 18: setpoint.api.v1.Effect
+	(*PolicyVerdict)(nil),       // 19: setpoint.api.v1.PolicyVerdict
 }
 var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
 	13, // 0: setpoint.api.v1.ApplyRequest.resources:type_name -> setpoint.api.v1.Resource
@@ -1023,15 +1035,16 @@ var file_setpoint_api_v1_apply_proto_depIdxs = []int32{
 	15, // 11: setpoint.api.v1.PlanStep.owner:type_name -> setpoint.api.v1.ResourceRef
 	18, // 12: setpoint.api.v1.PlanStep.effect:type_name -> setpoint.api.v1.Effect
 	17, // 13: setpoint.api.v1.PlanStep.patched:type_name -> setpoint.api.v1.FieldChange
-	9,  // 14: setpoint.api.v1.ListPatchedResponse.resources:type_name -> setpoint.api.v1.PatchedResource
-	15, // 15: setpoint.api.v1.PatchedResource.resource:type_name -> setpoint.api.v1.ResourceRef
-	17, // 16: setpoint.api.v1.PatchedResource.fields:type_name -> setpoint.api.v1.FieldChange
-	13, // 17: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	19, // 14: setpoint.api.v1.PlanStep.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
+	9,  // 15: setpoint.api.v1.ListPatchedResponse.resources:type_name -> setpoint.api.v1.PatchedResource
+	15, // 16: setpoint.api.v1.PatchedResource.resource:type_name -> setpoint.api.v1.ResourceRef
+	17, // 17: setpoint.api.v1.PatchedResource.fields:type_name -> setpoint.api.v1.FieldChange
+	13, // 18: setpoint.api.v1.DiscoverResponse.resources:type_name -> setpoint.api.v1.Resource
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_apply_proto_init() }

@@ -94,6 +94,66 @@ func (Effect) EnumDescriptor() ([]byte, []int) {
 	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{0}
 }
 
+// PolicyAction is what a Policy does to a change or to a step.
+type PolicyAction int32
+
+const (
+	PolicyAction_POLICY_ACTION_UNSPECIFIED PolicyAction = 0
+	// It goes ahead, with a warning.
+	PolicyAction_POLICY_ACTION_WARN PolicyAction = 1
+	// It is refused.
+	PolicyAction_POLICY_ACTION_DENY PolicyAction = 2
+	// The step is held until someone other than its authors approves it.
+	PolicyAction_POLICY_ACTION_REQUIRE_APPROVAL PolicyAction = 3
+	// The step is held until a change window opens or the budget has room, or until an admin overrides that.
+	PolicyAction_POLICY_ACTION_WAIT PolicyAction = 4
+)
+
+// Enum value maps for PolicyAction.
+var (
+	PolicyAction_name = map[int32]string{
+		0: "POLICY_ACTION_UNSPECIFIED",
+		1: "POLICY_ACTION_WARN",
+		2: "POLICY_ACTION_DENY",
+		3: "POLICY_ACTION_REQUIRE_APPROVAL",
+		4: "POLICY_ACTION_WAIT",
+	}
+	PolicyAction_value = map[string]int32{
+		"POLICY_ACTION_UNSPECIFIED":      0,
+		"POLICY_ACTION_WARN":             1,
+		"POLICY_ACTION_DENY":             2,
+		"POLICY_ACTION_REQUIRE_APPROVAL": 3,
+		"POLICY_ACTION_WAIT":             4,
+	}
+)
+
+func (x PolicyAction) Enum() *PolicyAction {
+	p := new(PolicyAction)
+	*p = x
+	return p
+}
+
+func (x PolicyAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (PolicyAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_setpoint_api_v1_approval_proto_enumTypes[1].Descriptor()
+}
+
+func (PolicyAction) Type() protoreflect.EnumType {
+	return &file_setpoint_api_v1_approval_proto_enumTypes[1]
+}
+
+func (x PolicyAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use PolicyAction.Descriptor instead.
+func (PolicyAction) EnumDescriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{1}
+}
+
 // Cause describes the request and the caller that led to a step.
 type Cause struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -158,6 +218,77 @@ func (x *Cause) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// PolicyVerdict is what one rule, the change windows or the budget of a Policy say.
+type PolicyVerdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of the Policy.
+	Policy  string       `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	Action  PolicyAction `protobuf:"varint,2,opt,name=action,proto3,enum=setpoint.api.v1.PolicyAction" json:"action,omitempty"`
+	Message string       `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// With POLICY_ACTION_WAIT, when the wait is expected to end. It is unset if that is not known.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyVerdict) Reset() {
+	*x = PolicyVerdict{}
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyVerdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyVerdict) ProtoMessage() {}
+
+func (x *PolicyVerdict) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyVerdict.ProtoReflect.Descriptor instead.
+func (*PolicyVerdict) Descriptor() ([]byte, []int) {
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PolicyVerdict) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *PolicyVerdict) GetAction() PolicyAction {
+	if x != nil {
+		return x.Action
+	}
+	return PolicyAction_POLICY_ACTION_UNSPECIFIED
+}
+
+func (x *PolicyVerdict) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *PolicyVerdict) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 // HeldStep is a step that waits for approval.
 type HeldStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -167,21 +298,25 @@ type HeldStep struct {
 	Id           string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	Effect       Effect `protobuf:"varint,3,opt,name=effect,proto3,enum=setpoint.api.v1.Effect" json:"effect,omitempty"`
 	ExternalName string `protobuf:"bytes,4,opt,name=external_name,json=externalName,proto3" json:"external_name,omitempty"`
-	// What would be lost, for people.
+	// What would be lost, for people. It is empty if a policy holds a step that loses nothing.
 	Loss     string                 `protobuf:"bytes,5,opt,name=loss,proto3" json:"loss,omitempty"`
 	Cause    *Cause                 `protobuf:"bytes,6,opt,name=cause,proto3" json:"cause,omitempty"`
 	HoldTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=hold_time,json=holdTime,proto3" json:"hold_time,omitempty"`
 	// True if the caller is allowed to approve the step.
 	MayApprove bool `protobuf:"varint,8,opt,name=may_approve,json=mayApprove,proto3" json:"may_approve,omitempty"`
 	// The composite resource that this resource is a child of, if any.
-	Owner         *ResourceRef `protobuf:"bytes,9,opt,name=owner,proto3" json:"owner,omitempty"`
+	Owner *ResourceRef `protobuf:"bytes,9,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The verdicts of the policies that hold the step, if any do.
+	Verdicts []*PolicyVerdict `protobuf:"bytes,10,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// For a step that a policy holds, the paths within forProvider that it would change.
+	Paths         []string `protobuf:"bytes,11,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeldStep) Reset() {
 	*x = HeldStep{}
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[1]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -193,7 +328,7 @@ func (x *HeldStep) String() string {
 func (*HeldStep) ProtoMessage() {}
 
 func (x *HeldStep) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[1]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -206,7 +341,7 @@ func (x *HeldStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldStep.ProtoReflect.Descriptor instead.
 func (*HeldStep) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *HeldStep) GetResource() *ResourceRef {
@@ -272,6 +407,20 @@ func (x *HeldStep) GetOwner() *ResourceRef {
 	return nil
 }
 
+func (x *HeldStep) GetVerdicts() []*PolicyVerdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+func (x *HeldStep) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
 type ListApprovalsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Selects the held steps of the matching resources and of everything that they own.
@@ -285,7 +434,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[2]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +446,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[2]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +459,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ListApprovalsRequest) GetSelector() *Selector {
@@ -346,7 +495,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[3]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +507,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[3]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +520,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListApprovalsResponse) GetSteps() []*HeldStep {
@@ -393,15 +542,18 @@ type ApproveRequest struct {
 	// A request may have at most 10,000 approvals. Errors refer to them as resources[i].
 	Resources []*Approval `protobuf:"bytes,1,rep,name=resources,proto3" json:"resources,omitempty"`
 	// If true, the request is checked and its steps are reported, but nothing is stored.
-	ValidateOnly  bool   `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ValidateOnly bool   `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	RequestId    string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Why the steps may not wait for a change window or a budget, for the audit log. Such a step is approved only with
+	// a reason, and only for an admin.
+	OverrideReason string `protobuf:"bytes,4,opt,name=override_reason,json=overrideReason,proto3" json:"override_reason,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ApproveRequest) Reset() {
 	*x = ApproveRequest{}
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[4]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +565,7 @@ func (x *ApproveRequest) String() string {
 func (*ApproveRequest) ProtoMessage() {}
 
 func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[4]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +578,7 @@ func (x *ApproveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveRequest.ProtoReflect.Descriptor instead.
 func (*ApproveRequest) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ApproveRequest) GetResources() []*Approval {
@@ -450,6 +602,13 @@ func (x *ApproveRequest) GetRequestId() string {
 	return ""
 }
 
+func (x *ApproveRequest) GetOverrideReason() string {
+	if x != nil {
+		return x.OverrideReason
+	}
+	return ""
+}
+
 // Approval is consent to one held step.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -464,7 +623,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[5]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +635,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[5]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +648,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Approval) GetRef() *ResourceRef {
@@ -516,7 +675,7 @@ type ApproveResponse struct {
 
 func (x *ApproveResponse) Reset() {
 	*x = ApproveResponse{}
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +687,7 @@ func (x *ApproveResponse) String() string {
 func (*ApproveResponse) ProtoMessage() {}
 
 func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_api_v1_approval_proto_msgTypes[6]
+	mi := &file_setpoint_api_v1_approval_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +700,7 @@ func (x *ApproveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApproveResponse.ProtoReflect.Descriptor instead.
 func (*ApproveResponse) Descriptor() ([]byte, []int) {
-	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_api_v1_approval_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ApproveResponse) GetSteps() []*HeldStep {
@@ -559,7 +718,12 @@ const file_setpoint_api_v1_approval_proto_rawDesc = "" +
 	"\x05Cause\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12.\n" +
-	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xfa\x02\n" +
+	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xaa\x01\n" +
+	"\rPolicyVerdict\x12\x16\n" +
+	"\x06policy\x18\x01 \x01(\tR\x06policy\x125\n" +
+	"\x06action\x18\x02 \x01(\x0e2\x1d.setpoint.api.v1.PolicyActionR\x06action\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x120\n" +
+	"\x05until\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"\xcc\x03\n" +
 	"\bHeldStep\x128\n" +
 	"\bresource\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\bresource\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12/\n" +
@@ -570,7 +734,10 @@ const file_setpoint_api_v1_approval_proto_rawDesc = "" +
 	"\thold_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\bholdTime\x12\x1f\n" +
 	"\vmay_approve\x18\b \x01(\bR\n" +
 	"mayApprove\x122\n" +
-	"\x05owner\x18\t \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05owner\"\x89\x01\n" +
+	"\x05owner\x18\t \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x05owner\x12:\n" +
+	"\bverdicts\x18\n" +
+	" \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\bverdicts\x12\x14\n" +
+	"\x05paths\x18\v \x03(\tR\x05paths\"\x89\x01\n" +
 	"\x14ListApprovalsRequest\x125\n" +
 	"\bselector\x18\x01 \x01(\v2\x19.setpoint.api.v1.SelectorR\bselector\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -578,12 +745,13 @@ const file_setpoint_api_v1_approval_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"p\n" +
 	"\x15ListApprovalsResponse\x12/\n" +
 	"\x05steps\x18\x01 \x03(\v2\x19.setpoint.api.v1.HeldStepR\x05steps\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8d\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xb6\x01\n" +
 	"\x0eApproveRequest\x127\n" +
 	"\tresources\x18\x01 \x03(\v2\x19.setpoint.api.v1.ApprovalR\tresources\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x03 \x01(\tR\trequestId\"J\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\x12'\n" +
+	"\x0foverride_reason\x18\x04 \x01(\tR\x0eoverrideReason\"J\n" +
 	"\bApproval\x12.\n" +
 	"\x03ref\x18\x01 \x01(\v2\x1c.setpoint.api.v1.ResourceRefR\x03ref\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"B\n" +
@@ -597,7 +765,13 @@ const file_setpoint_api_v1_approval_proto_rawDesc = "" +
 	"\x0eEFFECT_REPLACE\x10\x04\x12\x11\n" +
 	"\rEFFECT_DELETE\x10\x05\x12\x13\n" +
 	"\x0fEFFECT_RECREATE\x10\x06\x12\x14\n" +
-	"\x10EFFECT_OVERWRITE\x10\aB9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
+	"\x10EFFECT_OVERWRITE\x10\a*\x99\x01\n" +
+	"\fPolicyAction\x12\x1d\n" +
+	"\x19POLICY_ACTION_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12POLICY_ACTION_WARN\x10\x01\x12\x16\n" +
+	"\x12POLICY_ACTION_DENY\x10\x02\x12\"\n" +
+	"\x1ePOLICY_ACTION_REQUIRE_APPROVAL\x10\x03\x12\x16\n" +
+	"\x12POLICY_ACTION_WAIT\x10\x04B9Z7github.com/setpoint/setpoint/libs/gen/api/v1;apiv1b\x06proto3"
 
 var (
 	file_setpoint_api_v1_approval_proto_rawDescOnce sync.Once
@@ -611,38 +785,43 @@ func file_setpoint_api_v1_approval_proto_rawDescGZIP() []byte {
 	return file_setpoint_api_v1_approval_proto_rawDescData
 }
 
-var file_setpoint_api_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_setpoint_api_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_setpoint_api_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_setpoint_api_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_setpoint_api_v1_approval_proto_goTypes = []any{
 	(Effect)(0),                   // 0: setpoint.api.v1.Effect
-	(*Cause)(nil),                 // 1: setpoint.api.v1.Cause
-	(*HeldStep)(nil),              // 2: setpoint.api.v1.HeldStep
-	(*ListApprovalsRequest)(nil),  // 3: setpoint.api.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil), // 4: setpoint.api.v1.ListApprovalsResponse
-	(*ApproveRequest)(nil),        // 5: setpoint.api.v1.ApproveRequest
-	(*Approval)(nil),              // 6: setpoint.api.v1.Approval
-	(*ApproveResponse)(nil),       // 7: setpoint.api.v1.ApproveResponse
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*ResourceRef)(nil),           // 9: setpoint.api.v1.ResourceRef
-	(*Selector)(nil),              // 10: setpoint.api.v1.Selector
+	(PolicyAction)(0),             // 1: setpoint.api.v1.PolicyAction
+	(*Cause)(nil),                 // 2: setpoint.api.v1.Cause
+	(*PolicyVerdict)(nil),         // 3: setpoint.api.v1.PolicyVerdict
+	(*HeldStep)(nil),              // 4: setpoint.api.v1.HeldStep
+	(*ListApprovalsRequest)(nil),  // 5: setpoint.api.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil), // 6: setpoint.api.v1.ListApprovalsResponse
+	(*ApproveRequest)(nil),        // 7: setpoint.api.v1.ApproveRequest
+	(*Approval)(nil),              // 8: setpoint.api.v1.Approval
+	(*ApproveResponse)(nil),       // 9: setpoint.api.v1.ApproveResponse
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*ResourceRef)(nil),           // 11: setpoint.api.v1.ResourceRef
+	(*Selector)(nil),              // 12: setpoint.api.v1.Selector
 }
 var file_setpoint_api_v1_approval_proto_depIdxs = []int32{
-	8,  // 0: setpoint.api.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	9,  // 1: setpoint.api.v1.HeldStep.resource:type_name -> setpoint.api.v1.ResourceRef
-	0,  // 2: setpoint.api.v1.HeldStep.effect:type_name -> setpoint.api.v1.Effect
-	1,  // 3: setpoint.api.v1.HeldStep.cause:type_name -> setpoint.api.v1.Cause
-	8,  // 4: setpoint.api.v1.HeldStep.hold_time:type_name -> google.protobuf.Timestamp
-	9,  // 5: setpoint.api.v1.HeldStep.owner:type_name -> setpoint.api.v1.ResourceRef
-	10, // 6: setpoint.api.v1.ListApprovalsRequest.selector:type_name -> setpoint.api.v1.Selector
-	2,  // 7: setpoint.api.v1.ListApprovalsResponse.steps:type_name -> setpoint.api.v1.HeldStep
-	6,  // 8: setpoint.api.v1.ApproveRequest.resources:type_name -> setpoint.api.v1.Approval
-	9,  // 9: setpoint.api.v1.Approval.ref:type_name -> setpoint.api.v1.ResourceRef
-	2,  // 10: setpoint.api.v1.ApproveResponse.steps:type_name -> setpoint.api.v1.HeldStep
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	10, // 0: setpoint.api.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	1,  // 1: setpoint.api.v1.PolicyVerdict.action:type_name -> setpoint.api.v1.PolicyAction
+	10, // 2: setpoint.api.v1.PolicyVerdict.until:type_name -> google.protobuf.Timestamp
+	11, // 3: setpoint.api.v1.HeldStep.resource:type_name -> setpoint.api.v1.ResourceRef
+	0,  // 4: setpoint.api.v1.HeldStep.effect:type_name -> setpoint.api.v1.Effect
+	2,  // 5: setpoint.api.v1.HeldStep.cause:type_name -> setpoint.api.v1.Cause
+	10, // 6: setpoint.api.v1.HeldStep.hold_time:type_name -> google.protobuf.Timestamp
+	11, // 7: setpoint.api.v1.HeldStep.owner:type_name -> setpoint.api.v1.ResourceRef
+	3,  // 8: setpoint.api.v1.HeldStep.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
+	12, // 9: setpoint.api.v1.ListApprovalsRequest.selector:type_name -> setpoint.api.v1.Selector
+	4,  // 10: setpoint.api.v1.ListApprovalsResponse.steps:type_name -> setpoint.api.v1.HeldStep
+	8,  // 11: setpoint.api.v1.ApproveRequest.resources:type_name -> setpoint.api.v1.Approval
+	11, // 12: setpoint.api.v1.Approval.ref:type_name -> setpoint.api.v1.ResourceRef
+	4,  // 13: setpoint.api.v1.ApproveResponse.steps:type_name -> setpoint.api.v1.HeldStep
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_api_v1_approval_proto_init() }
@@ -656,8 +835,8 @@ func file_setpoint_api_v1_approval_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_api_v1_approval_proto_rawDesc), len(file_setpoint_api_v1_approval_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   7,
+			NumEnums:      2,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,6 +32,9 @@ type HeldStep struct {
 	Since                time.Time
 	MayApprove           bool
 	CSRFToken            string
+	// Verdicts and Paths are set if policies hold the step. Waits says that they hold it for a window or a budget.
+	Verdicts, Paths []string
+	Waits           bool
 	// Back is the path of the page that shows the step, to which approving returns.
 	Back string
 }
@@ -75,6 +78,11 @@ func (s Source) heldStep(step *apiv1.HeldStep, back string) HeldStep {
 		Effect: effect.Name(step.GetEffect()), ExternalName: step.GetExternalName(),
 		Loss: step.GetLoss(), Cause: step.GetCause().GetDescription(), Since: step.GetHoldTime().AsTime(),
 		MayApprove: step.GetMayApprove(), CSRFToken: s.CSRFToken, Back: back,
+	}
+	held.Paths = step.GetPaths()
+	for _, v := range step.GetVerdicts() {
+		held.Verdicts = append(held.Verdicts, effect.DescribeVerdicts(v))
+		held.Waits = v.GetAction() == effect.Wait
 	}
 	if step.GetOwner() != nil {
 		held.Owner = new(nameOfRef(step.GetOwner()))

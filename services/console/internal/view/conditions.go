@@ -22,7 +22,7 @@ func (List) Conditions() (all []string) {
 		status.ChildFailing, status.UpdatingInstances, "CrashLoopBackOff", "ImagePullBackOff", "Completed")
 	add(status.Synced, status.ReconcileSuccess, status.ReconcileError, status.ReconcilePaused, status.WaitingForDependency,
 		status.DependencyNotFound, status.AwaitingApproval, status.NotConverging, status.InstancesFailing,
-		status.AlreadyExists, status.CreateOutcomeUnknown, status.TargetChanged, status.Missing)
+		status.AlreadyExists, status.CreateOutcomeUnknown, status.TargetChanged, status.Missing, status.PolicyDenied)
 	add(status.UpToDate, status.Matched, status.Updating, status.Drifted)
 	for _, ofWorkloads := range []string{"Available", "Progressing", "Complete", "Failed", "Suspended"} {
 		add(ofWorkloads)

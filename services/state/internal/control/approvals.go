@@ -7,18 +7,24 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission/access"
+	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
+
+const maxOverrideBytes = 500
 
 // ListApprovals returns a page of the held steps that the caller can see.
 func (s *Service) ListApprovals(
@@ -78,14 +84,18 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 	hold := r.GetHold()
 	tx := permitted.Tx
 	step := &apiv1.HeldStep{
-		Resource: key.Ref(r.Key()), Id: hold.GetIntent().GetId(), Effect: hold.GetIntent().GetEffect(),
+		Resource: key.Ref(r.Key()), Id: holds.ID(hold), Effect: hold.GetIntent().GetEffect(),
 		ExternalName: binding.ExternalName(tx.KindOf(r), r), Loss: hold.GetIntent().GetLoss(), HoldTime: hold.GetTime(),
 		Cause: &apiv1.Cause{
 			Actor:       cmp.Or(hold.GetCause().GetActor(), store.SystemActor),
 			Description: consent.Describe(hold.GetCause()),
 			Time:        hold.GetCause().GetTime(),
 		},
-		MayApprove: permitted.MayConsent(r),
+		MayApprove: permitted.MayConsent(r) && checkApprover(permitted, hold, "") == nil,
+		Verdicts:   hold.GetVerdicts(),
+	}
+	if len(hold.GetVerdicts()) > 0 && permitted.Sees(r.GetResource()) {
+		step.Paths = hold.GetIntent().GetChangedPaths()
 	}
 	step.Resource.Uid = r.UID()
 	if hold.GetPastLimit() {
@@ -95,7 +105,7 @@ func heldStep(permitted access.Rules, r *store.Record) *apiv1.HeldStep {
 		step.Owner = key.Ref(parent.Key())
 	}
 	// As in a plan, the caller is told of every loss, but sees no details of a kind that it may not read.
-	if !permitted.Sees(r.GetResource()) && step.GetEffect() != effect.Delete {
+	if !permitted.Sees(r.GetResource()) && step.GetEffect() != effect.Delete && step.GetLoss() != "" {
 		step.Loss = "data, of which this token cannot see the details"
 	}
 	return step
@@ -107,6 +117,10 @@ func (s *Service) Approve(
 ) (*apiv1.ApproveResponse, error) {
 	if err := checkCount("approve", len(request.GetResources())); err != nil {
 		return nil, err
+	}
+	reason := strings.TrimSpace(request.GetOverrideReason())
+	if len(reason) > maxOverrideBytes || strings.ContainsFunc(reason, unicode.IsControl) {
+		return nil, fault.New(fault.Invalid, "the reason for an override must be one line of up to %d bytes", maxOverrideBytes)
 	}
 	kinds, err := s.kindsForNames(ctx)
 	if err != nil {
@@ -129,12 +143,16 @@ func (s *Service) Approve(
 		cause := c.cause(tx, consent.Other, "approval", false)
 		for i := first; i < end; i++ {
 			requested := resources[i]
-			if v := checkApproval(c.rules(tx), requested, request.GetResources()[i].GetId()); v != nil {
+			v := checkApproval(c.rules(tx), requested, request.GetResources()[i].GetId())
+			if v == nil {
+				v = checkApprover(c.rules(tx), tx.Get(requested.key).GetHold(), reason)
+			}
+			if v != nil {
 				violations.Add(i, key.Short(requested.key), *v)
 				continue
 			}
 			response.Steps = append(response.Steps, heldStep(c.rulesForChange(tx), tx.Get(requested.key)))
-			if err := w.Approve(tx.Get(requested.key), cause, "approved"); err != nil {
+			if err := w.ApproveAll(tx.Get(requested.key), cause, reason); err != nil {
 				return nil, err
 			}
 		}
@@ -158,11 +176,32 @@ func checkApproval(permitted access.Rules, requested requestedResource, id strin
 		return &fault.Violation{Reason: fault.NotFound, Problem: requested.notFoundMessage()}
 	case r.GetHold() == nil:
 		return &fault.Violation{Reason: fault.NotParked, Problem: "has no step that is held for approval"}
-	case r.GetHold().GetIntent().GetId() != id:
+	case holds.ID(r.GetHold()) != id || cmp.Or(r.GetHold().GetGeneration(), r.Generation()) != r.Generation():
 		return &fault.Violation{
 			Reason:  fault.Conflict,
 			Problem: "its held step has changed since it was shown; look at it again with setpoint approvals",
 		}
+	default:
+		return nil
+	}
+}
+
+// checkApprover returns the reason why the principal may not lift the verdicts of a hold, or nil. The reason is the one
+// that was given for an override.
+func checkApprover(permitted access.Rules, hold *storev1.Hold, reason string) *fault.Violation {
+	refuse := func(advice string) *fault.Violation {
+		return &fault.Violation{
+			Reason: fault.PermissionDenied, Problem: effect.DescribeVerdicts(hold.GetVerdicts()...) + "; " + advice,
+		}
+	}
+	isAuthor := func(author *consent.Cause) bool {
+		return author.GetActor() == permitted.Name || permitted.MayBe(author.GetPeople(), author.GetTime().AsTime())
+	}
+	switch waits := holds.Waits(hold); {
+	case waits && (!permitted.Admin() || reason == ""):
+		return refuse("only an admin may override that, with --override REASON")
+	case !waits && slices.ContainsFunc(hold.GetAuthors(), isAuthor):
+		return refuse(permitted.Name + " is, or shares a credential with, an author of the change")
 	default:
 		return nil
 	}

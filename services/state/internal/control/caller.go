@@ -43,7 +43,8 @@ func (c Caller) withActor(op store.Op) store.Op {
 // cause returns the cause to record on every change that results from the call. The action is shown to people.
 func (c Caller) cause(tx *store.Tx, causeType storev1.CauseType, action string, deleteData bool) *consent.Cause {
 	cause := &consent.Cause{
-		Type: causeType, Actor: c.Name, Method: c.operation, Action: action, Time: timestamppb.New(tx.Now()),
+		Type: causeType, Actor: c.Name, People: c.People, Method: c.operation, Action: action,
+		Time: timestamppb.New(tx.Now()),
 	}
 	if deleteData {
 		cause.DeleteData = &storev1.Permissions{}

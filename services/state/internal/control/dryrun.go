@@ -80,7 +80,8 @@ func (s *Service) mayLose(result *apiv1.Result) bool {
 	case apiv1.Outcome_OUTCOME_UNCHANGED:
 		return strings.Contains(r.GetStatus(), status.AwaitingApproval)
 	case apiv1.Outcome_OUTCOME_CREATED:
-		return kind != nil && (kind.Composite() || kind.HoldsData() || kind.Traits().GetCreateMayOverwrite())
+		return kind != nil && (kind.Composite() || kind.HoldsData() || kind.Traits().GetCreateMayOverwrite() ||
+			kind.Managed() && len(s.Store.Kinds().PoliciesFor(kind, r.GetMetadata().GetNamespace())) > 0)
 	default:
 		return true
 	}
@@ -96,6 +97,16 @@ func lossWarning(step *apiv1.PlanStep) string {
 	unchecked := step.GetAction() == apiv1.PlanAction_PLAN_ACTION_UNKNOWN || step.GetReason() == status.ReconcilePaused
 	if editsSpec && unchecked {
 		return fmt.Sprintf("whether the edit of %s would destroy anything could not be checked: %s", name, step.GetMessage())
+	}
+	stops := slices.DeleteFunc(slices.Clone(step.GetVerdicts()), func(v *apiv1.PolicyVerdict) bool {
+		return v.GetAction() == effect.Warn
+	})
+	if len(stops) > 0 {
+		text := fmt.Sprintf("the %s of %s", effect.Name(step.GetEffect()), name)
+		if step.GetLoss() != "" {
+			text += ", which would lose " + step.GetLoss() + ","
+		}
+		return text + " would be stopped; " + effect.DescribeVerdicts(stops...)
 	}
 	held := step.GetReason() == status.AwaitingApproval
 	if !held && !step.GetDestructive() {

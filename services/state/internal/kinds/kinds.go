@@ -13,6 +13,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/kinds/namespace"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/node"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/notifier"
+	"github.com/setpoint/setpoint/services/state/internal/kinds/policykind"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/provider"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/providerconfig"
 	"github.com/setpoint/setpoint/services/state/internal/kinds/secret"
@@ -30,6 +31,7 @@ func All() []write.Registration {
 		secret.Registration(),
 		configmap.Registration(),
 		namespace.Registration(),
+		policykind.Registration(),
 		provider.Registration(),
 		definition.Registration(),
 		node.Registration(),

@@ -52,7 +52,11 @@ func (s *Store) kindsAt(ctx context.Context, db querier, version int64) (*catalo
 	if err != nil {
 		return nil, err
 	}
-	kinds := cached.WithRegistered(records)
+	policies, err := readPolicies(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	kinds := cached.WithRegistered(records).WithPolicies(policies)
 	s.catalog.Store(&versionedCatalog{kinds, version})
 	return kinds, nil
 }
@@ -124,5 +128,7 @@ func (f *flush) kindRecords() {
 	}
 	f.exec(len(changed), `DELETE FROM kinds WHERE name = ANY($1)`, changed)
 	f.exec(len(names), `INSERT INTO kinds (name, record) SELECT * FROM unnest($1::text[], $2::bytea[])`, names, records)
-	f.exec(len(changed), `UPDATE store SET kinds_version = kinds_version + 1 WHERE only_row`)
+	if len(changed) > 0 || f.policiesChanged {
+		f.batch.Queue(`UPDATE store SET kinds_version = kinds_version + 1 WHERE only_row`)
+	}
 }

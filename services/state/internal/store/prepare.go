@@ -34,8 +34,8 @@ type preparedBatch struct {
 // prepareNext starts to run the next batch in a goroutine, if enough large operations are waiting. It is called when
 // the previous batch has been encoded and is about to be sent.
 func (w *writer) prepareNext(ctx context.Context, previous *Tx) {
-	// Every Tx reads the freezes and the kinds as it starts, so the next batch could miss a change to them.
-	exceptional := previous.freezesChanged || len(previous.kinds.changed) > 0 || w.restoring
+	// Every Tx reads the freezes and the catalog as it starts, so the next batch could miss a change to them.
+	exceptional := previous.freezesChanged || previous.policiesChanged || len(previous.kinds.changed) > 0 || w.restoring
 	if _, large := w.queue.count(); large < longBatch || w.cache.soleBatches < prepareAfter || exceptional {
 		return
 	}

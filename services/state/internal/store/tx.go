@@ -65,6 +65,10 @@ type Tx struct {
 
 	freezes        []byte
 	freezesChanged bool
+	// policiesChanged is true if catalog has other policies than are committed.
+	policiesChanged bool
+	// counts caches the number of committed resources under a key prefix.
+	counts map[string]int
 
 	records  overlay[*Record] // by UID
 	uids     overlay[string]  // by key

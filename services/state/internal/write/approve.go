@@ -1,7 +1,6 @@
 package write
 
 import (
-	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -15,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -22,7 +22,7 @@ import (
 func (w *Writer) SetHold(next *store.Record, hold *storev1.Hold) {
 	before := next.GetHold()
 	next.Hold = hold
-	if before != nil && before.GetIntent().GetId() == hold.GetIntent().GetId() {
+	if before != nil && holds.ID(before) == holds.ID(hold) {
 		hold.Time = before.GetTime()
 		return
 	}
@@ -30,9 +30,9 @@ func (w *Writer) SetHold(next *store.Record, hold *storev1.Hold) {
 	w.Warn(next, status.AwaitingApproval, holds.Message(next, hold))
 }
 
-// giveConsent records in next the principal's consent to a held step, and returns it. How names the way in which it
-// was given, such as a flag.
-func (w *Writer) giveConsent(next *store.Record, hold *storev1.Hold, how string) *storev1.Consent {
+// giveConsent records in next the principal's consent to a held step. How names the way in which it was given, such as
+// a flag.
+func (w *Writer) giveConsent(next *store.Record, hold *storev1.Hold, how string) {
 	intent := hold.GetIntent()
 	given := &storev1.Consent{
 		Effect: intent.GetEffect(), Id: intent.GetId(), Paths: intent.GetPaths(),
@@ -44,16 +44,31 @@ func (w *Writer) giveConsent(next *store.Record, hold *storev1.Hold, how string)
 	} else {
 		next.Consent = given
 	}
-	return given
 }
 
 // Approve consents to the step that is held on r, on behalf of a request. How names the way in which the consent
-// was given.
+// was given. It does not lift the verdicts of policies.
 func (w *Writer) Approve(r *store.Record, request *consent.Cause, how string) error {
+	return w.approve(r, request, how, nil, "")
+}
+
+// ApproveAll is like Approve, and also lifts the verdicts of the policies that hold the step. The caller has made sure
+// that the principal may do so. The reason is that for overriding a wait.
+func (w *Writer) ApproveAll(r *store.Record, request *consent.Cause, reason string) error {
+	return w.approve(r, request, "approved", r.GetHold().GetVerdicts(), reason)
+}
+
+func (w *Writer) approve(r *store.Record, request *consent.Cause, how string, lifted policies.Verdicts, why string) error {
 	hold := r.GetHold()
 	next := r.Clone()
 	next.Hold = nil
-	given := w.giveConsent(next, hold, how)
+	if !hold.GetOnlyPolicy() {
+		w.giveConsent(next, hold, how)
+	}
+	next.PolicyApproval = policies.Approval(r, hold, lifted)
+	if len(effect.WithAction(lifted, effect.RequireApproval)) > 0 {
+		next.RequiredApprovals = nil
+	}
 	if err := holds.Hide(next); err != nil {
 		return err
 	}
@@ -63,9 +78,18 @@ func (w *Writer) Approve(r *store.Record, request *consent.Cause, how string) er
 	}
 	w.Tx.Wake(next.UID(), w.Tx.Lane())
 
-	what := fmt.Sprintf("the %s, which loses %s", effect.Name(hold.GetIntent().GetEffect()), hold.GetIntent().GetLoss())
-	w.Tx.AuditStep("approved", next, request, what+"; caused by "+consent.Describe(hold.GetCause()))
-	w.Event(next, "Approved", given.GetSource()+": "+what)
+	action, what := "approved", "the "+effect.Name(hold.GetIntent().GetEffect())
+	if loss := hold.GetIntent().GetLoss(); loss != "" {
+		what += ", which loses " + loss
+	}
+	if len(lifted) > 0 {
+		what += "; " + effect.DescribeVerdicts(lifted...)
+	}
+	if holds.Waits(hold) {
+		action, what = "overrode", what+"; overridden because: "+why
+	}
+	w.Tx.AuditStep(action, next, request, what+"; caused by "+consent.Describe(hold.GetCause()))
+	w.Event(next, "Approved", how+" by "+w.Tx.Actor()+": "+what)
 	for _, ancestor := range ownership.Lineage(w, next)[1:] {
 		ancestor = ancestor.Clone()
 		if err := holds.Hide(ancestor); err != nil {
@@ -139,14 +163,15 @@ func (e *Editor) approveHeld(edits []*Saved) error {
 	return nil
 }
 
-// approves reports whether an edit's --delete-data is enough for a hold. It does not replace --adopt or --max-deletes,
-// and does not cover the data that another resource is meant to keep.
+// approves reports whether an edit's --delete-data is enough for a hold. It does not replace --adopt, --max-deletes
+// or an approval that a policy requires, and does not cover the data that another resource is meant to keep.
 //
 // If the edit changes a spec, the flag may be meant for that change alone. It then approves only what the same caller's
 // earlier edits of that resource have caused.
 func (e *Editor) approves(edit *Saved, hold *storev1.Hold) bool {
 	intent := hold.GetIntent()
-	if hold.GetPastLimit() || hold.GetDestroysKept() || intent.GetEffect() == effect.Overwrite || intent.GetOverwrites() {
+	overwrites := intent.GetEffect() == effect.Overwrite || intent.GetOverwrites()
+	if hold.GetPastLimit() || hold.GetDestroysKept() || hold.GetOnlyPolicy() || overwrites {
 		return false
 	}
 	repeated := edit.Old.Declared() == e.Get(edit.Key).Declared()

@@ -11,28 +11,61 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules/binding"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// Authorize is the one consent check before an external write. Next is a copy of the resource with the ledger from
-// before the write, which the caller stores afterwards.
+// Decision is the answer to a request for an external write. The write is allowed unless it is held or denied.
+type Decision struct {
+	Hold *storev1.Hold
+	// Verdicts has all that the policies say of the write.
+	Verdicts policies.Verdicts
+}
+
+// Denial says why policies deny the write, or returns "".
+func (d Decision) Denial() string {
+	return effect.DescribeVerdicts(effect.WithAction(d.Verdicts, effect.Deny)...)
+}
+
+// Authorize is the one check of consent and of policies before an external write. Next is a copy of the resource with
+// the ledger from before the write, which the caller stores afterwards. Resolved is what ResolvedForPolicies returns.
 //
-// If the write is allowed, Authorize marks the consent as used, writes the audit entry and returns nil. Otherwise
-// it holds the step in next, and returns the hold.
-func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev1.Hold, error) {
+// If the write is allowed, Authorize marks the consent as used and writes the audit entry. If it is held, Authorize
+// puts the hold in next.
+func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent, resolved *workerv1.Managed) (Decision, error) {
 	verdict := consent.Judge(w.Get, holds.Subject(w, next), intent)
 	inside, err := w.destroyedWith(next, intent, verdict)
 	if err != nil {
-		return nil, err
+		return Decision{}, err
 	}
 	// Data that another resource is meant to keep is covered only by the approval of a hold that was about that data.
 	destroysKept := holds.FirstKept(w, inside) != nil
 	approval := holds.Approval(w, next, intent)
-	if approval != nil && (!destroysKept || approval.GetDestroysKept()) {
+	approved := approval != nil && (!destroysKept || approval.GetDestroysKept())
+	if approved {
 		verdict.Cause = cmp.Or(approval.GetCause(), verdict.Cause)
 		verdict.Source = approval.GetSource()
-	} else if hold := w.holdFor(next, intent, verdict, destroysKept); hold != nil {
+	}
+
+	var d Decision
+	step := policies.Step{
+		Record: next, Intent: intent, Cause: verdict.Cause, Resolved: resolved,
+		Planned: w.Tx.DryRun(), Retry: approval.GetMarked(),
+	}
+	matching := policies.For(w, next)
+	if len(matching) > 0 && w.KindOf(next).Managed() {
+		if d.Verdicts, err = step.Judge(w, matching); err != nil {
+			return d, err
+		}
+	}
+	if d.Denial() != "" {
+		consent.EndHold(next)
+		return d, nil
+	}
+	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause, DestroysKept: destroysKept}
+	lacksConsent := !approved && (verdict.Refused() || destroysKept)
+	if w.heldByPolicy(hold, step, d.Verdicts, lacksConsent) || lacksConsent || !approved && w.pastLimit(next, hold) {
 		if len(inside) > 0 {
 			hold.Intent = intent.CloneVT()
 			hold.Intent.Loss += ", with " + references.ListVisibleNames(next, inside)
@@ -41,9 +74,22 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 		if next.GetHold().GetDroppedBy() == "" {
 			w.SetHold(next, hold)
 		}
-		return next.GetHold(), nil
+		d.Hold = next.GetHold()
+		return d, nil
 	}
 
+	if warnings := effect.WithAction(d.Verdicts, effect.Warn); len(warnings) > 0 {
+		w.Warn(next, PolicyWarning, effect.DescribeVerdicts(warnings...))
+	}
+	if len(matching) > 0 && !step.Retry && step.Destructive(w) {
+		w.spendBudgets(matching)
+	}
+	w.allow(next, intent, verdict, approval)
+	return d, nil
+}
+
+// allow records in next that a write has been allowed. The approval, if there is one, is that for the write.
+func (w *Writer) allow(next *store.Record, intent *workerv1.Intent, verdict consent.Verdict, approval *storev1.Consent) {
 	consent.EndHold(next)
 	// Record the cause, which the resource's users inherit if this write changes their values. For a direct edit, the
 	// authorship has it already.
@@ -53,7 +99,7 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 	}
 	// Only a step that loses something has an id. A retry of such a step is not audited again.
 	if intent.GetId() == "" || approval.GetMarked() {
-		return nil, nil
+		return
 	}
 	consent.Use(next)
 	next.Consent = &storev1.Consent{
@@ -65,7 +111,6 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent) (*storev
 		detail += "; consent: " + verdict.Source
 	}
 	w.Tx.AuditStep(effect.Name(intent.GetEffect()), next, verdict.Cause, detail)
-	return nil, nil
 }
 
 // destroyedWith returns the resources that lie inside r, if a step would destroy it and needs consent for that.
@@ -81,21 +126,27 @@ func (w *Writer) destroyedWith(
 	return w.contents.Of(r)
 }
 
-// holdFor returns the hold for a write that no one has approved, or nil if it needs none. It counts an allowed
-// delete against its request's --max-deletes.
-func (w *Writer) holdFor(
-	r *store.Record, intent *workerv1.Intent, verdict consent.Verdict, destroysKept bool,
-) *storev1.Hold {
-	hold := &storev1.Hold{Intent: intent, Cause: verdict.Cause, DestroysKept: destroysKept}
-	held := verdict.Refused() || destroysKept
-	if !held && intent.GetEffect() == effect.Delete && consent.Limited(verdict.Cause) {
-		hold.PastLimit = r.GetHold().GetPastLimit() || !w.Tx.CountDeletes(verdict.Cause.GetDeleteLimit(), 1)
-		held = hold.GetPastLimit()
+// heldByPolicy adds to a hold the verdicts that stop its step, and reports whether there are any. A step waits for a
+// window or a budget only once it has its consent and its approvals, so that those can be given beforehand.
+func (w *Writer) heldByPolicy(hold *storev1.Hold, s policies.Step, verdicts policies.Verdicts, lacksConsent bool) bool {
+	hold.Verdicts = effect.WithAction(verdicts, effect.RequireApproval)
+	if len(hold.GetVerdicts()) == 0 && !lacksConsent {
+		hold.Verdicts = effect.WithAction(verdicts, effect.Wait)
 	}
-	if !held {
-		return nil
+	if len(hold.GetVerdicts()) == 0 {
+		return false
 	}
-	return hold
+	hold.OnlyPolicy, hold.Generation, hold.Authors = !lacksConsent, s.Record.Generation(), s.Authors(w)
+	return true
+}
+
+// pastLimit reports whether the step of a hold is a delete past its request's --max-deletes. If it is within that
+// limit, it counts it.
+func (w *Writer) pastLimit(r *store.Record, hold *storev1.Hold) bool {
+	if cause := hold.GetCause(); hold.GetIntent().GetEffect() == effect.Delete && consent.Limited(cause) {
+		hold.PastLimit = r.GetHold().GetPastLimit() || !w.Tx.CountDeletes(cause.GetDeleteLimit(), 1)
+	}
+	return hold.GetPastLimit()
 }
 
 // authorizeRemoval counts against --max-deletes the delete of a child, such as a Secret, that has no external
@@ -107,9 +158,9 @@ func (w *Writer) authorizeRemoval(r *store.Record) (bool, error) {
 	}
 	next := r.Clone()
 	intent := &workerv1.Intent{Effect: effect.Delete, Id: effect.ID(effect.Delete, nil), Loss: r.ShortName()}
-	hold, err := w.Authorize(next, intent)
-	if hold != nil {
+	decision, err := w.Authorize(next, intent, nil)
+	if decision.Hold != nil {
 		w.UpdateStatus(next)
 	}
-	return hold == nil, err
+	return decision.Hold == nil, err
 }

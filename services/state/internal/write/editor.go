@@ -281,6 +281,9 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 		return nil, err
 	}
 	e.checkReferences(edits)
+	if err := e.checkPolicies(edits); err != nil {
+		return nil, err
+	}
 	batches := e.batches(edits)
 	for _, b := range batches {
 		b.strategy.CheckEdits(e, b.edits)
@@ -309,7 +312,8 @@ func (e *Editor) Finish() ([]*apiv1.Result, error) {
 
 	results := make([]*apiv1.Result, len(edits))
 	for i, s := range edits {
-		results[i] = &apiv1.Result{Resource: e.Get(s.Key).GetResource(), Outcome: s.Outcome}
+		r := e.Get(s.Key)
+		results[i] = &apiv1.Result{Resource: r.GetResource(), Outcome: s.Outcome, Warning: e.policyWarning(r)}
 	}
 	return results, nil
 }

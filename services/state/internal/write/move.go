@@ -54,6 +54,11 @@ func (m Move) Finish(next *store.Record) error {
 	if err := m.Update(m.Live, next, cause); err != nil {
 		return err
 	}
+	if otherNamespace {
+		if violation := m.checkQuotas(next, map[quotaUse]bool{}); violation != nil {
+			return MoveError(m.Live, violation.Reason, "%s", violation.Problem)
+		}
+	}
 	if path := references.NewCycleFinder(m).From(m.To); path != "" {
 		return MoveError(m.Live, fault.Invalid, "its references would form a cycle: %s", path)
 	}

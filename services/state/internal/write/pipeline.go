@@ -69,6 +69,8 @@ type Writer struct {
 	storedFanOut bool
 	// contents is made when Authorize first needs it, and is shared by the Marks of one request.
 	contents *binding.Contents
+	// judged has what the policies have said of each edit, by UID.
+	judged map[string]judgement
 }
 
 // Begin returns a writer for a transaction.

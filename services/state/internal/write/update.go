@@ -51,6 +51,11 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 	if violation := w.admit(old, next, cause.Origin); violation != nil {
 		return violation, nil
 	}
+	if cause.Origin != admission.Internal {
+		if violation, err := w.enforcePolicies(old, next); violation != nil || err != nil {
+			return violation, err
+		}
+	}
 	kind := w.KindOf(next)
 	strategy := w.Strategy(kind)
 	if err := strategy.Prepare(w, old, next); err != nil {
@@ -85,7 +90,8 @@ func (w *Writer) startGeneration(old, next *store.Record, cause Cause) {
 		made = old.GetAuthorship().GetTime()
 	}
 	next.Authorship = &storev1.Authorship{
-		Actor: w.Tx.Actor(), Cause: cause.Reason, Time: made, Traceparent: w.Tx.Traceparent(),
+		Actor: w.Tx.Actor(), People: w.Principal.People, Cause: cause.Reason, Time: made,
+		Traceparent: w.Tx.Traceparent(),
 	}
 	next.WriteCause = nil
 	if !next.GetUpstream().GetPending() {

@@ -164,7 +164,8 @@ func TestAuthorizeHoldsADestructiveStepUntilThatStepIsApproved(t *testing.T) {
 	s.MustApply(statetest.Managed("database/d", `"limit":1`))
 	held := func(id string) (held bool) {
 		s.Change("database/d", func(next *store.Record) {
-			hold, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: id, Paths: []string{"limit"}})
+			decision, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: id, Paths: []string{"limit"}}, nil)
+			hold := decision.Hold
 			statetest.Must(t, err)
 			held = hold != nil
 		})
@@ -185,7 +186,8 @@ func TestContentsThatAreToBeKeptHoldAStepThatHadConsent(t *testing.T) {
 		held := func() (held bool) {
 			s.Commit(time.Second)
 			s.Change("database/shop", func(next *store.Record) {
-				hold, err := s.Authorize(next, &workerv1.Intent{Effect: e, Id: "step"})
+				decision, err := s.Authorize(next, &workerv1.Intent{Effect: e, Id: "step"}, nil)
+				hold := decision.Hold
 				statetest.Must(t, err)
 				held = hold != nil
 			})
@@ -247,7 +249,8 @@ func TestDeleteDataApprovesOnlyTheHoldsThatItIsMeantFor(t *testing.T) {
 			}
 			held := func() (held bool) {
 				s.Change("database/d", func(next *store.Record) {
-					hold, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim", Paths: []string{"limit"}})
+					decision, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim", Paths: []string{"limit"}}, nil)
+					hold := decision.Hold
 					statetest.Must(t, err)
 					held = hold != nil
 				})

@@ -17,6 +17,20 @@ import (
 // Intent describes the write that a step makes, or returns nil if it makes none. The Mark decides whether the write
 // is allowed. The observation's secrets must have been masked.
 func Intent(m *workerv1.Managed, got *providerv1.Observation, step Step) *workerv1.Intent {
+	intent := intentOfStep(m, got, step)
+	if intent == nil {
+		return nil
+	}
+	intent.Referenced = m.GetReferenced()
+	if step.Action == Update || step.Replace {
+		for _, d := range Differences(m, got) {
+			intent.ChangedPaths = append(intent.ChangedPaths, d.GetPath())
+		}
+	}
+	return intent
+}
+
+func intentOfStep(m *workerv1.Managed, got *providerv1.Observation, step Step) *workerv1.Intent {
 	switch {
 	case step.Action == Create:
 		return createIntent(m, got)

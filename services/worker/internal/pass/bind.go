@@ -134,6 +134,9 @@ func (p *pass) mark(
 	case workerv1.Verdict_VERDICT_HELD:
 		step := decide.Step{Action: decide.Halt, Reason: status.AwaitingApproval, Message: result.GetMessage()}
 		return &ending{Step: step, recheck: result.GetRecheck()}
+	case workerv1.Verdict_VERDICT_DENIED:
+		step := decide.Step{Action: decide.Halt, Reason: status.PolicyDenied, Message: result.GetMessage()}
+		return &ending{Step: step, recheck: true}
 	case workerv1.Verdict_VERDICT_OWNED:
 		p.got = nil
 		p.status.AtProvider = nil

@@ -4,13 +4,15 @@ import (
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/status"
+	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
-// authorize runs the consent check that the step's Mark would run. The deletes that it counts stay counted in the view,
+// authorize runs the checks that the step's Mark would run. The deletes that it counts stay counted in the view,
 // so a plan holds as many deletes as the apply would.
 func (p *planner) authorize(s *managedNode) error {
 	if s.intent == nil {
@@ -24,11 +26,30 @@ func (p *planner) authorize(s *managedNode) error {
 	p.inheritCauses(s, r)
 	s.step.Effect, s.step.Loss = s.intent.GetEffect(), s.intent.GetLoss()
 	s.step.Destructive = effect.Destructive(s.intent, s.kind.Traits(), r.GetLedger())
-	hold, err := p.w.Authorize(r, s.intent)
-	if hold != nil {
+	s.intent.Referenced, s.intent.ChangedPaths = s.m.GetReferenced(), nil
+	if action := s.step.GetAction(); action != apiv1.PlanAction_PLAN_ACTION_CREATE && !s.pruned() {
+		for _, c := range s.step.GetChanges() {
+			s.intent.ChangedPaths = append(s.intent.ChangedPaths, c.GetPath())
+		}
+	}
+	decision, err := p.w.Authorize(r, s.intent, s.m)
+	s.step.Verdicts = policies.Union(s.step.GetVerdicts(), decision.Verdicts)
+	if decision.Denial() != "" {
+		s.step.Action, s.step.Reason = apiv1.PlanAction_PLAN_ACTION_BLOCKED, status.PolicyDenied
+		s.step.Destructive, s.step.Loss = false, ""
+		s.note("the " + effect.Name(s.intent.GetEffect()) + " would not be made")
+	} else if hold := decision.Hold; hold != nil {
 		s.step.Reason = status.AwaitingApproval
 		s.step.Loss = hold.GetIntent().GetLoss()
 		s.note(holds.Forecast(hold))
+	}
+	return err
+}
+
+// addWarnings gives a node's step the warnings of the policies' rules on objects.
+func (p *planner) addWarnings(n *node) (err error) {
+	if r := p.tx.Get(n.key); r != nil && !n.pruned() {
+		n.step.Verdicts, err = p.w.PolicyWarnings(n.before, r)
 	}
 	return err
 }

@@ -57,6 +57,9 @@ func (p *planner) planLevel(ctx context.Context, level []*node) error {
 	var nodes, asked []*managedNode
 	var records []*store.Record
 	for _, n := range level {
+		if err := p.addWarnings(n); err != nil {
+			return err
+		}
 		if r := p.tx.Get(n.key); r != nil && p.tx.KindOf(r).Managed() {
 			nodes = append(nodes, &managedNode{node: n, record: r, kind: p.tx.KindOf(r)})
 			records = append(records, r)

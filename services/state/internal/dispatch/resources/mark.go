@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"bytes"
 	"context"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
@@ -27,7 +28,7 @@ import (
 
 // Mark stores the ledgers of passes before their external writes. It is the last moment at which an edit, a delete, a
 // pause, a freeze, the end of a ProviderConfig's sharing or a newer claim can stop a write. It is also the one place
-// where a destructive write is checked for consent.
+// where a write is checked for consent and against policies.
 func (h Handler) Mark(ctx context.Context, request *workerv1.MarkRequest) (*workerv1.MarkResponse, error) {
 	marks := request.GetMarks()
 	traceparents, end := dispatch.StartSpans(ctx, h.Tracer, "store mark", workerv1.WorkService_Mark_FullMethodName, marks)
@@ -118,15 +119,8 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 
 	next := withoutUsedConsent(w, r, progress)
 	if m.GetIntent() != nil && !failpoint.Planted(failpoint.NoConsentCheck) {
-		hold, err := w.Authorize(next, m.GetIntent())
-		if err != nil {
-			return nil, err
-		}
-		if hold != nil {
-			w.UpdateStatus(next)
-			return &workerv1.MarkResult{
-				Verdict: workerv1.Verdict_VERDICT_HELD, Message: holds.Message(next, hold), Recheck: hold.GetDestroysKept(),
-			}, nil
+		if refusal, err := authorize(w, next, m.GetIntent()); refusal != nil || err != nil {
+			return refusal, err
 		}
 	}
 	if err := applyProgress(w, r, next, progress); err != nil {
@@ -144,6 +138,32 @@ func mark(w *write.Writer, m *workerv1.Mark, freezes []*apiv1.Freeze) (*workerv1
 	}
 	w.UpdateStatus(next)
 	return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_ACCEPTED, Authorized: true}, nil
+}
+
+// authorize returns the answer to a Mark whose write is not allowed, or nil. Next is a copy of the resource.
+func authorize(w *write.Writer, next *store.Record, intent *workerv1.Intent) (*workerv1.MarkResult, error) {
+	// Policies must judge the values that the worker is about to write.
+	resolved := w.ResolvedForPolicies(next)
+	if resolved != nil && !bytes.Equal(resolved.GetReferenced(), intent.GetReferenced()) {
+		return verdict(workerv1.Verdict_VERDICT_STALE), nil
+	}
+	decision, err := w.Authorize(next, intent, resolved)
+	switch hold := decision.Hold; {
+	case err != nil:
+		return nil, err
+	case decision.Denial() != "":
+		w.UpdateStatus(next)
+		message := "the " + effect.Name(intent.GetEffect()) + " is not made; " + decision.Denial()
+		return &workerv1.MarkResult{Verdict: workerv1.Verdict_VERDICT_DENIED, Message: message}, nil
+	case hold != nil:
+		w.UpdateStatus(next)
+		return &workerv1.MarkResult{
+			Verdict: workerv1.Verdict_VERDICT_HELD, Message: holds.Message(next, hold),
+			Recheck: hold.GetDestroysKept() || len(hold.GetVerdicts()) > 0,
+		}, nil
+	default:
+		return nil, nil
+	}
 }
 
 // isCurrent reports whether a pass has been working on r's newest generation.

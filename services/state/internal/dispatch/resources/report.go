@@ -138,6 +138,10 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 	if err != nil {
 		return err
 	}
+	// No write is left that an approval could be for, unless the edit is hidden in a field that is ignored.
+	if len(next.GetRequiredApprovals()) > 0 && outcome.GetMatched() && len(envelope.Ignored(w.KindOf(r))) == 0 {
+		next.RequiredApprovals = nil
+	}
 	var late map[string]any
 	if envelope.May(catalog.LateInitialize) && outcome.GetLateInit() != "" {
 		late = admission.Observed(w.KindOf(r), outcome.GetLateInit())

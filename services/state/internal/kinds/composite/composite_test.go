@@ -127,7 +127,8 @@ func TestAnApprovedDropOutlastsTheApprovalOfAnotherStep(t *testing.T) {
 	s.Sync("app/a")
 	approve()
 	s.Change("database/d", func(next *store.Record) {
-		hold, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim"})
+		decision, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim"}, nil)
+		hold := decision.Hold
 		statetest.Must(t, err)
 		statetest.Equal(t, "the trim is held", hold != nil, true)
 	})

@@ -19,6 +19,7 @@ const (
 
 	IdentityProvider = "identityprovider." + OwnGroup
 	RoleBinding      = "rolebinding." + OwnGroup
+	Policy           = "policy." + OwnGroup
 )
 
 // OwnGroup is the API group of Setpoint's own kinds.

@@ -1,5 +1,6 @@
 // Package catalog describes the kinds of resource: the built-in ones, and those that providers and KindDefinitions
-// have registered. A Catalog and its Kinds are immutable, so they are safe for concurrent use.
+// have registered, and the policies that match them. A Catalog and its Kinds are immutable, so they are safe for
+// concurrent use.
 package catalog
 
 import (
@@ -28,6 +29,8 @@ type Catalog struct {
 	selectable map[string]bool
 	// used is nil unless it is known which kinds have resources.
 	used func() (map[string]bool, error)
+	// policies is nil if there are none.
+	policies *policyIndex
 }
 
 // New returns a catalog that has only the built-in kinds.
@@ -60,7 +63,9 @@ func (c *Catalog) keepingUnchanged(all, registered []*Kind) *Catalog {
 		}
 		all = append(all, k)
 	}
-	return index(all)
+	next := index(all)
+	next.setPolicies(c.Policies())
+	return next
 }
 
 func index(all []*Kind) *Catalog {

@@ -27,13 +27,17 @@ const (
 )
 
 var ruleEnvironment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
-		cel.Variable("self", cel.DynType), cel.Variable("oldSelf", cel.DynType),
+	return NewEnvironment(cel.Variable("self", cel.DynType), cel.Variable("oldSelf", cel.DynType))
+})
+
+// NewEnvironment returns the CEL environment of rules, with the given variables.
+func NewEnvironment(variables ...cel.EnvOption) (*cel.Env, error) {
+	return cel.NewEnv(append(variables,
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
 		cel.ParserExpressionSizeLimit(maxRuleLength), cel.ASTValidators(cel.ValidateRegexLiterals()),
 		ext.Strings(), ext.Lists(), ext.Sets(), ext.TwoVarComprehensions(),
-	)
-})
+	)...)
+}
 
 // rule is one entry of x-kubernetes-validations. Reason is accepted for compatibility with Kubernetes, and has no
 // effect.
@@ -106,7 +110,7 @@ func (s *Schema) checkRules(doc, old any, transitions bool) []*jsondoc.Error {
 		return nil
 	}
 	c := ruleCheck{transitions: transitions}
-	c.visit("", s.Shape, forCEL(s.Shape, doc), forCEL(s.Shape, old))
+	c.visit("", s.Shape, ForCEL(s.Shape, doc), ForCEL(s.Shape, old))
 	return c.problems
 }
 
@@ -179,9 +183,9 @@ func (c *ruleCheck) run(program cel.Program, variables map[string]any) (any, err
 	return result.Value(), nil
 }
 
-// forCEL copies a document and converts its numbers for CEL. A whole number becomes an int, unless the schema gives
+// ForCEL copies a document and converts its numbers for CEL. A whole number becomes an int, unless the schema gives
 // its type as number.
-func forCEL(shape *Shape, v any) any {
+func ForCEL(shape *Shape, v any) any {
 	switch v := v.(type) {
 	case json.Number:
 		isDouble := slices.ContainsFunc(shape.all(), func(s *jsonschema.Schema) bool {
@@ -196,13 +200,13 @@ func forCEL(shape *Shape, v any) any {
 		list := make([]any, len(v))
 		element := shape.Element()
 		for i := range v {
-			list[i] = forCEL(element, v[i])
+			list[i] = ForCEL(element, v[i])
 		}
 		return list
 	case map[string]any:
 		object := make(map[string]any, len(v))
 		for name, member := range v {
-			object[name] = forCEL(shape.Member(name), member)
+			object[name] = ForCEL(shape.Member(name), member)
 		}
 		return object
 	default:

@@ -84,7 +84,7 @@ func Latest(r *store.Record) *Cause {
 	by := r.GetAuthorship()
 	cause := &Cause{Action: by.GetCause(), Time: by.GetTime()}
 	if by.GetActor() != store.SystemActor {
-		cause.Actor, cause.Key = by.GetActor(), r.Key()
+		cause.Actor, cause.People, cause.Key = by.GetActor(), by.GetPeople(), r.Key()
 	}
 	return cause
 }

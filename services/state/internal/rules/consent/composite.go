@@ -27,7 +27,9 @@ func NoteRepeat(r *store.Record, cause *Cause) {
 	cause = cause.CloneVT()
 	cause.Shared = cause.GetShared() || coversAnother(r, cause)
 	if Unsynced(r) {
-		cause.DeleteLimit = bothLimits(pendingOn(r).GetCause().GetDeleteLimit(), cause.GetDeleteLimit())
+		earlier := pendingOn(r).GetCause()
+		cause.DeleteLimit = bothLimits(earlier.GetDeleteLimit(), cause.GetDeleteLimit())
+		cause.People = merge.Set(earlier.GetPeople(), nil, cause.GetPeople())
 	}
 	r.Pending = []*storev1.PendingChange{{Cause: cause}}
 }

@@ -115,7 +115,7 @@ func Use(r *store.Record) {
 // waiting for is unrelated to that spec, and stays held or approved.
 func Converged(r *store.Record) {
 	Use(r)
-	r.Pending = nil
+	r.Pending, r.PolicyApproval = nil, nil
 	EndHold(r)
 }
 
@@ -134,7 +134,7 @@ func Withdraw(r *store.Record) {
 		}
 	}
 	r.Pending = nil
-	r.Consent, r.DropConsent = nil, nil
+	r.Consent, r.DropConsent, r.PolicyApproval = nil, nil, nil
 	r.Hold = nil
 }
 

@@ -6,8 +6,10 @@ package holds
 
 import (
 	"slices"
+	"strconv"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
+	"github.com/setpoint/setpoint/internal/resource/effect"
 	storev1 "github.com/setpoint/setpoint/services/state/internal/gen/store/v1"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
@@ -22,6 +24,25 @@ import (
 func Subject(tx rules.Reader, r *store.Record) consent.Subject {
 	adopts := r.GetAdopt() || binding.NamedToAdopt(tx, r)
 	return consent.Subject{Record: r, Traits: tx.KindOf(r).Traits(), Adopts: adopts}
+}
+
+// ID returns the id that an approval of a held step has to give. If a policy holds the step, the id changes with every
+// edit of the resource, because the approval covers the whole change.
+func ID(hold *storev1.Hold) string {
+	intent := hold.GetIntent()
+	if len(hold.GetVerdicts()) == 0 {
+		return intent.GetId()
+	}
+	details := []string{intent.GetId(), strconv.FormatInt(hold.GetGeneration(), 10), string(intent.GetReferenced())}
+	for _, v := range hold.GetVerdicts() {
+		details = append(details, v.GetPolicy(), v.GetMessage())
+	}
+	return effect.ID(intent.GetEffect(), nil, append(details, intent.GetChangedPaths()...)...)
+}
+
+// Waits reports whether a step is held until a change window opens or a budget has room.
+func Waits(hold *storev1.Hold) bool {
+	return len(effect.WithAction(hold.GetVerdicts(), effect.Wait)) > 0
 }
 
 // Approval returns the approval that r has for exactly the write that an intent describes, or nil.

@@ -21,6 +21,18 @@ func Message(r *store.Record, hold *storev1.Hold) string {
 	command := func(verb string, flags ...string) string {
 		return manifest.Command(verb, r.KindName(), meta.GetNamespace(), meta.GetName(), flags...)
 	}
+	if verdicts := hold.GetVerdicts(); len(verdicts) > 0 {
+		text := "the " + effect.Name(hold.GetIntent().GetEffect())
+		if loss := hold.GetIntent().GetLoss(); loss != "" {
+			text += ", which would lose " + loss + ","
+		}
+		how := "someone other than its author runs " + command("approve")
+		if Waits(hold) {
+			how = "an admin runs " + command("approve", "--override", "REASON")
+		}
+		return fmt.Sprintf("%s is held; %s; it was caused by %s; to go ahead now, %s",
+			text, effect.DescribeVerdicts(verdicts...), consent.Describe(cause), how)
+	}
 	var why string
 	undo := "undo that change"
 	if hold.GetPastLimit() {
@@ -45,6 +57,8 @@ func Message(r *store.Record, hold *storev1.Hold) string {
 func Forecast(hold *storev1.Hold) string {
 	const held = "it would be held for approval"
 	switch intent, cause := hold.GetIntent(), hold.GetCause(); {
+	case len(hold.GetVerdicts()) > 0:
+		return "it would be held by a policy"
 	case hold.GetPastLimit():
 		return fmt.Sprintf("%s, since it is past --max-deletes %d", held, consent.MaxDeletes(cause))
 	case intent.GetEffect() == effect.Overwrite:

@@ -199,6 +199,10 @@ type Record struct {
 	// The approval of a delete that an ancestor's Sync has held. It is kept apart, because the resource's own steps may
 	// need consent until that Sync goes ahead.
 	DropConsent *Consent `protobuf:"bytes,54,opt,name=drop_consent,json=dropConsent,proto3" json:"drop_consent,omitempty"`
+	// The rules on objects that require an approval of edits which have not taken effect yet.
+	RequiredApprovals []*v1.PolicyVerdict `protobuf:"bytes,55,rep,name=required_approvals,json=requiredApprovals,proto3" json:"required_approvals,omitempty"`
+	// The policies' verdicts that have been approved or overridden, if any.
+	PolicyApproval *PolicyApproval `protobuf:"bytes,56,opt,name=policy_approval,json=policyApproval,proto3" json:"policy_approval,omitempty"`
 	// The binding to the external resource, and the writes that have been sent to it.
 	Ledger *v11.Ledger `protobuf:"bytes,6,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// True if the user asked to adopt an existing external resource and that has not happened yet.
@@ -255,7 +259,11 @@ type Record struct {
 	// The revision of the provider's registered description.
 	DescriptionRevision string `protobuf:"bytes,38,opt,name=description_revision,json=descriptionRevision,proto3" json:"description_revision,omitempty"`
 	// The state of the node's agent.
-	Node          *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
+	Node *Node `protobuf:"bytes,36,opt,name=node,proto3" json:"node,omitempty"`
+	// The destructive steps that count against the budget, by minute since the Unix epoch.
+	BudgetSpent map[int64]int32 `protobuf:"bytes,57,rep,name=budget_spent,json=budgetSpent,proto3" json:"budget_spent,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The search for stored resources that break the rules, while one is under way.
+	Scan          *PolicyScan `protobuf:"bytes,58,opt,name=scan,proto3" json:"scan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +501,20 @@ func (x *Record) GetDropConsent() *Consent {
 	return nil
 }
 
+func (x *Record) GetRequiredApprovals() []*v1.PolicyVerdict {
+	if x != nil {
+		return x.RequiredApprovals
+	}
+	return nil
+}
+
+func (x *Record) GetPolicyApproval() *PolicyApproval {
+	if x != nil {
+		return x.PolicyApproval
+	}
+	return nil
+}
+
 func (x *Record) GetLedger() *v11.Ledger {
 	if x != nil {
 		return x.Ledger
@@ -675,6 +697,154 @@ func (x *Record) GetNode() *Node {
 	return nil
 }
 
+func (x *Record) GetBudgetSpent() map[int64]int32 {
+	if x != nil {
+		return x.BudgetSpent
+	}
+	return nil
+}
+
+func (x *Record) GetScan() *PolicyScan {
+	if x != nil {
+		return x.Scan
+	}
+	return nil
+}
+
+// PolicyScan is how far a search for the resources that break a Policy has come.
+type PolicyScan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The generation of the Policy that it is for.
+	Generation int64 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The key of the last resource that has been checked.
+	After         string `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Violations    int64  `protobuf:"varint,3,opt,name=violations,proto3" json:"violations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyScan) Reset() {
+	*x = PolicyScan{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyScan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyScan) ProtoMessage() {}
+
+func (x *PolicyScan) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyScan.ProtoReflect.Descriptor instead.
+func (*PolicyScan) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PolicyScan) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *PolicyScan) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *PolicyScan) GetViolations() int64 {
+	if x != nil {
+		return x.Violations
+	}
+	return 0
+}
+
+// PolicyApproval lifts some verdicts until the resource has converged or is changed again.
+type PolicyApproval struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Verdicts []*v1.PolicyVerdict    `protobuf:"bytes,1,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// The generation that the approval made, and the Intent.referenced of the approved step.
+	Generation int64  `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Referenced []byte `protobuf:"bytes,3,opt,name=referenced,proto3" json:"referenced,omitempty"`
+	// The id of the approved step's Intent. Steps that have none, and so lose nothing, are covered too.
+	Id            string `protobuf:"bytes,4,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyApproval) Reset() {
+	*x = PolicyApproval{}
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyApproval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyApproval) ProtoMessage() {}
+
+func (x *PolicyApproval) ProtoReflect() protoreflect.Message {
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyApproval.ProtoReflect.Descriptor instead.
+func (*PolicyApproval) Descriptor() ([]byte, []int) {
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PolicyApproval) GetVerdicts() []*v1.PolicyVerdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+func (x *PolicyApproval) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *PolicyApproval) GetReferenced() []byte {
+	if x != nil {
+		return x.Referenced
+	}
+	return nil
+}
+
+func (x *PolicyApproval) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 // Upstream lists the resources whose changes have led to this resource's latest generations.
 type Upstream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -690,7 +860,7 @@ type Upstream struct {
 
 func (x *Upstream) Reset() {
 	*x = Upstream{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +872,7 @@ func (x *Upstream) String() string {
 func (*Upstream) ProtoMessage() {}
 
 func (x *Upstream) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[1]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +885,7 @@ func (x *Upstream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Upstream.ProtoReflect.Descriptor instead.
 func (*Upstream) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{1}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Upstream) GetSources() []string {
@@ -759,7 +929,7 @@ type FanOut struct {
 
 func (x *FanOut) Reset() {
 	*x = FanOut{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +941,7 @@ func (x *FanOut) String() string {
 func (*FanOut) ProtoMessage() {}
 
 func (x *FanOut) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[2]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +954,7 @@ func (x *FanOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FanOut.ProtoReflect.Descriptor instead.
 func (*FanOut) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{2}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FanOut) GetType() FanOutType {
@@ -857,14 +1027,17 @@ type Cause struct {
 	DeleteLimit *DeleteLimit `protobuf:"bytes,9,opt,name=delete_limit,json=deleteLimit,proto3" json:"delete_limit,omitempty"`
 	// True if one Sync covered both this request and another that named a different resource and gave no consent. A
 	// resulting step may then be due to either request.
-	Shared        bool `protobuf:"varint,10,opt,name=shared,proto3" json:"shared,omitempty"`
+	Shared bool `protobuf:"varint,10,opt,name=shared,proto3" json:"shared,omitempty"`
+	// The ids of whoever may have been behind the caller's credential, and behind earlier requests that the same Sync
+	// covers.
+	People        []string `protobuf:"bytes,11,rep,name=people,proto3" json:"people,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cause) Reset() {
 	*x = Cause{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1049,7 @@ func (x *Cause) String() string {
 func (*Cause) ProtoMessage() {}
 
 func (x *Cause) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[3]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1062,7 @@ func (x *Cause) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cause.ProtoReflect.Descriptor instead.
 func (*Cause) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Cause) GetType() CauseType {
@@ -962,6 +1135,13 @@ func (x *Cause) GetShared() bool {
 	return false
 }
 
+func (x *Cause) GetPeople() []string {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
 // Permissions lists what the caller of a request was allowed to change. With no scopes, it allows everything.
 type Permissions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -972,7 +1152,7 @@ type Permissions struct {
 
 func (x *Permissions) Reset() {
 	*x = Permissions{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1164,7 @@ func (x *Permissions) String() string {
 func (*Permissions) ProtoMessage() {}
 
 func (x *Permissions) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[4]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1177,7 @@ func (x *Permissions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permissions.ProtoReflect.Descriptor instead.
 func (*Permissions) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Permissions) GetScopes() []*Scope {
@@ -1018,7 +1198,7 @@ type Scope struct {
 
 func (x *Scope) Reset() {
 	*x = Scope{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1210,7 @@ func (x *Scope) String() string {
 func (*Scope) ProtoMessage() {}
 
 func (x *Scope) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[5]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1223,7 @@ func (x *Scope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scope.ProtoReflect.Descriptor instead.
 func (*Scope) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Scope) GetNamespaces() []string {
@@ -1074,7 +1254,7 @@ type DeleteLimit struct {
 
 func (x *DeleteLimit) Reset() {
 	*x = DeleteLimit{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1266,7 @@ func (x *DeleteLimit) String() string {
 func (*DeleteLimit) ProtoMessage() {}
 
 func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[6]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1279,7 @@ func (x *DeleteLimit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteLimit.ProtoReflect.Descriptor instead.
 func (*DeleteLimit) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeleteLimit) GetId() string {
@@ -1148,7 +1328,7 @@ type PendingChange struct {
 
 func (x *PendingChange) Reset() {
 	*x = PendingChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1340,7 @@ func (x *PendingChange) String() string {
 func (*PendingChange) ProtoMessage() {}
 
 func (x *PendingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[7]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1353,7 @@ func (x *PendingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingChange.ProtoReflect.Descriptor instead.
 func (*PendingChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PendingChange) GetCause() *Cause {
@@ -1243,14 +1423,21 @@ type Hold struct {
 	// The UID of the ancestor whose Sync would delete the resource. It is empty for a step that was held at its Mark.
 	DroppedBy string `protobuf:"bytes,5,opt,name=dropped_by,json=droppedBy,proto3" json:"dropped_by,omitempty"`
 	// True if the step would also destroy the data of another resource that is paused or to be kept.
-	DestroysKept  bool `protobuf:"varint,6,opt,name=destroys_kept,json=destroysKept,proto3" json:"destroys_kept,omitempty"`
+	DestroysKept bool `protobuf:"varint,6,opt,name=destroys_kept,json=destroysKept,proto3" json:"destroys_kept,omitempty"`
+	// The verdicts of the policies that hold the step. They either all require an approval or are all waits.
+	Verdicts []*v1.PolicyVerdict `protobuf:"bytes,7,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// True if the step is held only because of those verdicts, and lacks no consent.
+	OnlyPolicy bool `protobuf:"varint,8,opt,name=only_policy,json=onlyPolicy,proto3" json:"only_policy,omitempty"`
+	// With verdicts, the generation of the resource, and the causes of the changes that the step carries out.
+	Generation    int64    `protobuf:"varint,9,opt,name=generation,proto3" json:"generation,omitempty"`
+	Authors       []*Cause `protobuf:"bytes,10,rep,name=authors,proto3" json:"authors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1449,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[8]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1462,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hold) GetIntent() *v11.Intent {
@@ -1320,6 +1507,34 @@ func (x *Hold) GetDestroysKept() bool {
 	return false
 }
 
+func (x *Hold) GetVerdicts() []*v1.PolicyVerdict {
+	if x != nil {
+		return x.Verdicts
+	}
+	return nil
+}
+
+func (x *Hold) GetOnlyPolicy() bool {
+	if x != nil {
+		return x.OnlyPolicy
+	}
+	return false
+}
+
+func (x *Hold) GetGeneration() int64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Hold) GetAuthors() []*Cause {
+	if x != nil {
+		return x.Authors
+	}
+	return nil
+}
+
 // Consent allows one step, until that step has succeeded or is no longer needed.
 type Consent struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1345,7 +1560,7 @@ type Consent struct {
 
 func (x *Consent) Reset() {
 	*x = Consent{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1572,7 @@ func (x *Consent) String() string {
 func (*Consent) ProtoMessage() {}
 
 func (x *Consent) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[9]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1585,7 @@ func (x *Consent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consent.ProtoReflect.Descriptor instead.
 func (*Consent) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Consent) GetEffect() v1.Effect {
@@ -1449,7 +1664,7 @@ type Sharing struct {
 
 func (x *Sharing) Reset() {
 	*x = Sharing{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1676,7 @@ func (x *Sharing) String() string {
 func (*Sharing) ProtoMessage() {}
 
 func (x *Sharing) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[10]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1689,7 @@ func (x *Sharing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sharing.ProtoReflect.Descriptor instead.
 func (*Sharing) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Sharing) GetNamespaces() []string {
@@ -1520,7 +1735,7 @@ type CompositeState struct {
 
 func (x *CompositeState) Reset() {
 	*x = CompositeState{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +1747,7 @@ func (x *CompositeState) String() string {
 func (*CompositeState) ProtoMessage() {}
 
 func (x *CompositeState) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[11]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1760,7 @@ func (x *CompositeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompositeState.ProtoReflect.Descriptor instead.
 func (*CompositeState) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CompositeState) GetChildren() map[string]string {
@@ -1637,7 +1852,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1864,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[12]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1877,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Node) GetAgent() string {
@@ -1737,18 +1952,20 @@ func (x *Node) GetMemoryBytes() int64 {
 
 // Authorship records who made a generation, how and when.
 type Authorship struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Actor         string                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
-	Cause         string                 `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
-	Traceparent   string                 `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Actor       string                 `protobuf:"bytes,1,opt,name=actor,proto3" json:"actor,omitempty"`
+	Cause       string                 `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	Time        *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=time,proto3" json:"time,omitempty"`
+	Traceparent string                 `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The ids of whoever may have been behind the actor's credential.
+	People        []string `protobuf:"bytes,5,rep,name=people,proto3" json:"people,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Authorship) Reset() {
 	*x = Authorship{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1977,7 @@ func (x *Authorship) String() string {
 func (*Authorship) ProtoMessage() {}
 
 func (x *Authorship) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[13]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1990,7 @@ func (x *Authorship) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authorship.ProtoReflect.Descriptor instead.
 func (*Authorship) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Authorship) GetActor() string {
@@ -1804,6 +2021,13 @@ func (x *Authorship) GetTraceparent() string {
 	return ""
 }
 
+func (x *Authorship) GetPeople() []string {
+	if x != nil {
+		return x.People
+	}
+	return nil
+}
+
 // Generation is a row of the history table.
 type Generation struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1820,7 +2044,7 @@ type Generation struct {
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +2056,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[14]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +2069,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Generation) GetGeneration() int64 {
@@ -1893,7 +2117,7 @@ type Freezes struct {
 
 func (x *Freezes) Reset() {
 	*x = Freezes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1905,7 +2129,7 @@ func (x *Freezes) String() string {
 func (*Freezes) ProtoMessage() {}
 
 func (x *Freezes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[15]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2142,7 @@ func (x *Freezes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freezes.ProtoReflect.Descriptor instead.
 func (*Freezes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Freezes) GetFreezes() []*v1.Freeze {
@@ -1940,7 +2164,7 @@ type SavedPlan struct {
 
 func (x *SavedPlan) Reset() {
 	*x = SavedPlan{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2176,7 @@ func (x *SavedPlan) String() string {
 func (*SavedPlan) ProtoMessage() {}
 
 func (x *SavedPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[16]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2189,7 @@ func (x *SavedPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedPlan.ProtoReflect.Descriptor instead.
 func (*SavedPlan) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SavedPlan) GetRequest() *v1.ApplyRequest {
@@ -2003,7 +2227,7 @@ type Precondition struct {
 
 func (x *Precondition) Reset() {
 	*x = Precondition{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2015,7 +2239,7 @@ func (x *Precondition) String() string {
 func (*Precondition) ProtoMessage() {}
 
 func (x *Precondition) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[17]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2028,7 +2252,7 @@ func (x *Precondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Precondition.ProtoReflect.Descriptor instead.
 func (*Precondition) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Precondition) GetKey() string {
@@ -2074,7 +2298,7 @@ type Applied struct {
 
 func (x *Applied) Reset() {
 	*x = Applied{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2310,7 @@ func (x *Applied) String() string {
 func (*Applied) ProtoMessage() {}
 
 func (x *Applied) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[18]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2323,7 @@ func (x *Applied) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Applied.ProtoReflect.Descriptor instead.
 func (*Applied) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Applied) GetSpec() string {
@@ -2155,7 +2379,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2167,7 +2391,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[19]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2180,7 +2404,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Reference) GetKey() string {
@@ -2225,7 +2449,7 @@ type Selector struct {
 
 func (x *Selector) Reset() {
 	*x = Selector{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2237,7 +2461,7 @@ func (x *Selector) String() string {
 func (*Selector) ProtoMessage() {}
 
 func (x *Selector) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[20]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2250,7 +2474,7 @@ func (x *Selector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selector.ProtoReflect.Descriptor instead.
 func (*Selector) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{20}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Selector) GetLabels() map[string]string {
@@ -2284,7 +2508,7 @@ type SecretValues struct {
 
 func (x *SecretValues) Reset() {
 	*x = SecretValues{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2520,7 @@ func (x *SecretValues) String() string {
 func (*SecretValues) ProtoMessage() {}
 
 func (x *SecretValues) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[21]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2533,7 @@ func (x *SecretValues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretValues.ProtoReflect.Descriptor instead.
 func (*SecretValues) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{21}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SecretValues) GetValues() map[string][]byte {
@@ -2329,7 +2553,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2341,7 +2565,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[22]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2354,7 +2578,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{22}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Changes) GetChanges() []*Change {
@@ -2378,7 +2602,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2390,7 +2614,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[23]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2403,7 +2627,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{23}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Change) GetType() v1.ChangeType {
@@ -2445,7 +2669,7 @@ type EncodedChanges struct {
 
 func (x *EncodedChanges) Reset() {
 	*x = EncodedChanges{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2681,7 @@ func (x *EncodedChanges) String() string {
 func (*EncodedChanges) ProtoMessage() {}
 
 func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[24]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2694,7 @@ func (x *EncodedChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodedChanges.ProtoReflect.Descriptor instead.
 func (*EncodedChanges) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{24}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *EncodedChanges) GetChanges() []*EncodedChange {
@@ -2493,7 +2717,7 @@ type EncodedChange struct {
 
 func (x *EncodedChange) Reset() {
 	*x = EncodedChange{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2729,7 @@ func (x *EncodedChange) String() string {
 func (*EncodedChange) ProtoMessage() {}
 
 func (x *EncodedChange) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[25]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2742,7 @@ func (x *EncodedChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EncodedChange.ProtoReflect.Descriptor instead.
 func (*EncodedChange) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{25}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *EncodedChange) GetType() v1.ChangeType {
@@ -2560,7 +2784,7 @@ type Pass struct {
 
 func (x *Pass) Reset() {
 	*x = Pass{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2572,7 +2796,7 @@ func (x *Pass) String() string {
 func (*Pass) ProtoMessage() {}
 
 func (x *Pass) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[26]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2585,7 +2809,7 @@ func (x *Pass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pass.ProtoReflect.Descriptor instead.
 func (*Pass) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{26}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Pass) GetPass() *v1.Pass {
@@ -2612,7 +2836,7 @@ type Labels struct {
 
 func (x *Labels) Reset() {
 	*x = Labels{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2624,7 +2848,7 @@ func (x *Labels) String() string {
 func (*Labels) ProtoMessage() {}
 
 func (x *Labels) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[27]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2637,7 +2861,7 @@ func (x *Labels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Labels.ProtoReflect.Descriptor instead.
 func (*Labels) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{27}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Labels) GetLabels() map[string]string {
@@ -2672,7 +2896,7 @@ type KindRecord struct {
 
 func (x *KindRecord) Reset() {
 	*x = KindRecord{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2684,7 +2908,7 @@ func (x *KindRecord) String() string {
 func (*KindRecord) ProtoMessage() {}
 
 func (x *KindRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[28]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2697,7 +2921,7 @@ func (x *KindRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
 func (*KindRecord) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{28}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *KindRecord) GetKind() *v1.Kind {
@@ -2792,7 +3016,7 @@ type Unobserved struct {
 
 func (x *Unobserved) Reset() {
 	*x = Unobserved{}
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[29]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2804,7 +3028,7 @@ func (x *Unobserved) String() string {
 func (*Unobserved) ProtoMessage() {}
 
 func (x *Unobserved) ProtoReflect() protoreflect.Message {
-	mi := &file_setpoint_store_v1_store_proto_msgTypes[29]
+	mi := &file_setpoint_store_v1_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2817,7 +3041,7 @@ func (x *Unobserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unobserved.ProtoReflect.Descriptor instead.
 func (*Unobserved) Descriptor() ([]byte, []int) {
-	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{29}
+	return file_setpoint_store_v1_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Unobserved) GetSweepDue() *timestamppb.Timestamp {
@@ -2838,7 +3062,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xf7\x15\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xd4\x18\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -2876,7 +3100,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"writeCause\x12+\n" +
 	"\x04hold\x18/ \x01(\v2\x17.setpoint.store.v1.HoldR\x04hold\x124\n" +
 	"\aconsent\x180 \x01(\v2\x1a.setpoint.store.v1.ConsentR\aconsent\x12=\n" +
-	"\fdrop_consent\x186 \x01(\v2\x1a.setpoint.store.v1.ConsentR\vdropConsent\x122\n" +
+	"\fdrop_consent\x186 \x01(\v2\x1a.setpoint.store.v1.ConsentR\vdropConsent\x12M\n" +
+	"\x12required_approvals\x187 \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\x11requiredApprovals\x12J\n" +
+	"\x0fpolicy_approval\x188 \x01(\v2!.setpoint.store.v1.PolicyApprovalR\x0epolicyApproval\x122\n" +
 	"\x06ledger\x18\x06 \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x14\n" +
 	"\x05adopt\x18\b \x01(\bR\x05adopt\x12!\n" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12\x1c\n" +
@@ -2906,7 +3132,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"rate_limit\x18\r \x01(\v2\x1d.setpoint.worker.v1.RateLimitR\trateLimit\x124\n" +
 	"\asharing\x18' \x01(\v2\x1a.setpoint.store.v1.SharingR\asharing\x121\n" +
 	"\x14description_revision\x18& \x01(\tR\x13descriptionRevision\x12+\n" +
-	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x1aD\n" +
+	"\x04node\x18$ \x01(\v2\x17.setpoint.store.v1.NodeR\x04node\x12M\n" +
+	"\fbudget_spent\x189 \x03(\v2*.setpoint.store.v1.Record.BudgetSpentEntryR\vbudgetSpent\x121\n" +
+	"\x04scan\x18: \x01(\v2\x1d.setpoint.store.v1.PolicyScanR\x04scan\x1aD\n" +
 	"\x16PreAdoptionValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -2918,7 +3146,28 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aB\n" +
 	"\x14GeneratedValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01J\x04\b\x14\x10\x15\"`\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10BudgetSpentEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x03R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01J\x04\b\x14\x10\x15\"b\n" +
+	"\n" +
+	"PolicyScan\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x03R\n" +
+	"generation\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\x12\x1e\n" +
+	"\n" +
+	"violations\x18\x03 \x01(\x03R\n" +
+	"violations\"\x9c\x01\n" +
+	"\x0ePolicyApproval\x12:\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\bverdicts\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x02 \x01(\x03R\n" +
+	"generation\x12\x1e\n" +
+	"\n" +
+	"referenced\x18\x03 \x01(\fR\n" +
+	"referenced\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\tR\x02id\"`\n" +
 	"\bUpstream\x12\x18\n" +
 	"\asources\x18\x01 \x03(\tR\asources\x12\x18\n" +
 	"\apending\x18\x02 \x01(\bR\apending\x12 \n" +
@@ -2931,7 +3180,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x06before\x18\x04 \x01(\v2\x19.setpoint.api.v1.ResourceR\x06before\x12/\n" +
 	"\x05after\x18\a \x01(\v2\x19.setpoint.api.v1.ResourceR\x05after\x12\x16\n" +
 	"\x06serial\x18\x05 \x01(\x03R\x06serial\x12.\n" +
-	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\xef\x02\n" +
+	"\x04time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"\x87\x03\n" +
 	"\x05Cause\x120\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x1c.setpoint.store.v1.CauseTypeR\x04type\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x16\n" +
@@ -2944,7 +3193,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"deleteData\x12A\n" +
 	"\fdelete_limit\x18\t \x01(\v2\x1e.setpoint.store.v1.DeleteLimitR\vdeleteLimit\x12\x16\n" +
 	"\x06shared\x18\n" +
-	" \x01(\bR\x06shared\"?\n" +
+	" \x01(\bR\x06shared\x12\x16\n" +
+	"\x06people\x18\v \x03(\tR\x06people\"?\n" +
 	"\vPermissions\x120\n" +
 	"\x06scopes\x18\x01 \x03(\v2\x18.setpoint.store.v1.ScopeR\x06scopes\"=\n" +
 	"\x05Scope\x12\x1e\n" +
@@ -2969,7 +3219,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\bunsynced\x18\b \x03(\tR\bunsynced\x1a=\n" +
 	"\x0fReferencedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xfd\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xae\x03\n" +
 	"\x04Hold\x122\n" +
 	"\x06intent\x18\x01 \x01(\v2\x1a.setpoint.worker.v1.IntentR\x06intent\x12.\n" +
 	"\x05cause\x18\x02 \x01(\v2\x18.setpoint.store.v1.CauseR\x05cause\x12.\n" +
@@ -2978,7 +3228,15 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"past_limit\x18\x04 \x01(\bR\tpastLimit\x12\x1d\n" +
 	"\n" +
 	"dropped_by\x18\x05 \x01(\tR\tdroppedBy\x12#\n" +
-	"\rdestroys_kept\x18\x06 \x01(\bR\fdestroysKept\"\xb8\x02\n" +
+	"\rdestroys_kept\x18\x06 \x01(\bR\fdestroysKept\x12:\n" +
+	"\bverdicts\x18\a \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\bverdicts\x12\x1f\n" +
+	"\vonly_policy\x18\b \x01(\bR\n" +
+	"onlyPolicy\x12\x1e\n" +
+	"\n" +
+	"generation\x18\t \x01(\x03R\n" +
+	"generation\x122\n" +
+	"\aauthors\x18\n" +
+	" \x03(\v2\x18.setpoint.store.v1.CauseR\aauthors\"\xb8\x02\n" +
 	"\aConsent\x12/\n" +
 	"\x06effect\x18\x01 \x01(\x0e2\x17.setpoint.api.v1.EffectR\x06effect\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
@@ -3022,13 +3280,14 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\x0fpending_volumes\x18\b \x03(\tR\x0ependingVolumes\x12\x1b\n" +
 	"\tmilli_cpu\x18\t \x01(\x03R\bmilliCpu\x12!\n" +
 	"\fmemory_bytes\x18\n" +
-	" \x01(\x03R\vmemoryBytes\"\x8a\x01\n" +
+	" \x01(\x03R\vmemoryBytes\"\xa2\x01\n" +
 	"\n" +
 	"Authorship\x12\x14\n" +
 	"\x05actor\x18\x01 \x01(\tR\x05actor\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12.\n" +
 	"\x04time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12 \n" +
-	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\xc9\x02\n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\x12\x16\n" +
+	"\x06people\x18\x05 \x03(\tR\x06people\"\xc9\x02\n" +
 	"\n" +
 	"Generation\x12\x1e\n" +
 	"\n" +
@@ -3144,148 +3403,159 @@ func file_setpoint_store_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_setpoint_store_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_setpoint_store_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_setpoint_store_v1_store_proto_goTypes = []any{
 	(FanOutType)(0),               // 0: setpoint.store.v1.FanOutType
 	(CauseType)(0),                // 1: setpoint.store.v1.CauseType
 	(*Record)(nil),                // 2: setpoint.store.v1.Record
-	(*Upstream)(nil),              // 3: setpoint.store.v1.Upstream
-	(*FanOut)(nil),                // 4: setpoint.store.v1.FanOut
-	(*Cause)(nil),                 // 5: setpoint.store.v1.Cause
-	(*Permissions)(nil),           // 6: setpoint.store.v1.Permissions
-	(*Scope)(nil),                 // 7: setpoint.store.v1.Scope
-	(*DeleteLimit)(nil),           // 8: setpoint.store.v1.DeleteLimit
-	(*PendingChange)(nil),         // 9: setpoint.store.v1.PendingChange
-	(*Hold)(nil),                  // 10: setpoint.store.v1.Hold
-	(*Consent)(nil),               // 11: setpoint.store.v1.Consent
-	(*Sharing)(nil),               // 12: setpoint.store.v1.Sharing
-	(*CompositeState)(nil),        // 13: setpoint.store.v1.CompositeState
-	(*Node)(nil),                  // 14: setpoint.store.v1.Node
-	(*Authorship)(nil),            // 15: setpoint.store.v1.Authorship
-	(*Generation)(nil),            // 16: setpoint.store.v1.Generation
-	(*Freezes)(nil),               // 17: setpoint.store.v1.Freezes
-	(*SavedPlan)(nil),             // 18: setpoint.store.v1.SavedPlan
-	(*Precondition)(nil),          // 19: setpoint.store.v1.Precondition
-	(*Applied)(nil),               // 20: setpoint.store.v1.Applied
-	(*Reference)(nil),             // 21: setpoint.store.v1.Reference
-	(*Selector)(nil),              // 22: setpoint.store.v1.Selector
-	(*SecretValues)(nil),          // 23: setpoint.store.v1.SecretValues
-	(*Changes)(nil),               // 24: setpoint.store.v1.Changes
-	(*Change)(nil),                // 25: setpoint.store.v1.Change
-	(*EncodedChanges)(nil),        // 26: setpoint.store.v1.EncodedChanges
-	(*EncodedChange)(nil),         // 27: setpoint.store.v1.EncodedChange
-	(*Pass)(nil),                  // 28: setpoint.store.v1.Pass
-	(*Labels)(nil),                // 29: setpoint.store.v1.Labels
-	(*KindRecord)(nil),            // 30: setpoint.store.v1.KindRecord
-	(*Unobserved)(nil),            // 31: setpoint.store.v1.Unobserved
-	nil,                           // 32: setpoint.store.v1.Record.PreAdoptionValuesEntry
-	nil,                           // 33: setpoint.store.v1.Record.RetainedEntry
-	nil,                           // 34: setpoint.store.v1.Record.ValueGenerationsEntry
-	nil,                           // 35: setpoint.store.v1.Record.GeneratedValuesEntry
-	nil,                           // 36: setpoint.store.v1.PendingChange.ReferencedEntry
-	nil,                           // 37: setpoint.store.v1.CompositeState.ChildrenEntry
-	nil,                           // 38: setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	nil,                           // 39: setpoint.store.v1.Generation.ValueGenerationsEntry
-	nil,                           // 40: setpoint.store.v1.Selector.LabelsEntry
-	nil,                           // 41: setpoint.store.v1.SecretValues.ValuesEntry
-	nil,                           // 42: setpoint.store.v1.Labels.LabelsEntry
-	(*v1.Resource)(nil),           // 43: setpoint.api.v1.Resource
-	(*v11.Ledger)(nil),            // 44: setpoint.worker.v1.Ledger
-	(*v11.TargetCopy)(nil),        // 45: setpoint.worker.v1.TargetCopy
-	(*v11.RateLimit)(nil),         // 46: setpoint.worker.v1.RateLimit
-	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
-	(*v11.Intent)(nil),            // 48: setpoint.worker.v1.Intent
-	(v1.Effect)(0),                // 49: setpoint.api.v1.Effect
-	(*v12.Selection)(nil),         // 50: setpoint.provider.v1.Selection
-	(*durationpb.Duration)(nil),   // 51: google.protobuf.Duration
-	(*v1.Freeze)(nil),             // 52: setpoint.api.v1.Freeze
-	(*v1.ApplyRequest)(nil),       // 53: setpoint.api.v1.ApplyRequest
-	(v1.ChangeType)(0),            // 54: setpoint.api.v1.ChangeType
-	(*v1.Pass)(nil),               // 55: setpoint.api.v1.Pass
-	(*v11.Timeline)(nil),          // 56: setpoint.worker.v1.Timeline
-	(*v1.Kind)(nil),               // 57: setpoint.api.v1.Kind
-	(*v12.Traits)(nil),            // 58: setpoint.provider.v1.Traits
-	(*v12.KindName)(nil),          // 59: setpoint.provider.v1.KindName
-	(*v12.Spellings)(nil),         // 60: setpoint.provider.v1.Spellings
+	(*PolicyScan)(nil),            // 3: setpoint.store.v1.PolicyScan
+	(*PolicyApproval)(nil),        // 4: setpoint.store.v1.PolicyApproval
+	(*Upstream)(nil),              // 5: setpoint.store.v1.Upstream
+	(*FanOut)(nil),                // 6: setpoint.store.v1.FanOut
+	(*Cause)(nil),                 // 7: setpoint.store.v1.Cause
+	(*Permissions)(nil),           // 8: setpoint.store.v1.Permissions
+	(*Scope)(nil),                 // 9: setpoint.store.v1.Scope
+	(*DeleteLimit)(nil),           // 10: setpoint.store.v1.DeleteLimit
+	(*PendingChange)(nil),         // 11: setpoint.store.v1.PendingChange
+	(*Hold)(nil),                  // 12: setpoint.store.v1.Hold
+	(*Consent)(nil),               // 13: setpoint.store.v1.Consent
+	(*Sharing)(nil),               // 14: setpoint.store.v1.Sharing
+	(*CompositeState)(nil),        // 15: setpoint.store.v1.CompositeState
+	(*Node)(nil),                  // 16: setpoint.store.v1.Node
+	(*Authorship)(nil),            // 17: setpoint.store.v1.Authorship
+	(*Generation)(nil),            // 18: setpoint.store.v1.Generation
+	(*Freezes)(nil),               // 19: setpoint.store.v1.Freezes
+	(*SavedPlan)(nil),             // 20: setpoint.store.v1.SavedPlan
+	(*Precondition)(nil),          // 21: setpoint.store.v1.Precondition
+	(*Applied)(nil),               // 22: setpoint.store.v1.Applied
+	(*Reference)(nil),             // 23: setpoint.store.v1.Reference
+	(*Selector)(nil),              // 24: setpoint.store.v1.Selector
+	(*SecretValues)(nil),          // 25: setpoint.store.v1.SecretValues
+	(*Changes)(nil),               // 26: setpoint.store.v1.Changes
+	(*Change)(nil),                // 27: setpoint.store.v1.Change
+	(*EncodedChanges)(nil),        // 28: setpoint.store.v1.EncodedChanges
+	(*EncodedChange)(nil),         // 29: setpoint.store.v1.EncodedChange
+	(*Pass)(nil),                  // 30: setpoint.store.v1.Pass
+	(*Labels)(nil),                // 31: setpoint.store.v1.Labels
+	(*KindRecord)(nil),            // 32: setpoint.store.v1.KindRecord
+	(*Unobserved)(nil),            // 33: setpoint.store.v1.Unobserved
+	nil,                           // 34: setpoint.store.v1.Record.PreAdoptionValuesEntry
+	nil,                           // 35: setpoint.store.v1.Record.RetainedEntry
+	nil,                           // 36: setpoint.store.v1.Record.ValueGenerationsEntry
+	nil,                           // 37: setpoint.store.v1.Record.GeneratedValuesEntry
+	nil,                           // 38: setpoint.store.v1.Record.BudgetSpentEntry
+	nil,                           // 39: setpoint.store.v1.PendingChange.ReferencedEntry
+	nil,                           // 40: setpoint.store.v1.CompositeState.ChildrenEntry
+	nil,                           // 41: setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	nil,                           // 42: setpoint.store.v1.Generation.ValueGenerationsEntry
+	nil,                           // 43: setpoint.store.v1.Selector.LabelsEntry
+	nil,                           // 44: setpoint.store.v1.SecretValues.ValuesEntry
+	nil,                           // 45: setpoint.store.v1.Labels.LabelsEntry
+	(*v1.Resource)(nil),           // 46: setpoint.api.v1.Resource
+	(*v1.PolicyVerdict)(nil),      // 47: setpoint.api.v1.PolicyVerdict
+	(*v11.Ledger)(nil),            // 48: setpoint.worker.v1.Ledger
+	(*v11.TargetCopy)(nil),        // 49: setpoint.worker.v1.TargetCopy
+	(*v11.RateLimit)(nil),         // 50: setpoint.worker.v1.RateLimit
+	(*timestamppb.Timestamp)(nil), // 51: google.protobuf.Timestamp
+	(*v11.Intent)(nil),            // 52: setpoint.worker.v1.Intent
+	(v1.Effect)(0),                // 53: setpoint.api.v1.Effect
+	(*v12.Selection)(nil),         // 54: setpoint.provider.v1.Selection
+	(*durationpb.Duration)(nil),   // 55: google.protobuf.Duration
+	(*v1.Freeze)(nil),             // 56: setpoint.api.v1.Freeze
+	(*v1.ApplyRequest)(nil),       // 57: setpoint.api.v1.ApplyRequest
+	(v1.ChangeType)(0),            // 58: setpoint.api.v1.ChangeType
+	(*v1.Pass)(nil),               // 59: setpoint.api.v1.Pass
+	(*v11.Timeline)(nil),          // 60: setpoint.worker.v1.Timeline
+	(*v1.Kind)(nil),               // 61: setpoint.api.v1.Kind
+	(*v12.Traits)(nil),            // 62: setpoint.provider.v1.Traits
+	(*v12.KindName)(nil),          // 63: setpoint.provider.v1.KindName
+	(*v12.Spellings)(nil),         // 64: setpoint.provider.v1.Spellings
 }
 var file_setpoint_store_v1_store_proto_depIdxs = []int32{
-	43, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
-	20, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
-	15, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
-	21, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
-	3,  // 4: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
-	4,  // 5: setpoint.store.v1.Record.fan_outs:type_name -> setpoint.store.v1.FanOut
-	5,  // 6: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
-	9,  // 7: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
-	5,  // 8: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
-	10, // 9: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
-	11, // 10: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
-	11, // 11: setpoint.store.v1.Record.drop_consent:type_name -> setpoint.store.v1.Consent
-	44, // 12: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	32, // 13: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
-	33, // 14: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	31, // 15: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	13, // 16: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
-	34, // 17: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	35, // 18: setpoint.store.v1.Record.generated_values:type_name -> setpoint.store.v1.Record.GeneratedValuesEntry
-	45, // 19: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	46, // 20: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	12, // 21: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	14, // 22: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	0,  // 23: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
-	5,  // 24: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
-	43, // 25: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
-	43, // 26: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
-	47, // 27: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
-	1,  // 28: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	47, // 29: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	6,  // 30: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
-	8,  // 31: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	7,  // 32: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
-	8,  // 33: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	5,  // 34: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	36, // 35: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	48, // 36: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	5,  // 37: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	47, // 38: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	49, // 39: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	5,  // 40: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	37, // 41: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	50, // 42: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	47, // 43: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	38, // 44: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	51, // 45: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	47, // 46: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	47, // 47: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	15, // 48: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	39, // 49: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	52, // 50: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	53, // 51: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	19, // 52: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	22, // 53: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
-	40, // 54: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
-	41, // 55: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	25, // 56: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	54, // 57: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	43, // 58: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	29, // 59: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	27, // 60: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	54, // 61: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	29, // 62: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	55, // 63: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	56, // 64: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	42, // 65: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	57, // 66: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	58, // 67: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	59, // 68: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	59, // 69: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	60, // 70: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
-	47, // 71: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	46, // 0: setpoint.store.v1.Record.resource:type_name -> setpoint.api.v1.Resource
+	22, // 1: setpoint.store.v1.Record.applied:type_name -> setpoint.store.v1.Applied
+	17, // 2: setpoint.store.v1.Record.authorship:type_name -> setpoint.store.v1.Authorship
+	23, // 3: setpoint.store.v1.Record.references:type_name -> setpoint.store.v1.Reference
+	5,  // 4: setpoint.store.v1.Record.upstream:type_name -> setpoint.store.v1.Upstream
+	6,  // 5: setpoint.store.v1.Record.fan_outs:type_name -> setpoint.store.v1.FanOut
+	7,  // 6: setpoint.store.v1.Record.deletion:type_name -> setpoint.store.v1.Cause
+	11, // 7: setpoint.store.v1.Record.pending:type_name -> setpoint.store.v1.PendingChange
+	7,  // 8: setpoint.store.v1.Record.write_cause:type_name -> setpoint.store.v1.Cause
+	12, // 9: setpoint.store.v1.Record.hold:type_name -> setpoint.store.v1.Hold
+	13, // 10: setpoint.store.v1.Record.consent:type_name -> setpoint.store.v1.Consent
+	13, // 11: setpoint.store.v1.Record.drop_consent:type_name -> setpoint.store.v1.Consent
+	47, // 12: setpoint.store.v1.Record.required_approvals:type_name -> setpoint.api.v1.PolicyVerdict
+	4,  // 13: setpoint.store.v1.Record.policy_approval:type_name -> setpoint.store.v1.PolicyApproval
+	48, // 14: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	34, // 15: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	35, // 16: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	33, // 17: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	15, // 18: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
+	36, // 19: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	37, // 20: setpoint.store.v1.Record.generated_values:type_name -> setpoint.store.v1.Record.GeneratedValuesEntry
+	49, // 21: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	50, // 22: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	14, // 23: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	16, // 24: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	38, // 25: setpoint.store.v1.Record.budget_spent:type_name -> setpoint.store.v1.Record.BudgetSpentEntry
+	3,  // 26: setpoint.store.v1.Record.scan:type_name -> setpoint.store.v1.PolicyScan
+	47, // 27: setpoint.store.v1.PolicyApproval.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
+	0,  // 28: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
+	7,  // 29: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
+	46, // 30: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
+	46, // 31: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
+	51, // 32: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
+	1,  // 33: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	51, // 34: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	8,  // 35: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
+	10, // 36: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	9,  // 37: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
+	10, // 38: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	7,  // 39: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	39, // 40: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	52, // 41: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	7,  // 42: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	51, // 43: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	47, // 44: setpoint.store.v1.Hold.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
+	7,  // 45: setpoint.store.v1.Hold.authors:type_name -> setpoint.store.v1.Cause
+	53, // 46: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	7,  // 47: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	40, // 48: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	54, // 49: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	51, // 50: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	41, // 51: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	55, // 52: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	51, // 53: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	51, // 54: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	17, // 55: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	42, // 56: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	56, // 57: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	57, // 58: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	21, // 59: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
+	24, // 60: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
+	43, // 61: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
+	44, // 62: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	27, // 63: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	58, // 64: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	46, // 65: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	31, // 66: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	29, // 67: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	58, // 68: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	31, // 69: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	59, // 70: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	60, // 71: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	45, // 72: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	61, // 73: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	62, // 74: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	63, // 75: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	63, // 76: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	64, // 77: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
+	51, // 78: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	79, // [79:79] is the sub-list for method output_type
+	79, // [79:79] is the sub-list for method input_type
+	79, // [79:79] is the sub-list for extension type_name
+	79, // [79:79] is the sub-list for extension extendee
+	0,  // [0:79] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }
@@ -3299,7 +3569,7 @@ func file_setpoint_store_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_setpoint_store_v1_store_proto_rawDesc), len(file_setpoint_store_v1_store_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   41,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
