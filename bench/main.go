@@ -36,7 +36,7 @@ func scenarios() map[string]func(context.Context, settings) error {
 		"compare": compare, "alone": alone, "edits": edits, "workers": scaleOut, "handicaps": handicaps,
 		"shapes":   shapes,
 		"replicas": replicas, "size": storeSize, "million": million, "churn": churn, "tofu": compareWithTofu,
-		"bridged": bridged, "import": importState,
+		"bridged": bridged, "import": importState, "policies": policies,
 	}
 }
 

@@ -94,6 +94,20 @@ func TestACompositeShowsTheHeldStepsBelowIt(t *testing.T) {
 	orders.holds(90)
 }
 
+func TestAHeldStepShowsThePolicyThatHoldsIt(t *testing.T) {
+	p := newPlane(t)
+	orders := p.fullStream()
+	p.live(resource("setpoint.dev/v1", "Policy", "limits", `{"rules":[{"when":"'maxMsgs' in effect.paths",
+		"action":"RequireApproval","message":"a <new> limit takes two"}]}`))
+	p.apply(stream(2000))
+	p.awaitHold(stream(0))
+	v := p.signedIn(adminToken)
+	for _, path := range []string{"/approvals", pathOf(stream(0))} {
+		v.get(path).says("policy/limits requires", "a <new> limit takes two", "maxMsgs", "Someone else has to approve")
+	}
+	orders.holds(100)
+}
+
 // heldQueue makes the full stream the child of a composite, and lowers its limit to 90 through that.
 func (p *plane) heldQueue() *apiv1.Resource {
 	const aStream = `"apiVersion":"nats.setpoint.dev/v1","kind":"Stream"`

@@ -189,6 +189,11 @@ func TestAnImportThatCannotWorkStoresNothing(t *testing.T) {
 	y.set("left", "Note", `"login `+basePassword+`"`)
 	command := []string{"import", "terraform", "--state", "-", "--out", out}
 	editor := strings.TrimSpace(sp.Run("token", "create", "--role", "editor"))
+	sp.Apply(e2e.Manifest("setpoint.dev/v1", "Policy", "crates",
+		`rules: [{action: Deny, when: 'object.kind == "Crate"', message: no crates}]`))
+	sp.Mentions(sp.RunFailing(state, command...), "policy/crates denies it: no crates")
+	sp.Equal("whether a crate is stored", fmt.Sprint(sp.Exists("crate/base")), "false")
+	sp.Run("delete", "policy/crates")
 	revision := sp.Revision()
 	for want, text := range map[string]string{
 		"damaged or cut off":             state[:len(state)-5],

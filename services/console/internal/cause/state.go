@@ -56,6 +56,8 @@ func failing(r *apiv1.Resource, reason string) string {
 	switch {
 	case client.AwaitsApproval(r):
 		return "needs consent"
+	case reason == status.PolicyDenied:
+		return "is denied by a policy"
 	case reason == status.DependencyNotFound:
 		return "refers to something that does not exist"
 	case reason == status.InstancesFailing:

@@ -120,7 +120,7 @@ func (s *Service) Approve(
 	}
 	reason := strings.TrimSpace(request.GetOverrideReason())
 	if len(reason) > maxOverrideBytes || strings.ContainsFunc(reason, unicode.IsControl) {
-		return nil, fault.New(fault.Invalid, "the reason for an override must be one line of up to %d bytes", maxOverrideBytes)
+		return nil, fault.New(fault.Invalid, "an override's reason must be one line of up to %d bytes", maxOverrideBytes)
 	}
 	kinds, err := s.kindsForNames(ctx)
 	if err != nil {

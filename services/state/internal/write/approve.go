@@ -58,7 +58,9 @@ func (w *Writer) ApproveAll(r *store.Record, request *consent.Cause, reason stri
 	return w.approve(r, request, "approved", r.GetHold().GetVerdicts(), reason)
 }
 
-func (w *Writer) approve(r *store.Record, request *consent.Cause, how string, lifted policies.Verdicts, why string) error {
+func (w *Writer) approve(
+	r *store.Record, request *consent.Cause, how string, lifted policies.Verdicts, why string,
+) error {
 	hold := r.GetHold()
 	next := r.Clone()
 	next.Hold = nil

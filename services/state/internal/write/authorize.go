@@ -89,7 +89,9 @@ func (w *Writer) Authorize(next *store.Record, intent *workerv1.Intent, resolved
 }
 
 // allow records in next that a write has been allowed. The approval, if there is one, is that for the write.
-func (w *Writer) allow(next *store.Record, intent *workerv1.Intent, verdict consent.Verdict, approval *storev1.Consent) {
+func (w *Writer) allow(
+	next *store.Record, intent *workerv1.Intent, verdict consent.Verdict, approval *storev1.Consent,
+) {
 	consent.EndHold(next)
 	// Record the cause, which the resource's users inherit if this write changes their values. For a direct edit, the
 	// authorship has it already.

@@ -249,7 +249,8 @@ func TestDeleteDataApprovesOnlyTheHoldsThatItIsMeantFor(t *testing.T) {
 			}
 			held := func() (held bool) {
 				s.Change("database/d", func(next *store.Record) {
-					decision, err := s.Authorize(next, &workerv1.Intent{Effect: effect.Trim, Id: "trim", Paths: []string{"limit"}}, nil)
+					intent := &workerv1.Intent{Effect: effect.Trim, Id: "trim", Paths: []string{"limit"}}
+					decision, err := s.Authorize(next, intent, nil)
 					hold := decision.Hold
 					statetest.Must(t, err)
 					held = hold != nil

@@ -15,6 +15,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 	"github.com/setpoint/setpoint/services/state/internal/model/policy"
+	"github.com/setpoint/setpoint/services/state/internal/rules/holds"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -31,17 +32,13 @@ func Registration() write.Registration {
 			},
 			Supporting: true,
 		},
-		New: func() write.Strategy { return &strategy{} },
+		New: func() write.Strategy { return strategy{} },
 	}
 }
 
-type strategy struct {
-	write.Defaults
-	// woken is true once the transaction has woken the steps that policies hold.
-	woken bool
-}
+type strategy struct{ write.Defaults }
 
-func (*strategy) Check(c *admission.Checker) {
+func (strategy) Check(c *admission.Checker) {
 	p := policy.New(c.Name, c.Spec)
 	spec := p.Spec
 	if len(spec.Rules) == 0 && spec.Windows == nil && spec.Budget == nil && spec.Quota == nil {
@@ -87,28 +84,38 @@ func namedBy(kinds *catalog.Catalog, entry policy.Kind) []*catalog.Kind {
 	return slices.DeleteFunc(kinds.All(), func(kind *catalog.Kind) bool { return !kinds.Names(entry, kind) })
 }
 
-func (s *strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
-	if old.Declared() != next.Declared() || write.Moved(old, next) {
-		w.Tx.ReplacePolicy(old, next)
-		s.wakeHeld(w)
+// Prepare puts the policy in force.
+func (strategy) Prepare(w *write.Writer, old, next *store.Record) error {
+	if old.Declared() == next.Declared() && !write.Moved(old, next) {
+		return nil
 	}
+	w.Tx.ReplacePolicy(old, next)
+	return endHolds(w, old)
 }
 
-func (s *strategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
+func (strategy) AfterRemove(w *write.Writer, r *store.Record, _ bool) error {
 	w.Tx.ReplacePolicy(r, nil)
-	s.wakeHeld(w)
-	return nil
+	return endHolds(w, r)
 }
 
-// wakeHeld has the steps that policies hold judged again. Denied steps are retried in any case.
-func (s *strategy) wakeHeld(w *write.Writer) {
-	if s.woken {
-		return
+// endHolds has the steps judged again that a policy held before it was changed. Old is nil for a new policy. Denied
+// steps are retried in any case.
+func endHolds(w *write.Writer, old *store.Record) error {
+	if old == nil {
+		return nil
 	}
-	s.woken = true
+	isItsVerdict := func(v *apiv1.PolicyVerdict) bool { return v.GetPolicy() == old.Name() }
 	for _, r := range w.Tx.Holds("", 0) {
-		if len(r.GetHold().GetVerdicts()) > 0 {
-			w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
+		if !slices.ContainsFunc(r.GetHold().GetVerdicts(), isItsVerdict) {
+			continue
 		}
+		next := r.Clone()
+		next.Hold = nil
+		if err := holds.Hide(next); err != nil {
+			return err
+		}
+		w.UpdateStatus(next)
+		w.Tx.Wake(r.UID(), workerv1.Lane_LANE_BULK)
 	}
+	return nil
 }

@@ -35,7 +35,7 @@ const (
 
 // Reconcile searches for the stored resources that break the policy's rules on objects, one slice in each pass. Each of
 // them gets an event. The status only counts them, since every namespace can read it.
-func (*strategy) Reconcile(w *write.Writer, r *store.Record) (write.Requeue, error) {
+func (strategy) Reconcile(w *write.Writer, r *store.Record) (write.Requeue, error) {
 	p, next := w.Kinds().Policy(r.Name()), r.Clone()
 	if next.GetScan().GetGeneration() != r.Generation() {
 		next.Scan = &storev1.PolicyScan{Generation: r.Generation()}

@@ -92,9 +92,6 @@ func (r *CompiledRule) compile() error {
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		message := strings.TrimSuffix(first.Message, " (in container '')")
-		if strings.HasSuffix(message, "'effect'") {
-			message = "effect has only the fields action, destructive, paths, cause and actor"
-		}
 		if first.Location.Line() < 1 {
 			return errors.New(message)
 		}

@@ -201,7 +201,8 @@ func Spend(next *store.Record, now time.Time) {
 	if next.BudgetSpent == nil {
 		next.BudgetSpent = map[int64]int32{}
 	}
-	maps.DeleteFunc(next.GetBudgetSpent(), func(minute int64, _ int32) bool { return minute < minuteOf(now)-budgetMinutes })
+	oldest := minuteOf(now) - budgetMinutes
+	maps.DeleteFunc(next.GetBudgetSpent(), func(minute int64, _ int32) bool { return minute < oldest })
 	next.BudgetSpent[minuteOf(now)]++
 }
 
