@@ -56,7 +56,7 @@ func Registration() write.Registration {
 					{Name: "Format", Path: "spec.format"}, {Name: "Delivered", Path: "status." + lastDeliveryField},
 				},
 			},
-			Supporting: true, NoController: true, TakesSecrets: true,
+			Supporting: true, LeavesName: true, NoController: true, TakesSecrets: true,
 		},
 		New: func() write.Strategy { return strategy{} },
 	}

@@ -30,7 +30,7 @@ func Registration() write.Registration {
 				Description: "Rules on objects and on external writes, change windows, a budget and a quota.",
 				SpecSchema:  catalog.SchemaOf[policy.Spec](),
 			},
-			Supporting: true,
+			Supporting: true, LeavesName: true,
 		},
 		New: func() write.Strategy { return strategy{} },
 	}

@@ -34,7 +34,7 @@ func BindingRegistration() write.Registration {
 func registration(strategy write.Strategy, kind *apiv1.Kind) write.Registration {
 	kind.Group, kind.Version, kind.Class = catalog.OwnGroup, "v1", apiv1.KindClass_KIND_CLASS_DATA
 	return write.Registration{
-		Builtin: &catalog.Builtin{Kind: kind, Supporting: true},
+		Builtin: &catalog.Builtin{Kind: kind, Supporting: true, LeavesName: true},
 		New:     func() write.Strategy { return strategy },
 	}
 }

@@ -41,6 +41,8 @@ type Builtin struct {
 	RunsProcesses bool
 	// Supporting is true if the resources exist only to serve other resources.
 	Supporting bool
+	// LeavesName is true if the kind leaves its short name to a registered kind that has the same, as Policy does.
+	LeavesName bool
 	// NoController is true if no outside controller acts on a resource. It then cannot be paused, and no client
 	// reports its status.
 	NoController bool

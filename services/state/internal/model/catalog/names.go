@@ -111,7 +111,8 @@ func (c *Catalog) PreferringUsed(used func() (map[string]bool, error)) *Catalog 
 
 // Resolve finds a kind by a name that a person has typed. If several kinds match, it prefers one that has resources, if
 // it knows of those, then one that has the name as its own and is not read-only, then one in the first preferred group
-// that has a match, and then a built-in one. Without preferred groups, "secret" is always the core Secret.
+// that has a match, and then a built-in one, unless that leaves its name. Without preferred groups, "secret" is always
+// the core Secret.
 func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	word, group, _ := strings.Cut(strings.ToLower(spelling), ".")
 	// An exact name wins, because one kind's plural may be the name of another kind in its group.
@@ -143,6 +144,7 @@ func (c *Catalog) Resolve(spelling string, preferred ...string) (*Kind, error) {
 	for _, group := range preferred {
 		prefer(func(n name) bool { return n.group == group })
 	}
+	prefer(func(n name) bool { return !n.kind.Builtin.LeavesName })
 	prefer(func(n name) bool { return n.kind.Builtin.Kind != nil })
 	if kinds := kindsOf(matches); len(kinds) == 1 {
 		return kinds[0], nil
