@@ -25,7 +25,7 @@ func (m *managedImport) fit(ctx context.Context) error {
 	}
 	if best.refusal != nil {
 		m.note("the plugin refuses its manifest, which you have to correct: %s", m.mask(best.refusal.Error()))
-		return nil
+		return nil //nolint:nilerr // The note reports the refusal.
 	}
 	before, followed := maps.Clone(m.source.ForProvider), best.changed
 	for _, field := range followed {
@@ -79,7 +79,7 @@ func (m *managedImport) try(ctx context.Context) (t trial, err error) {
 		plan, err = m.planUpdate(ctx, m.ext)
 	}
 	if t.refusal, _ = errors.AsType[*plugin.DiagnosticError](err); t.refusal != nil {
-		return t, nil
+		return t, nil //nolint:nilerr // A refusal is a result of the trial.
 	}
 	if err != nil {
 		return t, err

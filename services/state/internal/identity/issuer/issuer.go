@@ -147,7 +147,7 @@ func (i *Issuer) describe(ctx context.Context) (*published, error) {
 		return latest, nil
 	case failure != nil:
 		i.startFetch(ctx)
-		return latest, nil
+		return latest, nil //nolint:nilerr // The failure is that of an earlier fetch.
 	}
 	latest, err := i.refetch(ctx)
 	if latest != nil {

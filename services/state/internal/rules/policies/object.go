@@ -7,7 +7,6 @@ import (
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
 	"github.com/setpoint/setpoint/internal/resource/reference"
-	"github.com/setpoint/setpoint/services/state/internal/admission"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/policy"
 	"github.com/setpoint/setpoint/services/state/internal/model/redact"
@@ -27,13 +26,11 @@ func objectOf(kind *catalog.Kind, r *store.Record, resolved *workerv1.Managed) (
 		return nil, err
 	}
 	meta := r.Meta()
-	annotations := maps.Clone(meta.GetAnnotations())
-	maps.DeleteFunc(annotations, func(name, _ string) bool { return admission.IsServerAnnotation(name) })
 	object := map[string]any{
 		"apiVersion": kind.APIVersion(), "kind": kind.Title(),
 		"metadata": map[string]any{
 			"name": meta.GetName(), "namespace": meta.GetNamespace(),
-			"labels": meta.GetLabels(), "annotations": annotations, "finalizers": r.UserFinalizers(),
+			"labels": meta.GetLabels(), "annotations": meta.GetAnnotations(), "finalizers": r.UserFinalizers(),
 		},
 	}
 	if manifest.TopLevelFields(kind.APIVersion(), kind.Title()) != nil {

@@ -190,7 +190,7 @@ func TestUnmarshalSaysWhatIsWrongAndWhere(t *testing.T) {
 		{apply, `{"resources":{}}`, "resources: must be a list, not an object"},
 		{apply, `{"resources":[{},null]}`, "resources[1]: must be an object, not null"},
 		{apply, `{"resources":[{"spec":"{}"}]}`, "resources[0].spec: must be an object, not a string"},
-		{apply, `{"resources":[{"metadata":{"nmae":"a"}}]}`, "resources[0].metadata.nmae: unknown field"},
+		{apply, `{"resources":[{"metadata":{"title":"a"}}]}`, "resources[0].metadata.title: unknown field"},
 		{apply, `{"resources":[{"spec":{"a":[{"b":1,"b":2}]}}]}`, "resources[0].spec.a[0].b: is given twice"},
 		{apply, `{"resources":[{"spec":` + strings.Repeat("[", 99) + strings.Repeat("]", 99) + `}]}`, "nests deeper"},
 		{apply, strings.Repeat("[", 1<<20), "is not JSON"},
