@@ -35,6 +35,11 @@ func TestCompose(t *testing.T) {
 		}
 		checkConsole(t, p.browser(t), way[1], p.script(t, way[2]))
 	})
+	t.Run("serves the HTTP API and runs the notifier", func(t *testing.T) {
+		for _, replica := range []string{"STATE_HTTP", "STATE_2_HTTP"} {
+			p.checkHTTPAndNotifier(t, p.browser(t), p.addresses[replica], p.copied(t, "admin-token"))
+		}
+	})
 	if slices.Contains(p.services, "jaeger") {
 		t.Run("sends traces to Jaeger", p.checkJaeger)
 	}
@@ -109,6 +114,7 @@ func newProject(t *testing.T) *project {
 	p.set("COMPOSE_FILE", filepath.Join(p.checkout, "docker-compose.yml"))
 	p.set("COMPOSE_DISABLE_ENV_FILE", "true")
 	p.set("SETPOINT_IMAGE", "localhost/"+p.name)
+	p.set("NOTIFIER_ALLOWED_HOSTS", notifierHost)
 	p.choosePorts()
 	p.chooseImages(t)
 	t.Cleanup(func() {

@@ -56,6 +56,11 @@ func visit(browser *http.Client, address string, form url.Values) (page string, 
 		return "", err
 	}
 	defer func() { _ = response.Body.Close() }()
+	return readAnswer(response)
+}
+
+// readAnswer returns the body of a successful response.
+func readAnswer(response *http.Response) (string, error) {
 	text, err := io.ReadAll(response.Body)
 	if response.StatusCode != http.StatusOK {
 		return "", fmt.Errorf("%s: %s\n%s", response.Request.URL, response.Status, text)

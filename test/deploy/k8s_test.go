@@ -11,11 +11,14 @@ import (
 	"testing"
 )
 
-const services = "setpoint.dev/role"
+const (
+	services   = "setpoint.dev/role"
+	adminToken = "setpoint-tokens/admin-token"
+)
 
 func TestKubernetes(t *testing.T) {
 	r := newRelease(t)
-	r.values = append(r.images(t, r.namespace), "playground.enabled=true",
+	r.values = append(r.images(t, r.namespace), "playground.enabled=true", "notifier.allowedHosts={"+notifierHost+"}",
 		// These let it fit on two cores.
 		"defaults.resources.requests.cpu=10m", "state.resources.requests.cpu=50m", "worker.resources.requests.cpu=50m",
 		"providers.kubernetes.replicas=1", "providers.compose.replicas=1", "providers.workloads.replicas=1")
@@ -29,6 +32,7 @@ func TestKubernetes(t *testing.T) {
 		secrets = r.secrets(t)
 		r.checkQuickstart(t)
 		checkConsole(t, r.browser(t), r.console, r.consoleToken)
+		r.checkHTTPAndNotifier(t, r.browser(t), r.forward(t, "setpoint-api", "7470"), secrets[adminToken])
 		if key := secrets["setpoint-seal-key/seal-key"]; key == "" || r.run(t, "cat", "setpoint.key") != key {
 			t.Error("the notes do not back up the sealing key")
 		}
@@ -113,6 +117,11 @@ func TestKubernetes(t *testing.T) {
 		checkConsole(t, r.browser(t, pair), r.console, r.consoleToken)
 		if page, err := visit(r.browser(t), r.console, nil); err == nil {
 			t.Errorf("with tls.mutual, a browser without a certificate got:\n%s", page)
+		}
+		r.checkHTTPAndNotifier(t, r.browser(t, pair), r.forward(t, "setpoint-api", "7470"), now[adminToken])
+		list := "https://" + r.forward(t, "setpoint-api", "7470") + "/v1/list-kinds"
+		if answer, err := post(t, r.browser(t), list, now[adminToken], ""); !strings.Contains(fmt.Sprint(err), "certificate") {
+			t.Errorf("with tls.mutual, an HTTP client without a certificate got %v\n%s", err, answer)
 		}
 	})
 
