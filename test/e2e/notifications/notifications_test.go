@@ -203,3 +203,33 @@ func TestInvalidOrForbiddenNotifiersAreRefused(t *testing.T) {
 	sp.Mentions(sp.RunFailing(webhookSecret("n", "second"), narrow...), "the Secret of a Notifier")
 	sp.Mentions(sp.RunFailing(widgets, narrow...), "reports every kind")
 }
+
+func TestAPolicysWaitOrDenialIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	sp := e2e.StartWithSim(t)
+	startNotifier(sp)
+	hook := newReceiver(sp)
+	policy := func(message string) string {
+		return e2e.Manifest("setpoint.dev/v1", "Policy", "p",
+			"match: {kinds: [{apiVersion: sim.setpoint.dev/v1, kind: Silo}]}, budget: {destructiveStepsPerHour: 0}, "+
+				`rules: [{action: Deny, when: 'effect.action == "create" && object.metadata.name == "denied"', message: `+
+				message+"}]")
+	}
+	silo := func(name string) string {
+		return e2e.Manifest("sim.setpoint.dev/v1", "Silo", name, "deletionPolicy: Delete, forProvider: {}")
+	}
+	sp.Apply(policy("not so")+silo("waiting")+webhookSecret("hook", hook.url)+notifier("hook", "format: cloudevents"),
+		"--wait")
+	sp.Run("delete", "silo/waiting", "--delete-data", "--wait=false")
+	hook.await("AwaitingApproval waiting")
+	sp.Mentions(hook.awaitRequest().body, "policy/p makes it wait", "--override")
+	sp.Apply(silo("denied"))
+	hook.await("AwaitingApproval waiting", "Failing denied")
+
+	// An edit of the policy ends the hold, and the next pass makes it again.
+	sp.Apply(policy("still not"))
+	sp.AwaitSynced("silo/waiting", "AwaitingApproval")
+	sp.AwaitStatus("silo/denied", "still not")
+	sp.Apply(failing("last"))
+	hook.await("AwaitingApproval waiting", "Failing denied", "Failing last")
+}

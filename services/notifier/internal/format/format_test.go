@@ -2,6 +2,8 @@ package format
 
 import (
 	"encoding/json"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -38,6 +40,16 @@ func TestUsersTextStaysTextInSlack(t *testing.T) {
 		"<https://console.example/resources?health=failing&amp;namespace=pay|and 2 more>"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestLongSlackMessageNamesFewerResources(t *testing.T) {
+	wordy := digest.Resource{Kind: "pod", Name: "a", Message: strings.Repeat("x", 600)}
+	text := Source{Namespace: "pay", ConsoleURL: "https://console.example"}.slackText(digest.Message{
+		Event: digest.Failing, Count: 12, Resources: slices.Repeat([]digest.Resource{wordy}, 10),
+	})
+	if len(text) > 4000 || strings.Count(text, "pod/a") != 5 || !strings.Contains(text, "and 7 more") {
+		t.Errorf("got %d bytes:\n%s", len(text), text)
 	}
 }
 

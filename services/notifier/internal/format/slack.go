@@ -7,6 +7,10 @@ import (
 	"github.com/setpoint/setpoint/services/notifier/internal/digest"
 )
 
+// maxSlackBytes bounds the lines of a message that name resources. Slack splits a text of over 4,000 characters, and
+// some other services refuse a long one, which would block all later messages.
+const maxSlackBytes = 3700
+
 // slackMessage has only text, which the services that imitate Slack's webhooks understand too.
 type slackMessage struct {
 	Text string `json:"text"`
@@ -25,10 +29,15 @@ func (s Source) slackText(m digest.Message) string {
 		noun += "s"
 	}
 	lines := []string{fmt.Sprintf("*%s*: %d %s in namespace %s", m.Event, m.Count, noun, s.Namespace)}
-	for _, r := range m.Resources {
+	size := 0
+	for i, r := range m.Resources {
 		line := "• " + slackLink(s.resourceLink(r), shortName(r))
 		if cause := strings.Trim(r.Reason+": "+r.Message, ": "); cause != "" {
 			line += " " + slackLiteral(cause)
+		}
+		if size += len(line); size > maxSlackBytes && i > 0 {
+			m.Resources = m.Resources[:i]
+			break
 		}
 		lines = append(lines, line)
 	}
