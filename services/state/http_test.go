@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/setpoint/setpoint/internal/testkit/oidctest"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 )
 
@@ -142,6 +143,28 @@ func TestWatchOverHTTPMissesNothingAfterAListAndEndsWithItsToken(t *testing.T) {
 		_, err := stream.body.ReadByte()
 		equal(t, "the stream has ended", errors.Is(err, io.EOF), true)
 	}
+}
+
+func TestPersonSignsInWatchesAndLosesAccessOverHTTP(t *testing.T) {
+	p := newControlPlane(t)
+	issuer, nobody := p.withIssuer(), p.overHTTP().withToken("")
+	issuer.SignInAs(oidctest.Person("ann", "shop"))
+	begun := nobody.expect(200, "POST /v1/begin-sign-in",
+		`{"identityProvider":"company","redirectUri":"http://127.0.0.1/callback"}`)
+	code := issuer.Authorize(begun.Get("url").Str).Query().Get("code")
+	finished := nobody.expect(200, "POST /v1/finish-sign-in", `{"attempt":`+begun.Get("attempt").Raw+`,"code":"`+code+`"}`)
+	ann := nobody.withToken(finished.Get("secret").Str)
+	equal(t, "her groups", ann.expect(200, "POST /v1/get-caller", "").Get("claims.groups").Raw, `["shop"]`)
+
+	ann.expect(403, "GET /v1/namespaces/theirs/widgets", "")
+	watch := ann.open("GET /v1/namespaces/ours/widgets?watch=true", "")
+	line := watch.next()
+	equal(t, "the first line's changes", line.Get("changes").Raw, "[]")
+	p.overHTTP().expect(200, "DELETE /v1/rolebindings/shop", "")
+	for !line.Get("error").Exists() {
+		line = watch.next()
+	}
+	ann.expect(403, "GET /v1/namespaces/ours/widgets", "")
 }
 
 func TestHTTPRequestToTheGRPCPortIsToldWhereToGo(t *testing.T) {

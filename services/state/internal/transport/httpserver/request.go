@@ -25,7 +25,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/transport/plainjson"
 )
 
-const watchParameter = "watch"
+const (
+	watchParameter = "watch"
+	// Some editors start a UTF-8 file with byteOrderMark.
+	byteOrderMark = "\uFEFF"
+)
 
 // bind chooses the binding of a route that serves the request. A bad query is reported only after authentication.
 func (e *exchange) bind(route route, variables map[string]string) {
@@ -147,7 +151,7 @@ func (e *exchange) readBody(ctx context.Context, reservation *inflight.Reservati
 		return "", e.refuse(http.StatusUnsupportedMediaType,
 			fault.New(fault.Invalid, "the body has the encoding %s; send it uncompressed", encoding))
 	}
-	if err := inflight.CheckSize(e.r.ContentLength); err != nil {
+	if err := reservation.CheckSize(e.r.ContentLength); err != nil {
 		return "", e.refuse(http.StatusRequestEntityTooLarge, err)
 	}
 	var body bytes.Buffer
@@ -155,7 +159,7 @@ func (e *exchange) readBody(ctx context.Context, reservation *inflight.Reservati
 		e.reading.Lock()
 		defer e.reading.Unlock()
 		body.Grow(int(max(0, e.r.ContentLength)) + bytes.MinRead)
-		if _, err := body.ReadFrom(io.LimitReader(e.r.Body, inflight.MaxRequestBytes+1)); err != nil {
+		if _, err := body.ReadFrom(io.LimitReader(e.r.Body, reservation.MaxBytes()+1)); err != nil {
 			return fault.New(fault.Invalid, "the body did not arrive whole: %v", err)
 		}
 		return nil
@@ -167,11 +171,11 @@ func (e *exchange) readBody(ctx context.Context, reservation *inflight.Reservati
 		defer e.reading.Unlock()
 		return "", err
 	}
-	if err := inflight.CheckSize(int64(body.Len())); err != nil {
+	if err := reservation.CheckSize(int64(body.Len())); err != nil {
 		return "", e.refuse(http.StatusRequestEntityTooLarge, err)
 	}
 	e.unread = false
-	return body.String(), nil
+	return strings.TrimPrefix(body.String(), byteOrderMark), nil
 }
 
 func (e *exchange) setPatch(request *apiv1.PatchRequest, body string) error {
@@ -185,7 +189,11 @@ func (e *exchange) setPatch(request *apiv1.PatchRequest, body string) error {
 			fault.New(fault.Invalid, "a patch must be %s or %s, not %s", mergePatchType, jsonPatchType, mediaType))
 	}
 	if !utf8.ValidString(body) {
-		return fault.New(fault.Invalid, "the patch is not UTF-8 text")
+		return fault.New(fault.Invalid, "the patch is not UTF-8 text; save or send it as UTF-8")
+	}
+	if request.GetType() == apiv1.PatchType_PATCH_TYPE_MERGE && strings.HasPrefix(strings.TrimSpace(body), "[") {
+		return fault.New(fault.Invalid,
+			"a merge patch must be an object, not a list; send a JSON patch with Content-Type: %s", jsonPatchType)
 	}
 	request.Patch = body
 	return nil

@@ -110,6 +110,11 @@ func TestBadRequestGetsAnErrorThatNamesTheCause(t *testing.T) {
 		{"POST /v1/apply", "", `{"resources":[{"knd":""}]}`, 400, "resources[0].knd: unknown field; did you mean kind?"},
 		{"POST /v1/apply?validateOnly=true", "", "{}", 400, "give its options in the body"},
 		{"POST /v1/apply", "Content-Encoding: gzip\r\n", "{}", 415, "uncompressed"},
+		{"POST /v1/apply", "", "\uFEFF{\r\n}\r\n", 400, noResources},
+		{"POST /v1/apply", "", "\xff\xfe{\x00}\x00", 400, "save or send it as UTF-8"},
+		{"POST /v1/apply", "", `{"apiVersion":"v1","kind":"Secret"}`, 400, `send {"resources": [`},
+		{"POST /v1/plan", "", `[{"apiVersion":"v1","kind":"Secret"}]`, 400, `send {"resources": [`},
+		{"PATCH " + one, "", "\uFEFF [{}]", 400, jsonPatchType},
 		{"POST /v1/aply", "", "{}", 404, "did you mean /v1/apply?"},
 		{"GET /", "", "", 404, "/openapi.json"},
 		{"GET /v1/apply", "", "", 405, "takes POST, not GET"},
@@ -156,6 +161,7 @@ func TestRequestIsRefusedBeforeItsBodyIsRead(t *testing.T) {
 		expect(t, s.send(head("POST /v1/apply", "", 100)), 401, "no token")
 		expect(t, s.send(head("POST /v1/apply", "Authorization: Bearer worker-token\r\n", 100)), 403, "may not call")
 		expect(t, s.send(head("POST /v1/apply", asAdmin, inflight.MaxRequestBytes+1)), 413, "32 MiB")
+		expect(t, s.send(head("POST /v1/begin-sign-in", "", inflight.SmallRequest+1)), 413, "64 KiB")
 		for {
 			if _, err := s.Guard.Limiter.Admit(control.Writes); err != nil {
 				break

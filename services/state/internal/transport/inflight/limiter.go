@@ -96,8 +96,8 @@ func (l *Limiter) Admit(class control.Class) (*Reservation, error) {
 // Resize changes the reservation to cover a request that takes so many bytes of memory.
 func (r *Reservation) Resize(bytes int) error {
 	b := &r.class.budget
-	if bytes > SmallRequest && r.class == r.limiter.classes[control.SignIns] {
-		return fault.New(fault.LimitExceeded, "the request is past the limit of 64 KiB for a call that needs no token")
+	if bytes > SmallRequest && r.needsNoToken() {
+		return r.CheckSize(int64(bytes))
 	} else if bytes > SmallRequest {
 		b = &r.limiter.large
 	}

@@ -2,6 +2,7 @@ package inflight
 
 import (
 	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/services/state/internal/control"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 )
 
@@ -15,18 +16,32 @@ const (
 	elementBytes = 160
 )
 
+func (r *Reservation) needsNoToken() bool { return r.class == r.limiter.classes[control.SignIns] }
+
+// MaxBytes returns the size of the largest request that the call may have.
+func (r *Reservation) MaxBytes() int64 {
+	if r.needsNoToken() {
+		return SmallRequest
+	}
+	return MaxRequestBytes
+}
+
 // CheckSize refuses a request that is too large to be decoded.
-func CheckSize(bytes int64) error {
-	if bytes > MaxRequestBytes {
+func (r *Reservation) CheckSize(bytes int64) error {
+	switch {
+	case bytes <= r.MaxBytes():
+		return nil
+	case r.needsNoToken():
+		return fault.New(fault.LimitExceeded, "the request is past the limit of 64 KiB for a call that needs no token")
+	default:
 		return fault.New(fault.LimitExceeded,
 			"%d bytes are past the limit of 32 MiB for one request; send them in parts", bytes)
 	}
-	return nil
 }
 
 // Cover resizes the reservation for a request with so many bytes and elements, or refuses one that is past a limit.
 func (r *Reservation) Cover(bytes, elements int) error {
-	if err := CheckSize(int64(bytes)); err != nil {
+	if err := r.CheckSize(int64(bytes)); err != nil {
 		return err
 	}
 	if elements > MaxElements {

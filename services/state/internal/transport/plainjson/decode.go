@@ -52,8 +52,12 @@ func Unmarshal(text string, m proto.Message, allow func(elements int) error) err
 	if err := checkSyntax(text); err != nil {
 		return Problems{err}
 	}
+	root := gjson.Parse(text)
+	if isBareManifest(root, m.ProtoReflect().Descriptor()) {
+		return Problems{{Problem: `the request is a manifest or a list of them; send {"resources": [MANIFEST, ...]}`}}
+	}
 	d := decoder{allow: allow}
-	parsed := d.message("", gjson.Parse(text), m.ProtoReflect().New())
+	parsed := d.message("", root, m.ProtoReflect().New())
 	switch {
 	case d.refusal != nil:
 		return d.refusal
@@ -68,9 +72,17 @@ func Unmarshal(text string, m proto.Message, allow func(elements int) error) err
 	return proto.Unmarshal(encoded, m)
 }
 
+// isBareManifest reports whether manifests were sent in place of a request that has a list of them.
+func isBareManifest(v gjson.Result, request protoreflect.MessageDescriptor) bool {
+	takesManifests := slices.ContainsFunc(members(request), func(field protoreflect.FieldDescriptor) bool {
+		return field.IsList() && field.Message() != nil && field.Message().FullName() == resourceMessage
+	})
+	return takesManifests && (v.Get("apiVersion").Exists() || v.IsArray() && v.Get("0.apiVersion").Exists())
+}
+
 func checkSyntax(text string) *jsondoc.Error {
 	if !utf8.ValidString(text) {
-		return &jsondoc.Error{Problem: "the request is not UTF-8 text"}
+		return &jsondoc.Error{Problem: "the request is not UTF-8 text; save or send it as UTF-8"}
 	}
 	if jsondoc.Valid(text) {
 		return nil

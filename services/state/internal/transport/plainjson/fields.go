@@ -27,6 +27,7 @@ var jsonText = map[protoreflect.FullName]string{
 	"setpoint.api.v1.FieldChange.after":                  "The new value. It is left out if there is none.",
 	"setpoint.api.v1.FieldChange.before":                 "The old value. It is left out if there is none.",
 	"setpoint.api.v1.Generation.spec":                    "The spec as it was declared.",
+	"setpoint.api.v1.GetCallerResponse.claims":           "For an identity from an issuer, its claims.",
 	"setpoint.api.v1.Kind.at_provider_schema":            "The JSON Schema of status.atProvider, if it was asked for.",
 	"setpoint.api.v1.Kind.spec_schema":                   "The JSON Schema of spec, if it was asked for.",
 	"setpoint.api.v1.PatchRequest.patch":                 "The patch, which is applied to the manifest.",

@@ -133,6 +133,19 @@ func TestEverySpecialFieldExists(t *testing.T) {
 	}
 }
 
+func TestEveryFieldWithJSONTextIsListed(t *testing.T) {
+	described, err := readComments()
+	check(t, err)
+	for name, comment := range described {
+		found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName("setpoint.api.v1." + name))
+		field, isField := found.(protoreflect.FieldDescriptor)
+		if isField && field.Kind() == protoreflect.StringKind && strings.Contains(comment, "JSON") &&
+			field.Parent().FullName() != resourceMessage && !isJSONText(field) {
+			t.Errorf("jsonText lacks %s, whose comment is: %s", name, comment)
+		}
+	}
+}
+
 func TestMarshal(t *testing.T) {
 	stored := widget()
 	stored.Metadata = &apiv1.Metadata{Name: "a", Generation: 2, CreationTimestamp: &timestamppb.Timestamp{}}
