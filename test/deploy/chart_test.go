@@ -28,7 +28,7 @@ func TestChartValues(t *testing.T) {
 		{"bundled servers claim volumes", "persistence.storageClass=fast",
 			[]string{`storageClassName: "fast"`}, []string{"playground", "INSECURE"}},
 		{"clients can reach the HTTP API", "logLevel=info", []string{
-			`"SETPOINT_HTTP_LISTEN", value: ":7470"`, "{name: rest, port: 7470}", "[{port: main}, {port: rest}]",
+			`"SETPOINT_HTTP_LISTEN", value: ":7470"`, "[{port: main}, {port: rest}]",
 		}, nil},
 		{"existing Secrets leave none to make",
 			existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w,tls.existingSecrets.provider=p," +
@@ -97,6 +97,21 @@ func TestChartValues(t *testing.T) {
 			check(t, err)
 		})
 	}
+
+	t.Run("the HTTP port is published outside the cluster only on request", func(t *testing.T) {
+		for values, want := range map[string]bool{
+			"logLevel=info": true, "state.service.type=LoadBalancer": false, "state.service.type=NodePort": false,
+			"state.service.type=LoadBalancer,state.publishHTTP=true": true,
+		} {
+			manifests, err := template("setpoint", values, "--dry-run=server", "--show-only", "templates/state.yaml")
+			check(t, err)
+			_, service, found := strings.Cut(manifests, "name: setpoint-api\n")
+			service, _, _ = strings.Cut(service, "\n---")
+			if !found || strings.Contains(service, "port: 7470") != want {
+				t.Errorf("with %s, the API's Service is:\n%s", values, service)
+			}
+		}
+	})
 
 	t.Run("a rendering that cannot read the cluster generates no secret", func(t *testing.T) {
 		const own = existing + "tls.existingSecrets.state=s,tls.existingSecrets.worker=w," +

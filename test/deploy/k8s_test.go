@@ -120,7 +120,8 @@ func TestKubernetes(t *testing.T) {
 		}
 		r.checkHTTPAndNotifier(t, r.browser(t, pair), r.forward(t, "setpoint-api", "7470"), now[adminToken])
 		list := "https://" + r.forward(t, "setpoint-api", "7470") + "/v1/list-kinds"
-		if answer, err := post(t, r.browser(t), list, now[adminToken], ""); !strings.Contains(fmt.Sprint(err), "certificate") {
+		answer, err := post(t, r.browser(t), list, now[adminToken], "")
+		if !strings.Contains(fmt.Sprint(err), "certificate") {
 			t.Errorf("with tls.mutual, an HTTP client without a certificate got %v\n%s", err, answer)
 		}
 	})

@@ -94,6 +94,9 @@ state:
   service:
     type: ClusterIP
     annotations: {}
+  # A Service of the type ClusterIP also has the HTTP API, on port 7470. One of another type has it only with this.
+  # First make sure that whatever protects port 7400, such as a load balancer's TLS, covers 7470 too.
+  publishHTTP: false
 
 worker:
   resources:

@@ -58,6 +58,11 @@ labels:
 {{- list $name (printf "%s.%s" $name $namespace) (printf "%s.%s.svc" $name $namespace) (include "setpoint.host" .) | toJson -}}
 {{- end -}}
 
+{{/* Is not empty if the API's Service has the HTTP port. A load balancer's protections may be set for one port only. */}}
+{{- define "setpoint.apiHasHTTP" -}}
+{{- if or (eq .Values.state.service.type "ClusterIP") .Values.state.publishHTTP }}true{{ end -}}
+{{- end -}}
+
 {{/* Is not empty if the notifier service runs. Whoever keeps the tokens or certificates must have named its own. */}}
 {{- define "setpoint.runsNotifier" -}}
 {{- $hasToken := or (not .Values.secrets.existingTokens) .Values.secrets.existingNotifierToken -}}

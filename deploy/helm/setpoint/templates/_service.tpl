@@ -150,6 +150,9 @@ spec:
     {{- include "setpoint.selector" $self | nindent 4 }}
   ports:
     - {name: main, port: {{ . }}}
+    {{- with $.httpPort }}
+    - {name: rest, port: {{ . }}}
+    {{- end }}
 {{- end }}
 {{- end -}}
 

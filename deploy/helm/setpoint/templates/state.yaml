@@ -19,4 +19,4 @@
 {{- if include "setpoint.runsNotifier" . }}{{ include "setpoint.useNotifierToken" $state }}{{ end -}}
 {{ include "setpoint.service" $state }}
 ---
-{{ include "setpoint.userService" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400 "httpPort" 7470) }}
+{{ include "setpoint.userService" (dict "root" . "component" "api" "to" "state" "values" .Values.state.service "port" 7400 "httpPort" (and (include "setpoint.apiHasHTTP" .) 7470)) }}
