@@ -139,6 +139,9 @@ func (w *Writer) heldByPolicy(hold *storev1.Hold, s policies.Step, verdicts poli
 		return false
 	}
 	hold.OnlyPolicy, hold.Generation, hold.Authors = !lacksConsent, s.Record.Generation(), s.Authors(w)
+	if hold.GetOnlyPolicy() {
+		hold.Cause = s.EffectiveCause()
+	}
 	return true
 }
 

@@ -152,7 +152,11 @@ func (e *Editor) Save(index int, edit Edit) error {
 		e.saveUnchanged(saved, edit, next)
 		return nil
 	}
-	violation, err := e.update(live, next, e.cause)
+	cause := e.cause
+	if edit.Rendered {
+		cause.authors = edit.parent.GetAuthors()
+	}
+	violation, err := e.update(live, next, cause)
 	if violation != nil {
 		e.Refuse(index, k, *violation)
 	}

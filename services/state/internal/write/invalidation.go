@@ -11,6 +11,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -26,6 +27,8 @@ type Invalidation struct {
 	isDefinition bool
 	// changed is when the source changed, if that was in an earlier commit.
 	changed *timestamppb.Timestamp
+	// authors has those who are behind the change.
+	authors []*consent.Cause
 	// done has the UIDs of the resources that already have their new generation.
 	done map[string]bool
 }
@@ -39,6 +42,7 @@ func (w *Writer) newInvalidation(source *store.Record) *Invalidation {
 	if inv.isDefinition {
 		inv.reason = "a change of " + key.Short(source.Key())
 	}
+	inv.authors = w.authorsOf(source, inv.reason)
 	return inv
 }
 
@@ -51,6 +55,7 @@ func (inv *Invalidation) Invalidate(r *store.Record, note func(next *store.Recor
 	note(next)
 	cause := Cause{
 		Reason: inv.reason, NewGeneration: !inv.done[r.UID()], Time: inv.changed, Lane: workerv1.Lane_LANE_BULK,
+		authors: inv.authors,
 	}
 	inv.done[r.UID()] = true
 	if err := inv.w.Update(r, next, cause); err != nil {

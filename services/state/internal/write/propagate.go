@@ -12,6 +12,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/merge"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
 
@@ -85,9 +86,15 @@ func (w *Writer) await(invalidation *Invalidation, user *store.Record) error {
 	if user.GetHold() != nil && user.Condition(status.Synced).ObservedGeneration >= user.Generation() {
 		return invalidation.Invalidate(user, func(*store.Record) {})
 	}
-	if user.GetReadyGeneration() > 0 {
-		next := user.Clone()
+	wasReady := user.GetReadyGeneration() > 0
+	if !wasReady && len(invalidation.authors) == 0 {
+		return nil
+	}
+	next := user.Clone()
+	if wasReady {
 		invalidation.Await(user, next)
+	}
+	if policies.AddAuthors(w, next, invalidation.authors...) || wasReady {
 		w.UpdateStatus(next)
 	}
 	return nil

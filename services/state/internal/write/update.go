@@ -14,6 +14,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 )
@@ -31,6 +32,9 @@ type Cause struct {
 	Time *timestamppb.Timestamp
 	// Lane is the lane of the next pass. The default is the transaction's lane.
 	Lane workerv1.Lane
+
+	// authors has those whose changes to other resources have led to the update.
+	authors []*consent.Cause
 }
 
 // Update replaces old, which is nil for a new resource, with next, and takes ownership of next. A new resource or a
@@ -56,6 +60,7 @@ func (w *Writer) update(old, next *store.Record, cause Cause) (*fault.Violation,
 			return violation, err
 		}
 	}
+	w.noteAuthors(old, next, cause)
 	kind := w.KindOf(next)
 	strategy := w.Strategy(kind)
 	if err := strategy.Prepare(w, old, next); err != nil {

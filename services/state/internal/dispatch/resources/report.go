@@ -142,6 +142,9 @@ func recordConverged(w *write.Writer, r, next *store.Record, outcome *workerv1.O
 	if len(next.GetRequiredApprovals()) > 0 && outcome.GetMatched() && len(envelope.Ignored(w.KindOf(r))) == 0 {
 		next.RequiredApprovals = nil
 	}
+	if len(next.GetRequiredApprovals()) == 0 && (outcome.GetMatched() || envelope.May(catalog.Update)) {
+		next.Authors = nil
+	}
 	var late map[string]any
 	if envelope.May(catalog.LateInitialize) && outcome.GetLateInit() != "" {
 		late = admission.Observed(w.KindOf(r), outcome.GetLateInit())

@@ -1,8 +1,12 @@
 package composite
 
 import (
+	"cmp"
+
 	"github.com/setpoint/setpoint/internal/resource/limits"
+	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
 )
@@ -18,6 +22,7 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 	before := r.GetComposite().GetRelatedVersions()
 	versions := map[string]string{}
 	var changed []string
+	var authors []*consent.Cause
 	for _, selection := range r.GetComposite().GetRelated() {
 		records, err := selected(w, r, selection)
 		if err != nil {
@@ -30,8 +35,14 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 				continue // The parent's own Ready covers its children.
 			}
 			versions[uid] = version
-			if before[uid] != version {
-				changed = append(changed, ownership.OwnerUIDs(w, related)...)
+			if before[uid] == version {
+				continue
+			}
+			changed = append(changed, ownership.OwnerUIDs(w, related)...)
+			// Whoever last edited a resource before the parent began to read it has not changed the parent.
+			edit := cmp.Or(related.GetLastEdit(), consent.Latest(related))
+			if before[uid] != "" || edit.GetTime().AsTime().After(r.GetAuthorship().GetTime().AsTime()) {
+				authors = append(authors, edit)
 			}
 		}
 	}
@@ -45,6 +56,7 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 	}
 	next := r.Clone()
 	next.Composite.RelatedVersions = versions
+	policies.AddAuthors(w, next, authors...)
 	if r.Ready() || r.GetUpstream().GetPending() && len(r.GetUpstream().GetSources()) < maxSources {
 		write.AwaitSources(next, changed)
 	}

@@ -69,6 +69,9 @@ func show(w *write.Writer, r *store.Record, a *Answer, outcome *Outcome) error {
 		}, w.Now())
 		next.Adopt = false
 		next.Pending = nil
+		if !outcome.stale {
+			next.Authors = nil
+		}
 		store.EndPending(next)
 		if err := supersedeAttempts(w, r); err != nil {
 			return err

@@ -21,6 +21,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules/conditions"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/rules/secrets"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
@@ -150,9 +151,10 @@ func InvalidateUsers(w *write.Writer, changes map[string]Change) error {
 
 // Reach invalidates one user of a Secret, if it uses one of the changed values.
 func (strategy) Reach(
-	_ *write.Writer, invalidation *write.Invalidation, change *storev1.FanOut, secret, user *store.Record,
+	w *write.Writer, invalidation *write.Invalidation, change *storev1.FanOut, secret, user *store.Record,
 ) error {
-	if !user.Bound() {
+	// A create that a policy has judged or held needs a new generation too, so that neither covers the new value.
+	if !user.Bound() && (w.EditedNow(user) || len(policies.For(w, user)) == 0) {
 		return nil
 	}
 	affected, err := fieldsUsing(user, secret.Key(), change.GetSecretKeys())

@@ -44,15 +44,31 @@ func (s Step) Destructive(tx rules.Reader) bool {
 
 // Judge returns the verdicts of the policies on the step, without those that have been approved or overridden.
 func (s Step) Judge(tx rules.Reader, policies []*policy.Policy) (Verdicts, error) {
-	r, ledger := s.Record, s.Record.GetLedger()
-	// A replacement was judged before its delete. Stopping its create would leave nothing.
-	if s.Intent.GetEffect() == effect.Create && ledger.GetReplacing() && ledger.GetReplaceGeneration() == r.Generation() {
-		return nil, nil
-	}
 	verdicts, err := s.judgeRules(tx, policies)
 	if err != nil {
 		return nil, err
 	}
+	if !s.finishesReplacement() {
+		verdicts = append(verdicts, s.judgeLimits(tx, policies)...)
+	}
+	r := s.Record
+	approval := r.GetPolicyApproval()
+	if approval.GetGeneration() == r.Generation() && bytes.Equal(approval.GetReferenced(), s.Intent.GetReferenced()) &&
+		(s.Intent.GetId() == "" || s.Intent.GetId() == approval.GetId()) {
+		verdicts = slices.DeleteFunc(verdicts, func(v *apiv1.PolicyVerdict) bool { return has(approval.GetVerdicts(), v) })
+	}
+	return verdicts, nil
+}
+
+// finishesReplacement reports whether the step is the create of a replacement. That was judged before its delete, and
+// stopping it now would leave nothing.
+func (s Step) finishesReplacement() bool {
+	ledger := s.Record.GetLedger()
+	return s.Intent.GetEffect() == effect.Create && ledger.GetReplacing() &&
+		ledger.GetReplaceGeneration() == s.Record.Generation()
+}
+
+func (s Step) judgeLimits(tx rules.Reader, policies []*policy.Policy) (verdicts Verdicts) {
 	destructive := s.Destructive(tx)
 	for _, p := range policies {
 		if v := windowVerdict(p, tx.Now(), destructive); v != nil {
@@ -65,20 +81,21 @@ func (s Step) Judge(tx rules.Reader, policies []*policy.Policy) (Verdicts, error
 			verdicts = append(verdicts, v)
 		}
 	}
-	approval := r.GetPolicyApproval()
-	if approval.GetGeneration() == r.Generation() && bytes.Equal(approval.GetReferenced(), s.Intent.GetReferenced()) &&
-		(s.Intent.GetId() == "" || s.Intent.GetId() == approval.GetId()) {
-		verdicts = slices.DeleteFunc(verdicts, func(v *apiv1.PolicyVerdict) bool { return has(approval.GetVerdicts(), v) })
-	}
-	return verdicts, nil
+	return verdicts
 }
 
 func (s Step) judgeRules(tx rules.Reader, policies []*policy.Policy) (verdicts Verdicts, err error) {
 	r, kind := s.Record, tx.KindOf(s.Record)
-	due := rulesOf(policies, func(rule *policy.CompiledRule) bool { return rule.ReadsEffect })
+	onObjects := rulesOf(policies, func(rule *policy.CompiledRule) bool { return !rule.ReadsEffect })
+	var due []*policy.CompiledRule
+	if !s.finishesReplacement() {
+		due = rulesOf(policies, func(rule *policy.CompiledRule) bool { return rule.ReadsEffect })
+	}
 	if s.Intent.GetEffect() != effect.Delete {
-		onObjects := rulesOf(policies, func(rule *policy.CompiledRule) bool { return !rule.ReadsEffect })
-		verdicts = stillRequired(onObjects, r)
+		if !s.finishesReplacement() {
+			verdicts = stillRequired(onObjects, r)
+		}
+		// A reference may have got another value since the delete of a replacement.
 		undecided, err := s.undecided(kind, slices.DeleteFunc(onObjects, readsOld))
 		if err != nil {
 			return nil, err
@@ -92,10 +109,11 @@ func (s Step) judgeRules(tx rules.Reader, policies []*policy.Policy) (verdicts V
 	if err != nil {
 		return nil, err
 	}
+	cause := s.EffectiveCause()
 	variables := map[string]any{
 		policy.Object: object, policy.EffectAction: effect.Name(s.Intent.GetEffect()),
 		policy.EffectDestructive: s.Destructive(tx), policy.EffectPaths: s.Intent.GetChangedPaths(),
-		policy.EffectCause: s.Cause.GetAction(), policy.EffectActor: cmp.Or(s.Cause.GetActor(), store.SystemActor),
+		policy.EffectCause: cause.GetAction(), policy.EffectActor: cmp.Or(cause.GetActor(), store.SystemActor),
 	}
 	for _, rule := range due {
 		applies, err := rule.Applies(variables)
@@ -114,6 +132,10 @@ func (s Step) undecided(kind *catalog.Kind, onObjects []*policy.CompiledRule) ([
 	ledger := s.Record.GetLedger()
 	inEffect := ledger.GetConvergedGeneration() >= s.Record.Generation() &&
 		bytes.Equal(ledger.GetConvergedReferenced(), s.Intent.GetReferenced())
+	// The value of an ignored field has not been in effect, and a create writes it.
+	if s.Intent.GetEffect() != effect.Update && len(s.Resolved.GetPolicy().GetIgnored()) > 0 {
+		inEffect = false
+	}
 	if s.Resolved == nil || inEffect || len(onObjects) == 0 {
 		return nil, nil
 	}
@@ -122,32 +144,6 @@ func (s Step) undecided(kind *catalog.Kind, onObjects []*policy.CompiledRule) ([
 		_, err := rule.Applies(map[string]any{policy.Object: object})
 		return !errors.Is(err, policy.ErrUndecided)
 	}), err
-}
-
-// Authors returns the causes of all the changes that the step may carry out.
-func (s Step) Authors(tx rules.Reader) (authors []*consent.Cause) {
-	r := s.Record
-	causes := []*consent.Cause{s.Cause}
-	for _, change := range r.GetPending() {
-		causes = append(causes, change.GetCause())
-	}
-	if s.Intent.GetEffect() != effect.Delete && r.GetLedger().GetConvergedGeneration() < r.Generation() {
-		// A change of a value does not become a pending change of a resource that is still converging.
-		for _, ref := range r.GetReferences() {
-			if used := tx.Get(ref.GetKey()); used != nil && ref.GetSpelling() != "" && len(r.GetPending()) > 0 {
-				if latest := consent.Latest(used); !latest.GetTime().AsTime().Before(causes[1].GetTime().AsTime()) {
-					causes = append(causes, latest)
-				}
-			}
-		}
-	}
-	for _, cause := range causes {
-		author := &consent.Cause{Actor: cause.GetActor(), People: cause.GetPeople(), Time: cause.GetTime()}
-		if cause.GetActor() != "" && !slices.ContainsFunc(authors, author.EqualVT) {
-			authors = append(authors, author)
-		}
-	}
-	return authors
 }
 
 // Key returns the key of a Policy's record.

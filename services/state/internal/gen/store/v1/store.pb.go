@@ -203,6 +203,11 @@ type Record struct {
 	RequiredApprovals []*v1.PolicyVerdict `protobuf:"bytes,55,rep,name=required_approvals,json=requiredApprovals,proto3" json:"required_approvals,omitempty"`
 	// The policies' verdicts that have been approved or overridden, if any.
 	PolicyApproval *PolicyApproval `protobuf:"bytes,56,opt,name=policy_approval,json=policyApproval,proto3" json:"policy_approval,omitempty"`
+	// Who has made the changes that have not taken effect yet, the latest last. It is kept only where a policy may ask.
+	// Unlike pending, it outlasts a later edit and a withdrawal of consent.
+	Authors []*Cause `protobuf:"bytes,59,rep,name=authors,proto3" json:"authors,omitempty"`
+	// For a kind that composite resources read, the latest request that changed the resource, if there was a policy then.
+	LastEdit *Cause `protobuf:"bytes,60,opt,name=last_edit,json=lastEdit,proto3" json:"last_edit,omitempty"`
 	// The binding to the external resource, and the writes that have been sent to it.
 	Ledger *v11.Ledger `protobuf:"bytes,6,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// True if the user asked to adopt an existing external resource and that has not happened yet.
@@ -511,6 +516,20 @@ func (x *Record) GetRequiredApprovals() []*v1.PolicyVerdict {
 func (x *Record) GetPolicyApproval() *PolicyApproval {
 	if x != nil {
 		return x.PolicyApproval
+	}
+	return nil
+}
+
+func (x *Record) GetAuthors() []*Cause {
+	if x != nil {
+		return x.Authors
+	}
+	return nil
+}
+
+func (x *Record) GetLastEdit() *Cause {
+	if x != nil {
+		return x.LastEdit
 	}
 	return nil
 }
@@ -3062,7 +3081,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xd4\x18\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xbf\x19\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -3103,6 +3122,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\fdrop_consent\x186 \x01(\v2\x1a.setpoint.store.v1.ConsentR\vdropConsent\x12M\n" +
 	"\x12required_approvals\x187 \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\x11requiredApprovals\x12J\n" +
 	"\x0fpolicy_approval\x188 \x01(\v2!.setpoint.store.v1.PolicyApprovalR\x0epolicyApproval\x122\n" +
+	"\aauthors\x18; \x03(\v2\x18.setpoint.store.v1.CauseR\aauthors\x125\n" +
+	"\tlast_edit\x18< \x01(\v2\x18.setpoint.store.v1.CauseR\blastEdit\x122\n" +
 	"\x06ledger\x18\x06 \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x14\n" +
 	"\x05adopt\x18\b \x01(\bR\x05adopt\x12!\n" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12\x1c\n" +
@@ -3486,76 +3507,78 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	13, // 11: setpoint.store.v1.Record.drop_consent:type_name -> setpoint.store.v1.Consent
 	47, // 12: setpoint.store.v1.Record.required_approvals:type_name -> setpoint.api.v1.PolicyVerdict
 	4,  // 13: setpoint.store.v1.Record.policy_approval:type_name -> setpoint.store.v1.PolicyApproval
-	48, // 14: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
-	34, // 15: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
-	35, // 16: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
-	33, // 17: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
-	15, // 18: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
-	36, // 19: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
-	37, // 20: setpoint.store.v1.Record.generated_values:type_name -> setpoint.store.v1.Record.GeneratedValuesEntry
-	49, // 21: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
-	50, // 22: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
-	14, // 23: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
-	16, // 24: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
-	38, // 25: setpoint.store.v1.Record.budget_spent:type_name -> setpoint.store.v1.Record.BudgetSpentEntry
-	3,  // 26: setpoint.store.v1.Record.scan:type_name -> setpoint.store.v1.PolicyScan
-	47, // 27: setpoint.store.v1.PolicyApproval.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
-	0,  // 28: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
-	7,  // 29: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
-	46, // 30: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
-	46, // 31: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
-	51, // 32: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
-	1,  // 33: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
-	51, // 34: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
-	8,  // 35: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
-	10, // 36: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
-	9,  // 37: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
-	10, // 38: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
-	7,  // 39: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
-	39, // 40: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
-	52, // 41: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
-	7,  // 42: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
-	51, // 43: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
-	47, // 44: setpoint.store.v1.Hold.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
-	7,  // 45: setpoint.store.v1.Hold.authors:type_name -> setpoint.store.v1.Cause
-	53, // 46: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
-	7,  // 47: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
-	40, // 48: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
-	54, // 49: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
-	51, // 50: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
-	41, // 51: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	55, // 52: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	51, // 53: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	51, // 54: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	17, // 55: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	42, // 56: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	56, // 57: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	57, // 58: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	21, // 59: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	24, // 60: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
-	43, // 61: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
-	44, // 62: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	27, // 63: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	58, // 64: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	46, // 65: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	31, // 66: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	29, // 67: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	58, // 68: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	31, // 69: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	59, // 70: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	60, // 71: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	45, // 72: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	61, // 73: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	62, // 74: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	63, // 75: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	63, // 76: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	64, // 77: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
-	51, // 78: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	79, // [79:79] is the sub-list for method output_type
-	79, // [79:79] is the sub-list for method input_type
-	79, // [79:79] is the sub-list for extension type_name
-	79, // [79:79] is the sub-list for extension extendee
-	0,  // [0:79] is the sub-list for field type_name
+	7,  // 14: setpoint.store.v1.Record.authors:type_name -> setpoint.store.v1.Cause
+	7,  // 15: setpoint.store.v1.Record.last_edit:type_name -> setpoint.store.v1.Cause
+	48, // 16: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
+	34, // 17: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
+	35, // 18: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
+	33, // 19: setpoint.store.v1.Record.unobserved:type_name -> setpoint.store.v1.Unobserved
+	15, // 20: setpoint.store.v1.Record.composite:type_name -> setpoint.store.v1.CompositeState
+	36, // 21: setpoint.store.v1.Record.value_generations:type_name -> setpoint.store.v1.Record.ValueGenerationsEntry
+	37, // 22: setpoint.store.v1.Record.generated_values:type_name -> setpoint.store.v1.Record.GeneratedValuesEntry
+	49, // 23: setpoint.store.v1.Record.copy:type_name -> setpoint.worker.v1.TargetCopy
+	50, // 24: setpoint.store.v1.Record.rate_limit:type_name -> setpoint.worker.v1.RateLimit
+	14, // 25: setpoint.store.v1.Record.sharing:type_name -> setpoint.store.v1.Sharing
+	16, // 26: setpoint.store.v1.Record.node:type_name -> setpoint.store.v1.Node
+	38, // 27: setpoint.store.v1.Record.budget_spent:type_name -> setpoint.store.v1.Record.BudgetSpentEntry
+	3,  // 28: setpoint.store.v1.Record.scan:type_name -> setpoint.store.v1.PolicyScan
+	47, // 29: setpoint.store.v1.PolicyApproval.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
+	0,  // 30: setpoint.store.v1.FanOut.type:type_name -> setpoint.store.v1.FanOutType
+	7,  // 31: setpoint.store.v1.FanOut.cause:type_name -> setpoint.store.v1.Cause
+	46, // 32: setpoint.store.v1.FanOut.before:type_name -> setpoint.api.v1.Resource
+	46, // 33: setpoint.store.v1.FanOut.after:type_name -> setpoint.api.v1.Resource
+	51, // 34: setpoint.store.v1.FanOut.time:type_name -> google.protobuf.Timestamp
+	1,  // 35: setpoint.store.v1.Cause.type:type_name -> setpoint.store.v1.CauseType
+	51, // 36: setpoint.store.v1.Cause.time:type_name -> google.protobuf.Timestamp
+	8,  // 37: setpoint.store.v1.Cause.delete_data:type_name -> setpoint.store.v1.Permissions
+	10, // 38: setpoint.store.v1.Cause.delete_limit:type_name -> setpoint.store.v1.DeleteLimit
+	9,  // 39: setpoint.store.v1.Permissions.scopes:type_name -> setpoint.store.v1.Scope
+	10, // 40: setpoint.store.v1.DeleteLimit.earlier:type_name -> setpoint.store.v1.DeleteLimit
+	7,  // 41: setpoint.store.v1.PendingChange.cause:type_name -> setpoint.store.v1.Cause
+	39, // 42: setpoint.store.v1.PendingChange.referenced:type_name -> setpoint.store.v1.PendingChange.ReferencedEntry
+	52, // 43: setpoint.store.v1.Hold.intent:type_name -> setpoint.worker.v1.Intent
+	7,  // 44: setpoint.store.v1.Hold.cause:type_name -> setpoint.store.v1.Cause
+	51, // 45: setpoint.store.v1.Hold.time:type_name -> google.protobuf.Timestamp
+	47, // 46: setpoint.store.v1.Hold.verdicts:type_name -> setpoint.api.v1.PolicyVerdict
+	7,  // 47: setpoint.store.v1.Hold.authors:type_name -> setpoint.store.v1.Cause
+	53, // 48: setpoint.store.v1.Consent.effect:type_name -> setpoint.api.v1.Effect
+	7,  // 49: setpoint.store.v1.Consent.cause:type_name -> setpoint.store.v1.Cause
+	40, // 50: setpoint.store.v1.CompositeState.children:type_name -> setpoint.store.v1.CompositeState.ChildrenEntry
+	54, // 51: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
+	51, // 52: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
+	41, // 53: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
+	55, // 54: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	51, // 55: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	51, // 56: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	17, // 57: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	42, // 58: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	56, // 59: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	57, // 60: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	21, // 61: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
+	24, // 62: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
+	43, // 63: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
+	44, // 64: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	27, // 65: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	58, // 66: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	46, // 67: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	31, // 68: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	29, // 69: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	58, // 70: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	31, // 71: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	59, // 72: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	60, // 73: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	45, // 74: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	61, // 75: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	62, // 76: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	63, // 77: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	63, // 78: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	64, // 79: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
+	51, // 80: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	81, // [81:81] is the sub-list for method output_type
+	81, // [81:81] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }

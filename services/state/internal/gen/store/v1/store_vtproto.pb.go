@@ -53,6 +53,7 @@ func (m *Record) CloneVT() *Record {
 	r.Consent = m.Consent.CloneVT()
 	r.DropConsent = m.DropConsent.CloneVT()
 	r.PolicyApproval = m.PolicyApproval.CloneVT()
+	r.LastEdit = m.LastEdit.CloneVT()
 	r.Adopt = m.Adopt
 	r.DerivedName = m.DerivedName
 	r.Rebinding = m.Rebinding
@@ -128,6 +129,13 @@ func (m *Record) CloneVT() *Record {
 			}
 		}
 		r.RequiredApprovals = tmpContainer
+	}
+	if rhs := m.Authors; rhs != nil {
+		tmpContainer := make([]*Cause, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Authors = tmpContainer
 	}
 	if rhs := m.Ledger; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.Ledger }); ok {
@@ -1176,6 +1184,26 @@ func (this *Record) EqualVT(that *Record) bool {
 		}
 	}
 	if !this.Scan.EqualVT(that.Scan) {
+		return false
+	}
+	if len(this.Authors) != len(that.Authors) {
+		return false
+	}
+	for i, vx := range this.Authors {
+		vy := that.Authors[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Cause{}
+			}
+			if q == nil {
+				q = &Cause{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
+	}
+	if !this.LastEdit.EqualVT(that.LastEdit) {
 		return false
 	}
 	if this.Rotation != that.Rotation {
@@ -2276,6 +2304,32 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x4
 		i--
 		dAtA[i] = 0xb0
+	}
+	if m.LastEdit != nil {
+		size, err := m.LastEdit.MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xe2
+	}
+	if len(m.Authors) > 0 {
+		for iNdEx := len(m.Authors) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.Authors[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x3
+			i--
+			dAtA[i] = 0xda
+		}
 	}
 	if m.Scan != nil {
 		size, err := m.Scan.MarshalToSizedBufferVT(dAtA[:i])
@@ -4967,6 +5021,16 @@ func (m *Record) SizeVT() (n int) {
 	}
 	if m.Scan != nil {
 		l = m.Scan.SizeVT()
+		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if len(m.Authors) > 0 {
+		for _, e := range m.Authors {
+			l = e.SizeVT()
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
+	}
+	if m.LastEdit != nil {
+		l = m.LastEdit.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Rotation != 0 {
@@ -7768,6 +7832,76 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 				m.Scan = &PolicyScan{}
 			}
 			if err := m.Scan.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 59:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Authors", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Authors = append(m.Authors, &Cause{})
+			if err := m.Authors[len(m.Authors)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
+		case 60:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LastEdit", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.LastEdit == nil {
+				m.LastEdit = &Cause{}
+			}
+			if err := m.LastEdit.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex
