@@ -13,7 +13,9 @@ import (
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
 
+	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/manifest"
+	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/internal/testkit/oidctest"
 	"github.com/setpoint/setpoint/libs/client"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
@@ -383,6 +385,87 @@ func TestClientContinuesAWatchWithItsNextToken(t *testing.T) {
 			return
 		} else if asked.Load() > 1 {
 			p.apply(inNamespace("ours", secret("later", nil)))
+		}
+	}
+}
+
+func TestOnlyAdminsSeeWhoHasSignedInAndOut(t *testing.T) {
+	p := newControlPlane(t)
+	ann, bob := p.signIn(p.withIssuer(), oidctest.Person("ann", "shop")), p.editorNamed("bob")
+	_, err := bob.api.CreateSession(p.ctx, &apiv1.CreateSessionRequest{})
+	check(t, err)
+	for range 2 {
+		_, err = p.withToken("").api.EndSession(p.ctx, &apiv1.EndSessionRequest{Secret: ann})
+		check(t, err)
+	}
+	sessions := func(reader *controlPlane) (entries []string) {
+		audit, err := reader.api.ListAudit(p.ctx, &apiv1.ListAuditRequest{})
+		check(t, err)
+		for _, e := range audit.GetEntries() {
+			if e.GetResource().GetKind() == "@session" {
+				entries = append(entries, e.GetActor()+" "+e.GetAction()+" by "+e.GetMethod())
+			}
+		}
+		return entries
+	}
+	equal(t, "the entries", sessions(p), []string{
+		"company:ann@example.com signed in by FinishSignIn", "bob signed in by CreateSession",
+		"company:ann@example.com signed out by EndSession",
+	})
+	equal(t, "those that an editor sees", len(sessions(bob)), 0)
+}
+
+func TestBindingSaysThatItsProviderIsMissing(t *testing.T) {
+	p := newControlPlane(t)
+	binding, company := groupBinding("shop", "editor", "ours"), identityProvider("company", oidctest.New(t), "")
+	p.apply(binding)
+	mentions(t, p.condition(binding, status.Synced).Message, "identityprovider/company does not exist")
+	p.apply(company)
+	equal(t, "the reason with the provider", p.condition(binding, status.Synced).Reason, "")
+	p.delete(company)
+	equal(t, "the reason after its delete", p.condition(binding, status.Synced).Reason, status.DependencyNotFound)
+}
+
+func TestClientSecretCannotBeDeletedWhileInUse(t *testing.T) {
+	p := newControlPlane(t)
+	issuer, client := oidctest.New(t), secret("client", map[string]string{"secret": "hush"})
+	company := identityProvider("company", issuer,
+		`,"clientSecretRef":{"namespace":"default","name":"client","key":"secret"}`)
+	p.apply(company, client)
+	p.apply(secret("client", map[string]string{"secret": "rotated"}))
+	p.expectIdle(p.get(company))
+	refused(t, p.tryDelete(client), "IN_USE")
+	_, err := p.api.Move(p.ctx, &apiv1.MoveRequest{Ref: manifest.Ref(client), Name: "renamed"})
+	refused(t, err, "IN_USE")
+	if err := p.editorNamed("bob").tryDelete(client); err == nil || strings.Contains(err.Error(), "company") {
+		t.Errorf("an editor's delete got %v", err)
+	}
+	p.apply(identityProvider("company", issuer, ""))
+	equal(t, "the delete afterwards", p.delete(client), apiv1.Outcome_OUTCOME_DELETED)
+}
+
+func TestSignedInPersonCannotApproveUnderATokenOfTheirOwn(t *testing.T) {
+	p := newControlPlane(t).withToys()
+	issuer := p.withIssuer()
+	p.apply(roleBinding("admins", "'admins' in claims.groups", `"role":"admin"`), widgetPolicy("RequireApproval", "true"))
+	bob := p.withToken(p.signIn(issuer, oidctest.Person("bob", "shop")))
+	for name, verified := range map[string]any{"ann": true, "eve": nil} {
+		claims := oidctest.Person(name, "admins")
+		claims["email_verified"] = verified
+		person := p.withToken(p.signIn(issuer, claims))
+		created := person.issueToken(&apiv1.Token{Name: name + "-script", Role: apiv1.Role_ROLE_ADMIN})
+		own := []*controlPlane{
+			person, p.withToken(issuer.Token(claims)), p.withToken(created),
+			p.withToken(p.withToken(created).issueToken(&apiv1.Token{Role: editor, Namespaces: []string{"ours"}})),
+			p.withToken(p.issueToken(&apiv1.Token{Role: editor, Namespaces: []string{"ours"}, Email: name + "@example.com"})),
+		}
+		for i, author := range own {
+			r := author.put(ours(widget(fmt.Sprint(name, i), "{}")))
+			p.hold(r, effect.Create)
+			for _, approver := range own {
+				refused(t, approver.tryApprove(r), denied, anAuthor)
+			}
+			check(t, bob.tryApprove(r))
 		}
 	}
 }

@@ -37,8 +37,11 @@ func AuditTable(w io.Writer, entries []AuditEntry) error {
 	}
 	for _, e := range entries {
 		object := strings.TrimPrefix(e.Resource.String(), "@")
-		// Only the freeze of a namespace, or of all, has no name.
-		if e.Resource.Name == "" {
+		// Only a session and the freeze of a namespace, or of all, have no name.
+		switch {
+		case e.Resource.Kind == "@session":
+			object = "session"
+		case e.Resource.Name == "":
 			object = "everything"
 		}
 		row := []string{e.Time, e.Actor, e.Action, e.Resource.Namespace, object, e.Method}

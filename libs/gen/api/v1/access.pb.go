@@ -1078,7 +1078,7 @@ type AuditEntry struct {
 	// "replace", "trim" or "overwrite". Its actor and method are those of the request that caused the write.
 	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
 	// The resource that was acted on. A token has the kind "@token". A freeze of a namespace, or of everything, has
-	// the kind "@freeze" and no name.
+	// the kind "@freeze" and no name. A session that is "signed in" or "signed out" has the kind "@session" and no name.
 	Resource *ResourceRef `protobuf:"bytes,5,opt,name=resource,proto3" json:"resource,omitempty"`
 	// The resource's generation after the action.
 	Generation int64 `protobuf:"varint,6,opt,name=generation,proto3" json:"generation,omitempty"`

@@ -35,7 +35,7 @@ type Source interface {
 	Session(ctx context.Context, digest []byte) ([]byte, error)
 	LeaseSession(ctx context.Context, digest, sealed []byte, lease time.Duration) (bool, error)
 	UpdateSession(ctx context.Context, digest, sealed []byte, pause time.Duration) error
-	EndSession(ctx context.Context, digest []byte) error
+	EndSession(ctx context.Context, digest []byte) (owner string, err error)
 }
 
 // Authenticator finds the principal behind the secret of a call, which is a token, a session or a JSON Web Token from
@@ -86,7 +86,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, secret string) (Princi
 	}
 }
 
-// AwaitReplicas waits until every replica uses the IdentityProviders and RoleBindings that are stored now.
+// AwaitReplicas waits until every replica uses the sessions, IdentityProviders and RoleBindings that are stored now.
 func AwaitReplicas(ctx context.Context) { loop.Sleep(ctx, signOnStaleness) }
 
 func unknownToken() error {

@@ -112,7 +112,8 @@ func (d *directory) principal(from *provider, claims *issuer.Claims) (p Principa
 		return Principal{}, err
 	}
 	p.People = []string{subjectID(claims.Issuer, claims.Subject)}
-	if address := verifiedEmail(values); address != "" {
+	// The address need not be verified, which some issuers never say: it can only keep its holder from approving.
+	if address, _ := values["email"].(string); address != "" {
 		p.People = append(p.People, emailID(address))
 	}
 	for _, b := range d.bindings {

@@ -5,22 +5,15 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/ext"
+
+	"github.com/setpoint/setpoint/services/state/internal/model/schema"
 )
 
-const (
-	// expressionBudget is the most that one evaluation may cost, in CEL's cost units.
-	expressionBudget    = 100_000
-	maxExpressionLength = 10_000
-)
+// expressionBudget is the most that one evaluation may cost, in CEL's cost units.
+const expressionBudget = 100_000
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
-		cel.Variable("claims", cel.MapType(cel.StringType, cel.DynType)),
-		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true), cel.DefaultUTCTimeZone(true),
-		cel.ParserExpressionSizeLimit(maxExpressionLength), cel.ASTValidators(cel.ValidateRegexLiterals()),
-		ext.Strings(), ext.Lists(), ext.Sets(),
-	)
+	return schema.NewEnvironment(cel.Variable("claims", cel.MapType(cel.StringType, cel.DynType)))
 })
 
 // expression is CEL over the claims of a token.

@@ -12,7 +12,9 @@ import (
 	"cel.dev/cel-go/cel"
 
 	"github.com/setpoint/setpoint/services/state/internal/identity/issuer"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
+	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/model/names"
 )
 
@@ -36,6 +38,9 @@ type SecretKey struct {
 	Name      string `json:"name" setpoint:"required" description:"The Secret's name."`
 	Key       string `json:"key" setpoint:"required" description:"The key of the value."`
 }
+
+// RecordKey returns the key of the Secret's record.
+func (k SecretKey) RecordKey() string { return key.New(catalog.Secret, k.Namespace, k.Name) }
 
 // provider is a compiled IdentityProvider.
 type provider struct {

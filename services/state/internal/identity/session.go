@@ -166,7 +166,8 @@ func (a *Authenticator) refresh(ctx context.Context, secret string, s *session) 
 	grant, failure := a.askForClaims(ctx, s)
 	if fault.Is(failure, fault.Unauthenticated) {
 		ended := fault.New(fault.Unauthenticated, "the session has ended, because %v; sign in again", failure)
-		return cmp.Or(a.source.EndSession(ctx, Digest(secret)), error(ended))
+		_, err := a.source.EndSession(ctx, Digest(secret))
+		return cmp.Or(err, error(ended))
 	}
 	next := proto.CloneOf(s.Session)
 	next.RefreshToken = cmp.Or(grant.RefreshToken, s.GetRefreshToken())
@@ -229,19 +230,18 @@ func (a *Authenticator) startSession(ctx context.Context, p Principal, refreshTo
 	return secret, a.source.AddSession(ctx, Digest(secret), p.Name, expires, sealed)
 }
 
-// EndSession ends a session, unless it has ended already. When it returns, no replica accepts the secret any more.
-func (a *Authenticator) EndSession(ctx context.Context, secret string) error {
+// EndSession ends a session, and returns the name of its owner, or "" if it has ended already. Other replicas accept
+// the secret until AwaitReplicas has returned.
+func (a *Authenticator) EndSession(ctx context.Context, secret string) (owner string, err error) {
 	if !strings.HasPrefix(secret, sessionPrefix) {
-		return fault.New(fault.Invalid, "that is not the secret of a session; to end a token, revoke it")
+		return "", fault.New(fault.Invalid, "that is not the secret of a session; to end a token, revoke it")
 	}
 	// This lookup is limited, so that callers without a session cannot keep the store busy.
-	_, err := a.readSession(ctx, secret, time.Now())
-	if err == nil {
-		err = a.source.EndSession(ctx, Digest(secret))
+	switch _, err := a.readSession(ctx, secret, time.Now()); {
+	case fault.Is(err, fault.Unauthenticated):
+		return "", nil
+	case err != nil:
+		return "", err
 	}
-	if err != nil && !fault.Is(err, fault.Unauthenticated) {
-		return err
-	}
-	loop.Sleep(ctx, signOnStaleness)
-	return ctx.Err()
+	return a.source.EndSession(ctx, Digest(secret))
 }

@@ -7,9 +7,7 @@ import (
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity/issuer"
-	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
-	"github.com/setpoint/setpoint/services/state/internal/model/key"
 )
 
 // SignInProviders returns the names of the IdentityProviders through which people can sign in.
@@ -46,31 +44,32 @@ func (a *Authenticator) BeginSignIn(
 	return response, nil
 }
 
-// FinishSignIn starts a session for the person whom the issuer has signed in, if a RoleBinding matches them.
+// FinishSignIn starts a session for the person whom the issuer has signed in, if a RoleBinding matches them. It
+// also returns their name, which is "" while the sign-in is pending.
 func (a *Authenticator) FinishSignIn(
 	ctx context.Context, request *apiv1.FinishSignInRequest,
-) (*apiv1.FinishSignInResponse, error) {
+) (_ *apiv1.FinishSignInResponse, person string, _ error) {
 	name := request.GetAttempt().GetIdentityProvider()
 	client, err := a.signInClient(ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	grant, err := client.Finish(ctx, request.GetAttempt(), request.GetCode())
 	if slowDown := errors.Is(err, issuer.ErrSlowDown); slowDown || errors.Is(err, issuer.ErrPending) {
-		return &apiv1.FinishSignInResponse{SlowDown: slowDown}, nil
+		return &apiv1.FinishSignInResponse{SlowDown: slowDown}, "", nil
 	} else if err != nil {
-		return nil, withoutRetry(err)
+		return nil, "", withoutRetry(err)
 	}
 	p, err := a.fromClaims(ctx, name, grant.Claims)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	if len(p.Grants) == 0 {
-		return nil, fault.New(fault.PermissionDenied, "no RoleBinding matches %s; ask an admin for one. The claims are %s",
-			p.Name, grant.Claims.JSON)
+		return nil, "", fault.New(fault.PermissionDenied,
+			"no RoleBinding matches %s; ask an admin for one. The claims are %s", p.Name, grant.Claims.JSON)
 	}
 	secret, err := a.startSession(ctx, p, grant.RefreshToken)
-	return &apiv1.FinishSignInResponse{Secret: secret}, err
+	return &apiv1.FinishSignInResponse{Secret: secret}, p.Name, err
 }
 
 // withoutRetry changes the reason of an issuer's outage to one that clients report at once, since a person is waiting.
@@ -99,7 +98,7 @@ func (a *Authenticator) clientOf(ctx context.Context, from *provider) (issuer.Cl
 	if ref == nil {
 		return client, nil
 	}
-	k := key.New(catalog.Secret, ref.Namespace, ref.Name)
+	k := ref.RecordKey()
 	secret, err := a.clientSecrets.get(ctx, k+" "+ref.Key, func(ctx context.Context, _ *string) (*string, error) {
 		values, err := a.ReadSecret(ctx, k)
 		return new(strings.TrimSpace(string(values[ref.Key]))), err

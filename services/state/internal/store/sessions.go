@@ -41,10 +41,11 @@ func (s *Store) UpdateSession(ctx context.Context, digest, sealed []byte, pause 
 	return pg.Unavailable(err)
 }
 
-// EndSession deletes a session, if there is one.
-func (s *Store) EndSession(ctx context.Context, digest []byte) error {
-	_, err := s.reads.Exec(ctx, `DELETE FROM sessions WHERE digest = $1`, digest)
-	return pg.Unavailable(err)
+// EndSession deletes a session, and returns its owner. That is "" if there is no such session.
+func (s *Store) EndSession(ctx context.Context, digest []byte) (owner string, err error) {
+	err = s.reads.QueryRow(ctx, `WITH ended AS (DELETE FROM sessions WHERE digest = $1 RETURNING owner)
+		SELECT coalesce((SELECT owner FROM ended), '')`, digest).Scan(&owner)
+	return owner, pg.Unavailable(err)
 }
 
 // EndAllSessions deletes every session.

@@ -12,10 +12,11 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/store/internal/pg"
 )
 
-// The kinds under which the audit log records tokens and freezes, which are not resources.
+// The kinds under which the audit log records tokens, sessions and freezes, which are not resources.
 const (
-	TokenKind  = "@token"
-	FreezeKind = "@freeze"
+	TokenKind   = "@token"
+	SessionKind = "@session"
+	FreezeKind  = "@freeze"
 )
 
 // AuditQuery selects audit entries with the filters of an EventQuery, and by actor and time.
@@ -23,7 +24,7 @@ type AuditQuery struct {
 	EventQuery
 	Actor string
 	Since time.Time
-	// Tokens includes the entries about tokens.
+	// Tokens includes the entries about tokens and sessions.
 	Tokens bool
 }
 
@@ -31,7 +32,8 @@ type AuditQuery struct {
 func (l Logs) Audit(ctx context.Context, q AuditQuery) ([]*apiv1.AuditEntry, int64, error) {
 	rows, err := l.pool.Query(ctx, `SELECT serial, at, actor, method, action, key,
 		coalesce(uid::text, ''), generation, detail FROM audit
-		WHERE `+eventFilter+` AND ($9 = '' OR actor = $9) AND at >= $10 AND ($11 OR key NOT LIKE '`+TokenKind+`/%')
+		WHERE `+eventFilter+` AND ($9 = '' OR actor = $9) AND at >= $10
+		AND ($11 OR split_part(key, '/', 1) NOT IN ('`+TokenKind+`', '`+SessionKind+`'))
 		ORDER BY serial LIMIT $6`, append(q.arguments(), q.Actor, q.Since, q.Tokens)...)
 	if err != nil {
 		return nil, 0, pg.Unavailable(err)
