@@ -19,7 +19,8 @@ func widgetPolicy(action, when string) *apiv1.Resource {
 
 func settings(name, color string) *apiv1.Resource {
 	return &apiv1.Resource{
-		ApiVersion: "v1", Kind: "ConfigMap", Metadata: &apiv1.Metadata{Name: name}, Spec: `{"data":{"color":"` + color + `"}}`,
+		ApiVersion: "v1", Kind: "ConfigMap", Metadata: &apiv1.Metadata{Name: name},
+		Spec: `{"data":{"color":"` + color + `"}}`,
 	}
 }
 
