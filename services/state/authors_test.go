@@ -204,3 +204,16 @@ func TestNoCreateWritesAValueThatARuleDenies(t *testing.T) {
 	p.apply(secret("word", map[string]string{"k": "a-strong-password"}))
 	equal(t, "the create", p.markStep(c, ledgerFor("raced"), effect.Create), workerv1.Verdict_VERDICT_STALE)
 }
+
+func TestOnlyAnAdminMovesAnExternalResourceAwayFromItsPolicy(t *testing.T) {
+	p := newControlPlane(t).withToys()
+	alice, r := p.editorNamed("alice"), p.makeReady(ours(widget("w", "{}")))
+	p.apply(own("Policy", "hours", `{"match":{"namespaces":["ours","theirs"]},"windows":{"timeZone":"UTC","open":[]}}`))
+	moveTo := func(mover *controlPlane, namespace string) error {
+		_, err := mover.api.Move(p.ctx, &apiv1.MoveRequest{Ref: manifest.Ref(r), Namespace: namespace, ValidateOnly: true})
+		return err
+	}
+	refused(t, moveTo(alice, "free"), denied, "policy/hours", "only an admin")
+	check(t, moveTo(alice, "theirs"))
+	check(t, moveTo(p, "free"))
+}

@@ -49,6 +49,7 @@ func (sp suite) secondPerson() {
 	bob := sp.token("bob", "--role", "editor")
 	sp.Apply(e2e.Role("production", "forProvider: {}"), "--wait")
 	sp.Run("label", "role/production", "env=prod")
+	sp.Mentions(sp.RunFailing("", "label", "role/production", "env-"), "keeps its label")
 
 	sp.Mentions(sp.RunFailing("", with(alice, "delete", "role/production")...),
 		"deleting a production role takes a second person", "setpoint approve role/production")

@@ -18,6 +18,7 @@ import (
 	"github.com/setpoint/setpoint/services/state/internal/rules/inputs"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
 	"github.com/setpoint/setpoint/services/state/internal/rules/pause"
+	"github.com/setpoint/setpoint/services/state/internal/rules/policies"
 	"github.com/setpoint/setpoint/services/state/internal/rules/references"
 	"github.com/setpoint/setpoint/services/state/internal/store"
 	"github.com/setpoint/setpoint/services/state/internal/write"
@@ -141,8 +142,8 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	if _, problem := references.SharingProblem(w, next); problem != "" {
 		return write.MoveError(live, fault.PermissionDenied, "%s", problem)
 	}
-	if !w.KindOf(live).Managed() {
-		return nil
+	if err := checkPoliciesLeft(w, live, next.Namespace()); err != nil || !w.KindOf(live).Managed() {
+		return err
 	}
 	if err := checkNewConfig(w, live, next); err != nil {
 		return err
@@ -160,6 +161,23 @@ func changeNamespace(w *write.Writer, live, next *store.Record) error {
 	// The same values need not be written again just because they come from other Secrets.
 	if maps.Equal(before.GetInputVersions(), live.GetLedger().GetInputVersions()) {
 		next.Ledger.InputVersions = after.GetInputVersions()
+	}
+	return nil
+}
+
+// checkPoliciesLeft refuses a move that takes an external resource out of a policy's reach, unless an admin makes it.
+func checkPoliciesLeft(w *write.Writer, live *store.Record, namespace string) error {
+	if w.Principal.Admin() || len(w.Kinds().Policies()) == 0 {
+		return nil
+	}
+	for _, r := range append(ownership.Descendants(w, live), live) {
+		for _, p := range policies.For(w, r) {
+			guards := len(p.Spec.Rules) > 0 || p.Spec.Windows != nil || p.Spec.Budget != nil
+			if guards && r.HasExternal() && !p.Covers(namespace) {
+				return write.MoveError(live, fault.PermissionDenied,
+					"policy/%s does not match the namespace %s, so only an admin may move it there", p.Name, namespace)
+			}
+		}
 	}
 	return nil
 }
