@@ -421,7 +421,7 @@ func TestBindingSaysThatItsProviderIsMissing(t *testing.T) {
 	p.apply(binding)
 	mentions(t, p.condition(binding, status.Synced).Message, "identityprovider/company does not exist")
 	p.apply(company)
-	equal(t, "the reason with the provider", p.condition(binding, status.Synced).Reason, "")
+	equal(t, "the reason with the provider", p.condition(binding, status.Synced).Reason, status.ReconcileSuccess)
 	p.delete(company)
 	equal(t, "the reason after its delete", p.condition(binding, status.Synced).Reason, status.DependencyNotFound)
 }

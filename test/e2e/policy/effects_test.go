@@ -50,6 +50,9 @@ func (sp suite) secondPerson() {
 	sp.Apply(e2e.Role("production", "forProvider: {}"), "--wait")
 	sp.Run("label", "role/production", "env=prod")
 	sp.Mentions(sp.RunFailing("", "label", "role/production", "env-"), "keeps its label")
+	_, warned, err := sp.Try("", "delete", "role/production", "--dry-run")
+	sp.Must(err)
+	sp.Mentions(warned, "the delete of role/production", "takes a second person")
 
 	sp.Mentions(sp.RunFailing("", with(alice, "delete", "role/production")...),
 		"deleting a production role takes a second person", "setpoint approve role/production")

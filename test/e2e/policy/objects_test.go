@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/setpoint/setpoint/test/e2e"
 )
@@ -117,6 +118,13 @@ func (sp suite) children() {
 	sp.Equal("whether the child exists", fmt.Sprint(sp.Exists("role/child"), sp.server.HasRole("child")), "false false")
 	sp.Apply(e2e.InstanceOf("Team", "t", "policy: weak"), "--wait")
 	sp.Equal("rolcreaterole", sp.column("child", "rolcreaterole")(), "false")
+
+	sp.Apply(policyFor("deletes", roleKind, rule("Deny", `effect.action == "delete"`)))
+	for flag, warns := range map[string]bool{"--wait": true, "--abandon": false, "--cascade=orphan": false} {
+		_, warned, err := sp.Try("", "delete", "team/t", "--dry-run", flag)
+		sp.Must(err)
+		sp.Equal("whether "+flag+" warns", fmt.Sprint(strings.Contains(warned, "policy/deletes denies")), fmt.Sprint(warns))
+	}
 }
 
 func (sp suite) laterRule() {
@@ -125,6 +133,7 @@ func (sp suite) laterRule() {
 	sp.Apply(old, "--wait")
 	sp.Run("apply", "-f", example, "--wait")
 	sp.Equal("the violations", sp.Field("policy/roles", ".status.violations"), "1")
+	sp.Mentions(sp.Run("get", "policy"), "VIOLATIONS")
 	sp.AwaitEvent("role/old", "PolicyViolation", "roles may not create other roles")
 
 	_, warned, err := sp.Try(old, "apply", "-f", "-")

@@ -99,6 +99,9 @@ func (t *Table) layoutOf(r *apiv1.Resource) layout {
 		t.index = manifest.IndexKinds(t.Kinds)
 	}
 	kind := t.index.Of(r)
+	if len(kind.GetColumns()) > 0 && kind.GetClass() != apiv1.KindClass_KIND_CLASS_MANAGED {
+		return layout{ownLayout, kind}
+	}
 	switch kind.GetClass() {
 	case apiv1.KindClass_KIND_CLASS_DATA:
 		return layout{sort: dataLayout}
@@ -143,7 +146,7 @@ func (t *Table) row(r *apiv1.Resource, l layout, gone bool, now time.Time) (head
 		add("SYNCED", synced)
 		add("EXTERNAL-NAME", m.GetAnnotations()[manifest.ExternalName])
 	case ownLayout:
-		if l.kind.GetClass() == apiv1.KindClass_KIND_CLASS_COMPOSITE {
+		if l.kind.GetClass() != apiv1.KindClass_KIND_CLASS_EXTERNAL {
 			add("SYNCED", synced)
 		}
 		doc, _ := manifest.Encode(r) // As above.

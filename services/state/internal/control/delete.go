@@ -2,9 +2,11 @@ package control
 
 import (
 	"context"
+	"slices"
 
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/identity"
+	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
 	"github.com/setpoint/setpoint/services/state/internal/model/fault"
 	"github.com/setpoint/setpoint/services/state/internal/model/key"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
@@ -35,7 +37,7 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 		return refuse[*apiv1.DeleteResponse](ctx, s, c, request, err)
 	}
 	op := store.Op{Needs: needs, DryRun: request.GetValidateOnly()}
-	return mutate(ctx, s, c, request, op, func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
+	run := func(tx *store.Tx) (*apiv1.DeleteResponse, error) {
 		var violations fault.List
 		records := make([]*store.Record, len(resources))
 		for i, requested := range resources {
@@ -59,5 +61,31 @@ func (s *Service) Delete(ctx context.Context, c Caller, request *apiv1.DeleteReq
 		del.Abandon, del.OrphanChildren = request.GetAbandon(), request.GetOrphanChildren()
 		results, err := s.writer(c, tx).Delete(del, records)
 		return &apiv1.DeleteResponse{Results: results}, err
+	}
+	response, err := mutate(ctx, s, c, request, op, run)
+	if err == nil && op.DryRun && len(kinds.Policies()) > 0 {
+		// To a plan, the deletes are a prune.
+		s.warnOfLosses(ctx, c, needs, func(tx *store.Tx) ([]*apiv1.Result, error) {
+			planned, err := run(tx)
+			results := withExternalDeletes(kinds, request, planned)
+			for _, result := range results {
+				result.Outcome = apiv1.Outcome_OUTCOME_PRUNED
+			}
+			return results, err
+		}, withExternalDeletes(kinds, request, response))
+	}
+	return response, err
+}
+
+// withExternalDeletes returns the results of a delete that may lead to the delete of an external resource.
+func withExternalDeletes(
+	kinds *catalog.Catalog, request *apiv1.DeleteRequest, response *apiv1.DeleteResponse,
+) []*apiv1.Result {
+	return slices.DeleteFunc(slices.Clone(response.GetResults()), func(result *apiv1.Result) bool {
+		if result.GetOutcome() != apiv1.Outcome_OUTCOME_DELETING {
+			return true
+		}
+		kind := kinds.Get(key.KindOf(result.GetResource()))
+		return kind == nil || request.GetOrphanChildren() && !kind.Managed()
 	})
 }

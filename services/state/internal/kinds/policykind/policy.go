@@ -29,6 +29,7 @@ func Registration() write.Registration {
 				Class:       apiv1.KindClass_KIND_CLASS_SYSTEM,
 				Description: "Rules on objects and on external writes, change windows, a budget and a quota.",
 				SpecSchema:  catalog.SchemaOf[policy.Spec](),
+				Columns:     []*apiv1.Column{{Name: "Violations", Path: "status.violations"}},
 			},
 			Supporting: true, LeavesName: true,
 		},

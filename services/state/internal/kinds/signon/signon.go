@@ -31,6 +31,7 @@ func BindingRegistration() write.Registration {
 	return registration(bindingStrategy{}, &apiv1.Kind{
 		Kind: "RoleBinding", Plural: "rolebindings", SpecSchema: catalog.SchemaOf[identity.BindingSpec](),
 		Description: "Gives a role to the identities of an IdentityProvider whose claims satisfy an expression.",
+		Columns:     []*apiv1.Column{{Name: "Provider", Path: "spec.identityProvider"}, {Name: "Role", Path: "spec.role"}},
 	})
 }
 
@@ -102,14 +103,14 @@ func showProvider(w *write.Writer, binding *store.Record, exists bool) error {
 	if err != nil {
 		return err
 	}
-	s.Remove(status.Synced)
-	if !exists {
-		s.Set(status.Condition{
-			Type: status.Synced, Status: status.False, Reason: status.DependencyNotFound,
-			Message:            "it gives no one its role, because identityprovider/" + providerOf(binding) + " does not exist",
-			ObservedGeneration: binding.Generation(),
-		}, w.Now())
+	synced := status.Condition{
+		Type: status.Synced, Status: status.True, Reason: status.ReconcileSuccess, ObservedGeneration: binding.Generation(),
 	}
+	if !exists {
+		synced.Status, synced.Reason = status.False, status.DependencyNotFound
+		synced.Message = "it gives no one its role, because identityprovider/" + providerOf(binding) + " does not exist"
+	}
+	s.Set(synced, w.Now())
 	binding.Resource.Status = s.String()
 	return nil
 }
