@@ -130,9 +130,10 @@ func TestWhoeverChangesWhatAParentReadsIsAnAuthorOfItsChild(t *testing.T) {
 		Children: []*providerv1.KindName{{ApiVersion: "toys.example/v1", Kind: "Widget"}},
 		Related:  []*providerv1.KindName{configMaps},
 	}}})
-	alice, bob := p.editorNamed("alice"), p.editorNamed("bob")
+	alice, bob, carol := p.editorNamed("alice"), p.editorNamed("bob"), p.editorNamed("carol")
 	p.apply(widgetPolicy("RequireApproval", `effect.action != "create"`))
 	bob.apply(settings("shared", "red"))
+	bob.patch(settings("shared", ""), `{"metadata":{"labels":{"read":"yes"}}}`)
 	crate := bob.put(toy("Crate", "crate", "{}"))
 	sync := func(size int) {
 		desired := &providerv1.Desired{Ready: true}
@@ -142,7 +143,7 @@ func TestWhoeverChangesWhatAParentReadsIsAnAuthorOfItsChild(t *testing.T) {
 		for range 3 {
 			p.reportSync(p.forceClaim(crate), &providerv1.SyncResult{
 				Result:  &providerv1.SyncResult_Desired{Desired: desired},
-				Related: []*providerv1.Selection{{Kind: configMaps, Name: "shared"}},
+				Related: []*providerv1.Selection{{Kind: configMaps, Labels: "read=yes"}},
 			})
 		}
 	}
@@ -152,6 +153,13 @@ func TestWhoeverChangesWhatAParentReadsIsAnAuthorOfItsChild(t *testing.T) {
 		func() { alice.patch(crate, `{"metadata":{"labels":{"tier":"large"}}}`) },
 		func() { alice.apply(settings("shared", "blue")) },
 		func() { alice.patch(settings("shared", ""), `{"metadata":{"labels":{"tier":"large"}}}`) },
+		func() { alice.apply(settings("shared", "green")); carol.apply(settings("shared", "grey")) },
+		func() { alice.patch(settings("shared", ""), `{"metadata":{"labels":{"read":null}}}`) },
+		func() {
+			carol.patch(settings("shared", ""), `{"metadata":{"labels":{"read":"yes"}}}`)
+			sync(6)
+			alice.delete(settings("shared", ""))
+		},
 	} {
 		c := p.forceClaim(part)
 		p.report(c, converged(c))
@@ -163,6 +171,7 @@ func TestWhoeverChangesWhatAParentReadsIsAnAuthorOfItsChild(t *testing.T) {
 	}
 
 	alice.apply(settings("shared", "none"))
+	alice.patch(settings("shared", ""), `{"metadata":{"labels":{"read":"yes"}}}`)
 	sync(0)
 	equal(t, "the verdict on the delete", p.markDelete(p.forceClaim(part)), workerv1.Verdict_VERDICT_HELD)
 	refused(t, alice.tryApprove(part), denied, anAuthor)

@@ -277,3 +277,15 @@ func (sp composeSuite) definitionChanges() {
 		sp.T.Error("the role that was only read has gone")
 	}
 }
+
+func TestALabelOfAParentReachesItsChildWithoutAPoll(t *testing.T) {
+	t.Parallel()
+	sp := e2e.StartWithSim(t, "SETPOINT_POLL=1h")
+	sp.AddProvider("compose")
+	const widget = "apiVersion: sim.setpoint.dev/v1, kind: Widget"
+	sp.Apply(e2e.ComposedOf("Labelled", "{"+widget+"}", `{id: it, template: {`+widget+`, metadata: {name: part},
+    spec: {forProvider: {data: {tier: "${self.metadata.?labels.?tier.orValue('none')}"}}}}}`)+
+		e2e.InstanceOf("Labelled", "whole", ""), "--wait")
+	sp.Run("label", "labelled/whole", "tier=large")
+	sp.Eventually("the tier", "large", func() string { return sp.Field("widget/part", ".status.atProvider.data.tier") })
+}

@@ -21,7 +21,7 @@ func (w *Writer) noteAuthors(old, next *store.Record, cause Cause) {
 		request := w.requestAs(cause.Reason)
 		authors = append(slices.Clip(authors), request)
 		if w.Kinds().Followed(next.KindName()) {
-			next.LastEdit = request
+			policies.NoteEdit(next, request)
 		}
 	}
 	// Metadata causes no step of a managed resource, but a parent may copy its own into a child's spec.
@@ -32,6 +32,25 @@ func (w *Writer) noteAuthors(old, next *store.Record, cause Cause) {
 	if policies.AddAuthors(w, next, authors...) && !GenerationChanged(old, next) && next.GetComposite() != nil {
 		// A Sync that is under way has not seen the change, and must not clear its author.
 		next.Composite.ChildrenOutdated = true
+	}
+}
+
+// noteRemover makes whoever has deleted r an author of the composite resources that read it. They could not find that
+// out by themselves, because r's record is removed.
+func (w *Writer) noteRemover(r *store.Record) {
+	cause := r.GetDeletion()
+	if cause.GetActor() == "" || !w.Kinds().Followed(r.KindName()) || !policies.AnyRequiresApproval(w) {
+		return
+	}
+	for _, followers := range w.Users(topicsOf(r), store.Filter{Live: true}) {
+		for _, follower := range followers {
+			next := w.ByUID(follower.UID()).Clone()
+			if _, reads := next.GetComposite().GetRelatedVersions()[r.UID()]; reads {
+				policies.AddAuthors(w, next, cause)
+				next.Composite.ChildrenOutdated = true
+				w.UpdateStatus(next)
+			}
+		}
 	}
 }
 

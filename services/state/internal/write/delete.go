@@ -150,6 +150,7 @@ func (w *Writer) abandon(r *store.Record) (warning string, err error) {
 func (w *Writer) Remove(r *store.Record, leftBehind bool) error {
 	kind := w.KindOf(r)
 	w.Tx.Remove(r)
+	w.noteRemover(r)
 	w.wakeFollowers(r)
 	w.wakeDefinitions(r)
 	w.wakeBlockedDeletes(r)

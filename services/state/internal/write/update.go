@@ -166,14 +166,21 @@ func (w *Writer) wakeFollowers(r *store.Record) {
 	if ownership.Composed(w, r) || r.GetParent() != "" && r.Deleting() {
 		w.Tx.Wake(r.GetParent(), lane)
 	}
-	if kind := r.KindName(); w.Kinds().Followed(kind) {
-		w.Tx.WakeUsers(key.Topic(kind, r.Namespace(), ""), lane)
-		w.Tx.WakeUsers(key.Topic(kind, r.Namespace(), r.Name()), lane)
-		for label, value := range r.Meta().GetLabels() {
-			w.Tx.WakeUsers(key.LabelTopic(kind, r.Namespace(), label), lane)
-			w.Tx.WakeUsers(key.LabelTopic(kind, r.Namespace(), label+"="+value), lane)
+	if w.Kinds().Followed(r.KindName()) {
+		for _, topic := range topicsOf(r) {
+			w.Tx.WakeUsers(topic, lane)
 		}
 	}
+}
+
+// topicsOf returns the topics through which other resources may subscribe to r.
+func topicsOf(r *store.Record) []string {
+	kind, namespace := r.KindName(), r.Namespace()
+	topics := []string{key.Topic(kind, namespace, ""), key.Topic(kind, namespace, r.Name())}
+	for label, value := range r.Meta().GetLabels() {
+		topics = append(topics, key.LabelTopic(kind, namespace, label), key.LabelTopic(kind, namespace, label+"="+value))
+	}
+	return topics
 }
 
 // wakeDefinitions wakes the KindDefinitions that are waiting for their edits to take effect on r.

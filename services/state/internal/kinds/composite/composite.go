@@ -7,6 +7,8 @@
 package composite
 
 import (
+	"maps"
+
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
 	"github.com/setpoint/setpoint/internal/resource/status"
 	"github.com/setpoint/setpoint/services/state/internal/model/catalog"
@@ -55,6 +57,15 @@ func (strategy) Declare(w *write.Writer, edit write.Edit, next *store.Record) (b
 func (strategy) Prepare(w *write.Writer, old, next *store.Record) error {
 	restrictMoved(w, old, next)
 	return nil
+}
+
+// AfterUpdate starts a Sync after a change of the labels or the annotations, which a controller may read too.
+func (strategy) AfterUpdate(w *write.Writer, old, next *store.Record) {
+	was, is := old.Meta(), next.Meta()
+	same := maps.Equal(was.GetLabels(), is.GetLabels()) && maps.Equal(was.GetAnnotations(), is.GetAnnotations())
+	if !same && !write.GenerationChanged(old, next) && !next.Deleting() {
+		w.Tx.Wake(next.UID(), w.Tx.Lane())
+	}
 }
 
 // settled reports whether r already has all its children, in which case --adopt would change nothing.

@@ -1,7 +1,9 @@
 package composite
 
 import (
-	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/setpoint/setpoint/internal/resource/limits"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
@@ -23,6 +25,7 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 	versions := map[string]string{}
 	var changed []string
 	var authors []*consent.Cause
+	tracksAuthors, lastRead := len(w.Kinds().Policies()) > 0, r.GetComposite().GetRelatedTime().AsTime()
 	for _, selection := range r.GetComposite().GetRelated() {
 		records, err := selected(w, r, selection)
 		if err != nil {
@@ -39,23 +42,36 @@ func ReadRelated(w *write.Writer, r *store.Record) (read [][]*store.Record, err 
 				continue
 			}
 			changed = append(changed, ownership.OwnerUIDs(w, related)...)
-			// Whoever last edited a resource before the parent began to read it has not changed the parent.
-			edit := cmp.Or(related.GetLastEdit(), consent.Latest(related))
-			if before[uid] != "" || edit.GetTime().AsTime().After(r.GetAuthorship().GetTime().AsTime()) {
-				authors = append(authors, edit)
+			switch {
+			case !tracksAuthors:
+			case before[uid] != "":
+				// Its status may have changed long after the edit that led to that.
+				authors = append(append(authors, policies.EditsSince(related, lastRead)...), consent.Latest(related))
+			default:
+				// Whoever edited a resource before the parent began to read it has not changed the parent.
+				since := r.GetAuthorship().GetTime().AsTime().Add(time.Nanosecond)
+				authors = append(authors, policies.EditsSince(related, since)...)
 			}
 		}
 	}
+	var unselected []string
 	for uid := range before {
 		if _, stillSelected := versions[uid]; !stillSelected {
-			changed = append(changed, uid)
+			unselected = append(unselected, uid)
+		}
+	}
+	changed = append(changed, unselected...)
+	if tracksAuthors {
+		w.Load(store.Needs{UIDs: unselected})
+		for _, uid := range unselected {
+			authors = append(authors, policies.EditsSince(w.ByUID(uid), lastRead)...)
 		}
 	}
 	if len(changed) == 0 {
 		return read, nil
 	}
 	next := r.Clone()
-	next.Composite.RelatedVersions = versions
+	next.Composite.RelatedVersions, next.Composite.RelatedTime = versions, timestamppb.New(w.Now())
 	policies.AddAuthors(w, next, authors...)
 	if r.Ready() || r.GetUpstream().GetPending() && len(r.GetUpstream().GetSources()) < maxSources {
 		write.AwaitSources(next, changed)

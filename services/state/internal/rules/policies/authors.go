@@ -2,8 +2,10 @@ package policies
 
 import (
 	"slices"
+	"time"
 
 	"github.com/setpoint/setpoint/internal/resource/effect"
+	"github.com/setpoint/setpoint/services/state/internal/model/policy"
 	"github.com/setpoint/setpoint/services/state/internal/rules"
 	"github.com/setpoint/setpoint/services/state/internal/rules/consent"
 	"github.com/setpoint/setpoint/services/state/internal/rules/ownership"
@@ -36,12 +38,7 @@ func withAuthors(authors, causes []*consent.Cause) []*consent.Cause {
 		author := &consent.Cause{
 			Actor: cause.GetActor(), People: cause.GetPeople(), Action: cause.GetAction(), Time: cause.GetTime(),
 		}
-		// Each run of a CI job has another name, but the same people.
-		i := slices.IndexFunc(authors, func(other *consent.Cause) bool {
-			return slices.Equal(other.GetPeople(), author.GetPeople()) &&
-				(len(author.GetPeople()) > 0 || other.GetActor() == author.GetActor())
-		})
-		if i >= 0 {
+		if i := slices.IndexFunc(authors, sameCaller(author)); i >= 0 {
 			if earlier := authors[i].GetTime(); earlier.AsTime().Before(author.GetTime().AsTime()) {
 				author.Time = earlier
 			}
@@ -50,6 +47,43 @@ func withAuthors(authors, causes []*consent.Cause) []*consent.Cause {
 		authors = append(authors, author)
 	}
 	return authors
+}
+
+// sameCaller returns a test for the causes that have the same credential as one. Each run of a CI job has another name,
+// but the same people.
+func sameCaller(cause *consent.Cause) func(*consent.Cause) bool {
+	return func(other *consent.Cause) bool {
+		return slices.Equal(other.GetPeople(), cause.GetPeople()) &&
+			(len(cause.GetPeople()) > 0 || other.GetActor() == cause.GetActor())
+	}
+}
+
+// maxEdits is how many callers' edits are kept on a resource that composite resources may read.
+const maxEdits = 50
+
+// NoteEdit records a request in next, a resource that composite resources may read.
+func NoteEdit(next *store.Record, request *consent.Cause) {
+	edits := append(slices.DeleteFunc(next.GetEdits(), sameCaller(request)), request)
+	next.Edits = edits[max(0, len(edits)-maxEdits):]
+}
+
+// EditsSince returns the known changes of r, which may be nil, from a time on.
+func EditsSince(r *store.Record, since time.Time) []*consent.Cause {
+	if r == nil {
+		return nil
+	}
+	return slices.DeleteFunc(append(slices.Clone(r.GetEdits()), consent.Latest(r)), func(edit *consent.Cause) bool {
+		return edit.GetTime().AsTime().Before(since)
+	})
+}
+
+// AnyRequiresApproval reports whether any policy has a rule that asks who the authors of a step are.
+func AnyRequiresApproval(tx rules.Reader) bool {
+	return slices.ContainsFunc(tx.Kinds().Policies(), func(p *policy.Policy) bool {
+		return slices.ContainsFunc(p.Spec.Rules, func(rule policy.Rule) bool {
+			return rule.Action == effect.ActionName(effect.RequireApproval)
+		})
+	})
 }
 
 // PendingCauses returns the causes of the pending changes of r, which may be nil.

@@ -206,8 +206,8 @@ type Record struct {
 	// Who has made the changes that have not taken effect yet, the latest last. It is kept only where a policy may ask.
 	// Unlike pending, it outlasts a later edit and a withdrawal of consent.
 	Authors []*Cause `protobuf:"bytes,59,rep,name=authors,proto3" json:"authors,omitempty"`
-	// For a kind that composite resources read, the latest request that changed the resource, if there was a policy then.
-	LastEdit *Cause `protobuf:"bytes,60,opt,name=last_edit,json=lastEdit,proto3" json:"last_edit,omitempty"`
+	// For a kind that composite resources read, each caller's latest edit of the resource while there was a policy.
+	Edits []*Cause `protobuf:"bytes,60,rep,name=edits,proto3" json:"edits,omitempty"`
 	// The binding to the external resource, and the writes that have been sent to it.
 	Ledger *v11.Ledger `protobuf:"bytes,6,opt,name=ledger,proto3" json:"ledger,omitempty"`
 	// True if the user asked to adopt an existing external resource and that has not happened yet.
@@ -527,9 +527,9 @@ func (x *Record) GetAuthors() []*Cause {
 	return nil
 }
 
-func (x *Record) GetLastEdit() *Cause {
+func (x *Record) GetEdits() []*Cause {
 	if x != nil {
-		return x.LastEdit
+		return x.Edits
 	}
 	return nil
 }
@@ -1748,8 +1748,10 @@ type CompositeState struct {
 	// True if a fan-out has given a descendant a new generation since the latest claim, and none to this resource. The
 	// Sync of that claim cannot make the resource Ready.
 	ChildrenOutdated bool `protobuf:"varint,9,opt,name=children_outdated,json=childrenOutdated,proto3" json:"children_outdated,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// When related_versions last changed.
+	RelatedTime   *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=related_time,json=relatedTime,proto3" json:"related_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CompositeState) Reset() {
@@ -1843,6 +1845,13 @@ func (x *CompositeState) GetChildrenOutdated() bool {
 		return x.ChildrenOutdated
 	}
 	return false
+}
+
+func (x *CompositeState) GetRelatedTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RelatedTime
+	}
+	return nil
 }
 
 // Node records what is known about a node's agent.
@@ -3081,7 +3090,7 @@ var File_setpoint_store_v1_store_proto protoreflect.FileDescriptor
 
 const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xbf\x19\n" +
+	"\x1dsetpoint/store/v1/store.proto\x12\x11setpoint.store.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bsetpoint/api/v1/apply.proto\x1a\x1esetpoint/api/v1/approval.proto\x1a\x1dsetpoint/api/v1/control.proto\x1a\x1esetpoint/api/v1/resource.proto\x1a\x1dsetpoint/api/v1/service.proto\x1a#setpoint/provider/v1/provider.proto\x1a\x1fsetpoint/worker/v1/ledger.proto\x1a setpoint/worker/v1/managed.proto\"\xb8\x19\n" +
 	"\x06Record\x125\n" +
 	"\bresource\x18\x01 \x01(\v2\x19.setpoint.api.v1.ResourceR\bresource\x124\n" +
 	"\aapplied\x18\x02 \x01(\v2\x1a.setpoint.store.v1.AppliedR\aapplied\x12#\n" +
@@ -3122,8 +3131,8 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\fdrop_consent\x186 \x01(\v2\x1a.setpoint.store.v1.ConsentR\vdropConsent\x12M\n" +
 	"\x12required_approvals\x187 \x03(\v2\x1e.setpoint.api.v1.PolicyVerdictR\x11requiredApprovals\x12J\n" +
 	"\x0fpolicy_approval\x188 \x01(\v2!.setpoint.store.v1.PolicyApprovalR\x0epolicyApproval\x122\n" +
-	"\aauthors\x18; \x03(\v2\x18.setpoint.store.v1.CauseR\aauthors\x125\n" +
-	"\tlast_edit\x18< \x01(\v2\x18.setpoint.store.v1.CauseR\blastEdit\x122\n" +
+	"\aauthors\x18; \x03(\v2\x18.setpoint.store.v1.CauseR\aauthors\x12.\n" +
+	"\x05edits\x18< \x03(\v2\x18.setpoint.store.v1.CauseR\x05edits\x122\n" +
 	"\x06ledger\x18\x06 \x01(\v2\x1a.setpoint.worker.v1.LedgerR\x06ledger\x12\x14\n" +
 	"\x05adopt\x18\b \x01(\bR\x05adopt\x12!\n" +
 	"\fderived_name\x18( \x01(\bR\vderivedName\x12\x1c\n" +
@@ -3273,7 +3282,7 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\n" +
 	"namespaces\x18\x01 \x03(\tR\n" +
 	"namespaces\x12\x18\n" +
-	"\athrough\x18\x02 \x03(\tR\athrough\"\xff\x04\n" +
+	"\athrough\x18\x02 \x03(\tR\athrough\"\xbe\x05\n" +
 	"\x0eCompositeState\x12K\n" +
 	"\bchildren\x18\x01 \x03(\v2/.setpoint.store.v1.CompositeState.ChildrenEntryR\bchildren\x129\n" +
 	"\arelated\x18\x02 \x03(\v2\x1f.setpoint.provider.v1.SelectionR\arelated\x12'\n" +
@@ -3283,7 +3292,9 @@ const file_setpoint_store_v1_store_proto_rawDesc = "" +
 	"\rpolicy_digest\x18\x06 \x01(\fR\fpolicyDigest\x12)\n" +
 	"\x10held_descendants\x18\a \x03(\tR\x0fheldDescendants\x12a\n" +
 	"\x10related_versions\x18\b \x03(\v26.setpoint.store.v1.CompositeState.RelatedVersionsEntryR\x0frelatedVersions\x12+\n" +
-	"\x11children_outdated\x18\t \x01(\bR\x10childrenOutdated\x1a;\n" +
+	"\x11children_outdated\x18\t \x01(\bR\x10childrenOutdated\x12=\n" +
+	"\frelated_time\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\vrelatedTime\x1a;\n" +
 	"\rChildrenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aB\n" +
@@ -3508,7 +3519,7 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	47, // 12: setpoint.store.v1.Record.required_approvals:type_name -> setpoint.api.v1.PolicyVerdict
 	4,  // 13: setpoint.store.v1.Record.policy_approval:type_name -> setpoint.store.v1.PolicyApproval
 	7,  // 14: setpoint.store.v1.Record.authors:type_name -> setpoint.store.v1.Cause
-	7,  // 15: setpoint.store.v1.Record.last_edit:type_name -> setpoint.store.v1.Cause
+	7,  // 15: setpoint.store.v1.Record.edits:type_name -> setpoint.store.v1.Cause
 	48, // 16: setpoint.store.v1.Record.ledger:type_name -> setpoint.worker.v1.Ledger
 	34, // 17: setpoint.store.v1.Record.pre_adoption_values:type_name -> setpoint.store.v1.Record.PreAdoptionValuesEntry
 	35, // 18: setpoint.store.v1.Record.retained:type_name -> setpoint.store.v1.Record.RetainedEntry
@@ -3547,38 +3558,39 @@ var file_setpoint_store_v1_store_proto_depIdxs = []int32{
 	54, // 51: setpoint.store.v1.CompositeState.related:type_name -> setpoint.provider.v1.Selection
 	51, // 52: setpoint.store.v1.CompositeState.backoff_until:type_name -> google.protobuf.Timestamp
 	41, // 53: setpoint.store.v1.CompositeState.related_versions:type_name -> setpoint.store.v1.CompositeState.RelatedVersionsEntry
-	55, // 54: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
-	51, // 55: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
-	51, // 56: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
-	17, // 57: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
-	42, // 58: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
-	56, // 59: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
-	57, // 60: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
-	21, // 61: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
-	24, // 62: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
-	43, // 63: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
-	44, // 64: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
-	27, // 65: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
-	58, // 66: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
-	46, // 67: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
-	31, // 68: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
-	29, // 69: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
-	58, // 70: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
-	31, // 71: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
-	59, // 72: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
-	60, // 73: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
-	45, // 74: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
-	61, // 75: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
-	62, // 76: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
-	63, // 77: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
-	63, // 78: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
-	64, // 79: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
-	51, // 80: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
-	81, // [81:81] is the sub-list for method output_type
-	81, // [81:81] is the sub-list for method input_type
-	81, // [81:81] is the sub-list for extension type_name
-	81, // [81:81] is the sub-list for extension extendee
-	0,  // [0:81] is the sub-list for field type_name
+	51, // 54: setpoint.store.v1.CompositeState.related_time:type_name -> google.protobuf.Timestamp
+	55, // 55: setpoint.store.v1.Node.lease:type_name -> google.protobuf.Duration
+	51, // 56: setpoint.store.v1.Node.silent_since:type_name -> google.protobuf.Timestamp
+	51, // 57: setpoint.store.v1.Authorship.time:type_name -> google.protobuf.Timestamp
+	17, // 58: setpoint.store.v1.Generation.authorship:type_name -> setpoint.store.v1.Authorship
+	42, // 59: setpoint.store.v1.Generation.value_generations:type_name -> setpoint.store.v1.Generation.ValueGenerationsEntry
+	56, // 60: setpoint.store.v1.Freezes.freezes:type_name -> setpoint.api.v1.Freeze
+	57, // 61: setpoint.store.v1.SavedPlan.request:type_name -> setpoint.api.v1.ApplyRequest
+	21, // 62: setpoint.store.v1.SavedPlan.preconditions:type_name -> setpoint.store.v1.Precondition
+	24, // 63: setpoint.store.v1.Reference.selector:type_name -> setpoint.store.v1.Selector
+	43, // 64: setpoint.store.v1.Selector.labels:type_name -> setpoint.store.v1.Selector.LabelsEntry
+	44, // 65: setpoint.store.v1.SecretValues.values:type_name -> setpoint.store.v1.SecretValues.ValuesEntry
+	27, // 66: setpoint.store.v1.Changes.changes:type_name -> setpoint.store.v1.Change
+	58, // 67: setpoint.store.v1.Change.type:type_name -> setpoint.api.v1.ChangeType
+	46, // 68: setpoint.store.v1.Change.resource:type_name -> setpoint.api.v1.Resource
+	31, // 69: setpoint.store.v1.Change.previous_labels:type_name -> setpoint.store.v1.Labels
+	29, // 70: setpoint.store.v1.EncodedChanges.changes:type_name -> setpoint.store.v1.EncodedChange
+	58, // 71: setpoint.store.v1.EncodedChange.type:type_name -> setpoint.api.v1.ChangeType
+	31, // 72: setpoint.store.v1.EncodedChange.previous_labels:type_name -> setpoint.store.v1.Labels
+	59, // 73: setpoint.store.v1.Pass.pass:type_name -> setpoint.api.v1.Pass
+	60, // 74: setpoint.store.v1.Pass.timeline:type_name -> setpoint.worker.v1.Timeline
+	45, // 75: setpoint.store.v1.Labels.labels:type_name -> setpoint.store.v1.Labels.LabelsEntry
+	61, // 76: setpoint.store.v1.KindRecord.kind:type_name -> setpoint.api.v1.Kind
+	62, // 77: setpoint.store.v1.KindRecord.traits:type_name -> setpoint.provider.v1.Traits
+	63, // 78: setpoint.store.v1.KindRecord.children:type_name -> setpoint.provider.v1.KindName
+	63, // 79: setpoint.store.v1.KindRecord.related:type_name -> setpoint.provider.v1.KindName
+	64, // 80: setpoint.store.v1.KindRecord.spellings:type_name -> setpoint.provider.v1.Spellings
+	51, // 81: setpoint.store.v1.Unobserved.sweep_due:type_name -> google.protobuf.Timestamp
+	82, // [82:82] is the sub-list for method output_type
+	82, // [82:82] is the sub-list for method input_type
+	82, // [82:82] is the sub-list for extension type_name
+	82, // [82:82] is the sub-list for extension extendee
+	0,  // [0:82] is the sub-list for field type_name
 }
 
 func init() { file_setpoint_store_v1_store_proto_init() }

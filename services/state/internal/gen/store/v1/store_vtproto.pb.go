@@ -53,7 +53,6 @@ func (m *Record) CloneVT() *Record {
 	r.Consent = m.Consent.CloneVT()
 	r.DropConsent = m.DropConsent.CloneVT()
 	r.PolicyApproval = m.PolicyApproval.CloneVT()
-	r.LastEdit = m.LastEdit.CloneVT()
 	r.Adopt = m.Adopt
 	r.DerivedName = m.DerivedName
 	r.Rebinding = m.Rebinding
@@ -136,6 +135,13 @@ func (m *Record) CloneVT() *Record {
 			tmpContainer[k] = v.CloneVT()
 		}
 		r.Authors = tmpContainer
+	}
+	if rhs := m.Edits; rhs != nil {
+		tmpContainer := make([]*Cause, len(rhs))
+		for k, v := range rhs {
+			tmpContainer[k] = v.CloneVT()
+		}
+		r.Edits = tmpContainer
 	}
 	if rhs := m.Ledger; rhs != nil {
 		if vtpb, ok := interface{}(rhs).(interface{ CloneVT() *v11.Ledger }); ok {
@@ -595,6 +601,7 @@ func (m *CompositeState) CloneVT() *CompositeState {
 	r.Rewrites = m.Rewrites
 	r.BackoffUntil = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.BackoffUntil).CloneVT())
 	r.ChildrenOutdated = m.ChildrenOutdated
+	r.RelatedTime = (*timestamppb.Timestamp)((*timestamppb1.Timestamp)(m.RelatedTime).CloneVT())
 	if rhs := m.Children; rhs != nil {
 		tmpContainer := make(map[string]string, len(rhs))
 		for k, v := range rhs {
@@ -1203,8 +1210,22 @@ func (this *Record) EqualVT(that *Record) bool {
 			}
 		}
 	}
-	if !this.LastEdit.EqualVT(that.LastEdit) {
+	if len(this.Edits) != len(that.Edits) {
 		return false
+	}
+	for i, vx := range this.Edits {
+		vy := that.Edits[i]
+		if p, q := vx, vy; p != q {
+			if p == nil {
+				p = &Cause{}
+			}
+			if q == nil {
+				q = &Cause{}
+			}
+			if !p.EqualVT(q) {
+				return false
+			}
+		}
 	}
 	if this.Rotation != that.Rotation {
 		return false
@@ -1865,6 +1886,9 @@ func (this *CompositeState) EqualVT(that *CompositeState) bool {
 	if this.ChildrenOutdated != that.ChildrenOutdated {
 		return false
 	}
+	if !(*timestamppb1.Timestamp)(this.RelatedTime).EqualVT((*timestamppb1.Timestamp)(that.RelatedTime)) {
+		return false
+	}
 	return string(this.unknownFields) == string(that.unknownFields)
 }
 
@@ -2305,17 +2329,19 @@ func (m *Record) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xb0
 	}
-	if m.LastEdit != nil {
-		size, err := m.LastEdit.MarshalToSizedBufferVT(dAtA[:i])
-		if err != nil {
-			return 0, err
+	if len(m.Edits) > 0 {
+		for iNdEx := len(m.Edits) - 1; iNdEx >= 0; iNdEx-- {
+			size, err := m.Edits[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
+			if err != nil {
+				return 0, err
+			}
+			i -= size
+			i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+			i--
+			dAtA[i] = 0x3
+			i--
+			dAtA[i] = 0xe2
 		}
-		i -= size
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
-		i--
-		dAtA[i] = 0x3
-		i--
-		dAtA[i] = 0xe2
 	}
 	if len(m.Authors) > 0 {
 		for iNdEx := len(m.Authors) - 1; iNdEx >= 0; iNdEx-- {
@@ -4024,6 +4050,16 @@ func (m *CompositeState) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.RelatedTime != nil {
+		size, err := (*timestamppb1.Timestamp)(m.RelatedTime).MarshalToSizedBufferVT(dAtA[:i])
+		if err != nil {
+			return 0, err
+		}
+		i -= size
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(size))
+		i--
+		dAtA[i] = 0x52
+	}
 	if m.ChildrenOutdated {
 		i--
 		if m.ChildrenOutdated {
@@ -5029,9 +5065,11 @@ func (m *Record) SizeVT() (n int) {
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
-	if m.LastEdit != nil {
-		l = m.LastEdit.SizeVT()
-		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+	if len(m.Edits) > 0 {
+		for _, e := range m.Edits {
+			l = e.SizeVT()
+			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
+		}
 	}
 	if m.Rotation != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Rotation))
@@ -5539,6 +5577,10 @@ func (m *CompositeState) SizeVT() (n int) {
 	}
 	if m.ChildrenOutdated {
 		n += 2
+	}
+	if m.RelatedTime != nil {
+		l = (*timestamppb1.Timestamp)(m.RelatedTime).SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -7871,7 +7913,7 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			iNdEx = postIndex
 		case 60:
 			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field LastEdit", wireType)
+				return fmt.Errorf("proto: wrong wireType = %d for field Edits", wireType)
 			}
 			var msglen int
 			for shift := uint(0); ; shift += 7 {
@@ -7898,10 +7940,8 @@ func (m *Record) UnmarshalVT(dAtA []byte) error {
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			if m.LastEdit == nil {
-				m.LastEdit = &Cause{}
-			}
-			if err := m.LastEdit.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+			m.Edits = append(m.Edits, &Cause{})
+			if err := m.Edits[len(m.Edits)-1].UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
 			iNdEx = postIndex
@@ -11220,6 +11260,42 @@ func (m *CompositeState) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ChildrenOutdated = bool(v != 0)
+		case 10:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RelatedTime", wireType)
+			}
+			var msglen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				msglen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if msglen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + msglen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			if m.RelatedTime == nil {
+				m.RelatedTime = &timestamppb.Timestamp{}
+			}
+			if err := (*timestamppb1.Timestamp)(m.RelatedTime).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
+				return err
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
