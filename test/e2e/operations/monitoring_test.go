@@ -187,8 +187,11 @@ func TestMonitoringQueriesHaveData(t *testing.T) {
 	sp, server := e2e.StartWithPostgres(t, env...)
 	postgres := sp.Processes[len(sp.Processes)-1]
 	sim := sp.AddProvider("sim")
+	notifier, err := sp.Serve(t.Context(), []string{"notifier"})
+	sp.Must(err)
 	p := startPrometheus(sp, map[string][]*stack.Process{
 		"setpoint-state": {sp.State}, "setpoint-worker": sp.Workers, "setpoint-provider": {postgres, sim},
+		"setpoint-notifier": {notifier},
 	})
 
 	// A rate needs its series to be scraped before and after what it counts.
@@ -202,7 +205,7 @@ func TestMonitoringQueriesHaveData(t *testing.T) {
 			e2e.Widget(name, "forProvider: {fail: {on: create, times: 2}}"), "--wait")
 		server.SQL("ALTER ROLE " + name + " CONNECTION LIMIT 1")
 		sp.AwaitEvent("role/"+name, "corrected drift")
-		p.awaitData("the scrapes", fmt.Sprintf("count(timestamp(up == 1) > %d) == 5", time.Now().Unix()+1), true)
+		p.awaitData("the scrapes", fmt.Sprintf("count(timestamp(up == 1) > %d) == 6", time.Now().Unix()+1), true)
 	}
 	sp.Apply(e2e.Widget("broken", "forProvider: {fail: {on: create}}") +
 		e2e.Widget("slow", "forProvider: {readyAfter: 1h}"))
