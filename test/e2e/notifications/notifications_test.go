@@ -47,7 +47,10 @@ func TestEachEventIsReportedToTheNotifiersThatSelectIt(t *testing.T) {
 
 	sp.Apply(healthy("new, labels: {env: prod}"))
 	server.SQL("ALTER ROLE app CONNECTION LIMIT 1")
+	// A drop takes a while, and a pass that met it halfway would rightly report a failure too.
+	sp.Run("pause", "database/orders")
 	server.SQL("DROP DATABASE orders WITH (FORCE)")
+	sp.Run("resume", "database/orders")
 	all.await("Failing new", "Recovered new", "DriftRepaired app", "Missing orders")
 	roles.await("DriftRepaired app")
 	labelled.await("Failing new", "Recovered new")
