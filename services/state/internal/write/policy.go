@@ -166,7 +166,7 @@ func (w *Writer) checkQuotas(r *store.Record, checked map[quotaUse]bool) *fault.
 		checked[use] = true
 		count := w.Tx.CountInNamespace(r.Namespace(), func(name string) bool {
 			kind := w.Kinds().Get(name)
-			return kind != nil && slices.Contains(w.Kinds().PoliciesFor(kind, r.Namespace()), p)
+			return kind != nil && w.Kinds().Matches(p, kind)
 		})
 		if count > p.Spec.Quota.Resources {
 			return &fault.Violation{Reason: fault.PermissionDenied, Problem: fmt.Sprintf(

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	workerv1 "github.com/setpoint/setpoint/internal/gen/worker/v1"
-	"github.com/setpoint/setpoint/internal/resource/effect"
 	"github.com/setpoint/setpoint/internal/resource/jsondoc"
 	apiv1 "github.com/setpoint/setpoint/libs/gen/api/v1"
 	"github.com/setpoint/setpoint/services/state/internal/admission"
@@ -53,7 +52,7 @@ func (strategy) Check(c *admission.Checker) {
 		if rule.Err != nil {
 			c.Refuse(fmt.Sprintf("spec.rules[%d].when", i), rule.Err.Error())
 		}
-		onWrites = onWrites || rule.ReadsEffect || rule.Action == effect.ActionName(effect.RequireApproval)
+		onWrites = onWrites || rule.ReadsEffect || rule.RequiresApproval()
 	}
 	_, err := p.Schedule()
 	if problem, found := errors.AsType[*jsondoc.Error](err); found {

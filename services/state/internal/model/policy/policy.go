@@ -72,6 +72,9 @@ func (p *Policy) Covers(namespace string) bool {
 	return len(p.Spec.Match.Namespaces) == 0 || slices.Contains(p.Spec.Match.Namespaces, namespace)
 }
 
+// RequiresApproval reports whether the rule's action is RequireApproval.
+func (r Rule) RequiresApproval() bool { return r.Action == effect.ActionName(effect.RequireApproval) }
+
 // CompiledRule is a rule that is ready to be evaluated.
 type CompiledRule struct {
 	Rule

@@ -80,9 +80,7 @@ func EditsSince(r *store.Record, since time.Time) []*consent.Cause {
 // AnyRequiresApproval reports whether any policy has a rule that asks who the authors of a step are.
 func AnyRequiresApproval(tx rules.Reader) bool {
 	return slices.ContainsFunc(tx.Kinds().Policies(), func(p *policy.Policy) bool {
-		return slices.ContainsFunc(p.Spec.Rules, func(rule policy.Rule) bool {
-			return rule.Action == effect.ActionName(effect.RequireApproval)
-		})
+		return slices.ContainsFunc(p.Spec.Rules, policy.Rule.RequiresApproval)
 	})
 }
 

@@ -56,7 +56,7 @@ type Change struct {
 func (c Change) Judge(policies []*policy.Policy) (verdicts Verdicts, undecided bool, err error) {
 	// Only the writes of a managed resource can be held.
 	onObjects := rulesOf(policies, func(rule *policy.CompiledRule) bool {
-		return !rule.ReadsEffect && (c.Kind.Managed() || rule.Action != effect.ActionName(effect.RequireApproval))
+		return !rule.ReadsEffect && (c.Kind.Managed() || !rule.RequiresApproval())
 	})
 	if len(onObjects) == 0 {
 		return nil, false, nil
